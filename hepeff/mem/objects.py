@@ -17,21 +17,22 @@ alone gets a status and no weight.
 """
 
 from dataclasses import dataclass, fields
-from typing import Any, Literal
 
 import awkward as ak
 import numpy as np
 from vector.backends.awkward import behavior
 
 from hepeff.errors import InputError
+from hepeff.mem.momenta import (
+    COMPONENTS,
+    Units,
+    four_momenta,
+    refuse_mev,
+    transverse_momenta,
+    zip_momenta,
+)
 from hepeff.mem.seeding import event_seed
 from hepeff.mem.transfer import NormalisedGaussian, Transfer
-
-Units = Literal["GeV", "MeV"]
-
-_COMPONENTS = ("px", "py", "pz", "E")
-# No sample in GeV has a median pT of 2 TeV, and no detector stores a median below 2000 MeV.
-_LARGEST_MEDIAN_PT = 2000.0
 
 
 @dataclass(frozen=True)
@@ -84,15 +85,14 @@ def reconstructed_events(
     units
         Of all momenta. Undeclared, they must look like GeV.
     """
-    to_gev = _unit_factor(units)
     if btag is None and "btag" in jets.fields:
         btag = jets["btag"]
     extra = {"index": ak.local_index(jets, axis=1)}
     if btag is not None:
         extra["btag"] = _tags(btag, jets)
-    content = {"jets": _four_momenta(jets, "jets", to_gev, **extra)}
+    content = {"jets": four_momenta(jets, "jets", units, **extra)}
     flavours = [
-        _leptons(particles, name, pdg_id, to_gev)
+        _leptons(particles, name, pdg_id, units)
         for particles, name, pdg_id in ((electrons, "electrons", 11), (muons, "muons", 13))
         if particles is not None
     ]
@@ -100,18 +100,18 @@ def reconstructed_events(
     content["leptons"] = (
         ak.concatenate(flavours, axis=1)
         if flavours
-        else _zip({key: nothing[key] for key in _COMPONENTS} | {"pdgId": nothing["index"]})
+        else zip_momenta({key: nothing[key] for key in COMPONENTS} | {"pdgId": nothing["index"]})
     )
     if photons is not None:
-        content["photons"] = _four_momenta(photons, "photons", to_gev)
-    content["met"] = _missing_momentum(met, to_gev)
+        content["photons"] = four_momenta(photons, "photons", units)
+    content["met"] = transverse_momenta(met, "met", units)
     if len({len(column) for column in content.values()}) > 1:
         counts = ", ".join(f"{len(column)} of {name}" for name, column in content.items())
         msg = f"the collections differ in their number of events: {counts}"
         raise InputError(msg)
     events = ak.zip(content, depth_limit=1, behavior=behavior)
     if units is None:
-        _refuse_mev(events)
+        refuse_mev(events.jets, events.leptons)
     return events
 
 
@@ -143,23 +143,25 @@ def generator_events(
         raise InputError(msg)
     if "status" in particles.fields:
         particles = particles[particles["status"] == 1]
-    final = _four_momenta(particles, "particles", _unit_factor(units), pdgId=particles["pdgId"])
+    final = four_momenta(particles, "particles", units, pdgId=particles["pdgId"])
     final = _by_falling_pt(final)
     kind = abs(final.pdgId)
     partons = final[((kind >= 1) & (kind <= 5)) | (kind == 21)]
-    jets = _zip({key: partons[key] for key in _COMPONENTS} | {"btag": abs(partons.pdgId) == 5})
+    jets = zip_momenta(
+        {key: partons[key] for key in COMPONENTS} | {"btag": abs(partons.pdgId) == 5}
+    )
     if smear:
         response = smear if isinstance(smear, Transfer) else NormalisedGaussian(smear)
         jets = _by_falling_pt(_smeared(jets, response, seed))
     seen = {
         "jets": jets,
         "leptons": final[(kind == 11) | (kind == 13)],
-        "photons": _zip({key: final[kind == 22][key] for key in _COMPONENTS}),
+        "photons": zip_momenta({key: final[kind == 22][key] for key in COMPONENTS}),
     }
     met = {key: -sum(ak.sum(group[key], axis=1) for group in seen.values()) for key in ("px", "py")}
-    events = ak.zip(seen | {"met": _zip(met)}, depth_limit=1, behavior=behavior)
+    events = ak.zip(seen | {"met": zip_momenta(met)}, depth_limit=1, behavior=behavior)
     if units is None:
-        _refuse_mev(events)
+        refuse_mev(events.jets, events.leptons)
     return events
 
 
@@ -200,77 +202,21 @@ def scale_jets(events: ak.Array, factor: float | ak.Array) -> ak.Array:
     jets = events.jets
     factor = ak.broadcast_arrays(factor, jets.px)[0]
     factor = ak.where(np.isfinite(factor) & (factor > 0), factor, np.nan)
-    scaled = _zip(
-        {key: jets[key] * factor if key in _COMPONENTS else jets[key] for key in jets.fields}
+    scaled = zip_momenta(
+        {key: jets[key] * factor if key in COMPONENTS else jets[key] for key in jets.fields}
     )
     met = {key: events.met[key] - ak.sum(scaled[key] - jets[key], axis=1) for key in ("px", "py")}
-    return ak.with_field(ak.with_field(events, scaled, "jets"), _zip(met), "met")
+    return ak.with_field(ak.with_field(events, scaled, "jets"), zip_momenta(met), "met")
 
 
-def _zip(columns: dict[str, Any]) -> ak.Array:
-    name = "Momentum4D" if "E" in columns else "Momentum2D"
-    return ak.zip(columns, with_name=name, behavior=behavior)
-
-
-def _unit_factor(units: Units | None) -> float:
-    if units not in (None, "GeV", "MeV"):
-        msg = f"the units must be 'GeV' or 'MeV', not {units!r}"
-        raise InputError(msg)
-    return 1e-3 if units == "MeV" else 1.0
-
-
-def _as_vectors(records: ak.Array, kind: str) -> ak.Array:
-    """In double precision, with a missing value as NaN; fields that are no coordinates go."""
-    names = ("px", "py", "pz", "pt", "eta", "phi", "mass", "E", "energy")
-    stored_by_vector = ("x", "y", "z", "rho", "theta", "t", "tau")
-    is_vector = str(records.layout.purelist_parameter("__record__")).startswith("Momentum")
-    present = [key for key in names + stored_by_vector * is_vector if key in records.fields]
-    columns = {key: ak.fill_none(ak.values_astype(records[key], float), np.nan) for key in present}
-    for key in {"pt", "rho"} & set(columns):
-        # Placeholders such as -999 would otherwise turn into real momenta.
-        columns[key] = ak.where(
-            columns[key] < 0, 0.0 if kind == "Momentum4D" else np.nan, columns[key]
-        )
-    return ak.zip(columns, with_name=kind, behavior=behavior)
-
-
-def _four_momenta(records: ak.Array, name: str, to_gev: float, **extra: ak.Array) -> ak.Array:
-    try:
-        with np.errstate(all="ignore"):
-            vectors = _as_vectors(records, "Momentum4D")
-            px, py, pz, energy, p = vectors.px, vectors.py, vectors.pz, vectors.E, vectors.p
-    except (AttributeError, ValueError, TypeError, IndexError):
-        msg = (
-            f"the {name} need the fields pt, eta, phi, mass or px, py, pz, E; "
-            f"they have {', '.join(records.fields) or 'none'}"
-        )
-        raise InputError(msg) from None
-    # Single precision leaves light particles a little spacelike; far more is a broken value.
-    is_bad = ~(np.isfinite(p) & np.isfinite(energy) & (energy >= 0.99 * p)) & (vectors.pt != 0)
-    values = zip(_COMPONENTS, (px, py, pz, np.maximum(energy, p)), strict=True)
-    columns = {key: ak.where(is_bad, np.nan, value * to_gev) for key, value in values}
-    return _zip(columns | extra)
-
-
-def _leptons(records: ak.Array, name: str, pdg_id: int, to_gev: float) -> ak.Array:
+def _leptons(records: ak.Array, name: str, pdg_id: int, units: Units | None) -> ak.Array:
     if "charge" not in records.fields:
         msg = f"the {name} need a field charge; they have {', '.join(records.fields)}"
         raise InputError(msg)
     charge = ak.fill_none(records["charge"], 0)
-    leptons = _four_momenta(records, name, to_gev, pdgId=ak.where(charge > 0, -pdg_id, pdg_id))
+    leptons = four_momenta(records, name, units, pdgId=ak.where(charge > 0, -pdg_id, pdg_id))
     is_bad = (abs(charge) != 1) & (leptons.pt != 0)
     return ak.with_field(leptons, ak.where(is_bad, np.nan, leptons.px), "px")
-
-
-def _missing_momentum(met: ak.Array, to_gev: float) -> ak.Array:
-    try:
-        with np.errstate(all="ignore"):
-            vectors = _as_vectors(met, "Momentum2D")
-            columns = {"px": vectors.px, "py": vectors.py}
-    except (AttributeError, ValueError, TypeError, IndexError):
-        msg = f"met needs the fields pt, phi or px, py; it has {', '.join(met.fields) or 'none'}"
-        raise InputError(msg) from None
-    return _zip({key: ak.where(np.isfinite(v), v * to_gev, np.nan) for key, v in columns.items()})
 
 
 def _tags(btag: ak.Array, jets: ak.Array) -> ak.Array:
@@ -285,17 +231,6 @@ def _tags(btag: ak.Array, jets: ak.Array) -> ak.Array:
         )
         raise InputError(msg)
     return ak.unflatten(values > 0, ak.num(jets))
-
-
-def _refuse_mev(events: ak.Array) -> None:
-    pt = np.concatenate([ak.to_numpy(ak.flatten(events[name].pt)) for name in ("jets", "leptons")])
-    pt = pt[pt > 0]
-    if len(pt) and np.median(pt) > _LARGEST_MEDIAN_PT:
-        msg = (
-            f"the median pT of the jets and leptons is {np.median(pt):.0f}, which looks like MeV, "
-            "not GeV: declare it with --units MeV (units='MeV')"
-        )
-        raise InputError(msg)
 
 
 def _by_falling_pt(objects: ak.Array) -> ak.Array:
@@ -315,7 +250,7 @@ def _accepted(objects: ak.Array, pt_min: float, eta_max: float) -> ak.Array:
 def _smeared(jets: ak.Array, response: Transfer, seed: int) -> ak.Array:
     counts = ak.to_numpy(ak.num(jets))
     flat = ak.flatten(jets)
-    momenta = np.stack([ak.to_numpy(flat[key]) for key in _COMPONENTS], axis=1)
+    momenta = np.stack([ak.to_numpy(flat[key]) for key in COMPONENTS], axis=1)
     with np.errstate(all="ignore"):
         eta, p, is_b = (ak.to_numpy(column) for column in (flat.eta, flat.p, flat.btag))
         true = momenta[:, 3]
@@ -325,7 +260,7 @@ def _smeared(jets: ak.Array, response: Transfer, seed: int) -> ak.Array:
             rng = np.random.default_rng(event_seed(seed, momenta[own]))
             energy[own] = response.rvs(true[own], eta[own], is_b[own], rng)
         stretch = np.sqrt(np.maximum(energy**2 - (true**2 - p**2), 0)) / p
-    columns = {key: momenta[:, i] * stretch for i, key in enumerate(_COMPONENTS[:3])}
-    smeared = ak.unflatten(_zip(columns | {"E": energy, "btag": is_b}), counts)
+    columns = {key: momenta[:, i] * stretch for i, key in enumerate(COMPONENTS[:3])}
+    smeared = ak.unflatten(zip_momenta(columns | {"E": energy, "btag": is_b}), counts)
     # A quark smeared below its own mass leaves no jet.
     return smeared[ak.unflatten(stretch != 0, counts)]

@@ -1,0 +1,196 @@
+"""How well a score separates signal from background: ROC curve, its area, and significance.
+
+In every function a larger score is more signal-like. A score of −inf fails every cut, and an event
+whose score is NaN is left out; `score_with_failures` marks events without a weight in this way.
+Event weights may be negative.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hepeff._jit import Floats
+from hepeff.errors import InputError
+
+# A cut that leaves fewer background events than this is chosen by their fluctuations.
+MIN_BACKGROUND_EVENTS = 10
+
+
+@dataclass(frozen=True)
+class Roc:
+    """The acceptances of the cuts score ≥ `cuts`, from the tightest to the loosest.
+
+    Attributes
+    ----------
+    signal, background, signal_error, background_error
+        For each cut, the share of events that pass, and its binomial error.
+    background_events
+        For each cut, the effective number of simulated background events that pass.
+    auc, auc_error
+        The chance that a signal event outscores a background event, and DeLong's error on it.
+    """
+
+    cuts: Floats
+    signal: Floats
+    background: Floats
+    signal_error: Floats
+    background_error: Floats
+    background_events: Floats
+    auc: float
+    auc_error: float
+
+    def __repr__(self) -> str:
+        return f"Roc(auc={self.auc:.3f} ± {self.auc_error:.3f})"
+
+
+@dataclass(frozen=True)
+class Yields:
+    """The factors of Eq. 10 of arXiv:1908.05286. The defaults are its ttH and ttbb.
+
+    Cross sections are in fb, and the luminosity is in 1/fb.
+    """
+
+    signal_cross_section: float = 13.45
+    background_cross_section: float = 723.62
+    signal_efficiency: float = 0.025
+    background_efficiency: float = 0.025
+    luminosity: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            is_share = name.endswith("efficiency")
+            if not (0 < value <= 1 if is_share else 0 < value < np.inf):
+                limit = "lie between 0 and 1" if is_share else "be positive"
+                msg = f"the {name.replace('_', ' ')} must {limit}, not {value:g}"
+                raise InputError(msg)
+
+    @property
+    def signal(self) -> float:
+        """Signal events before the cut."""
+        return self.luminosity * self.signal_cross_section * self.signal_efficiency
+
+    @property
+    def background(self) -> float:
+        """Background events before the cut."""
+        return self.luminosity * self.background_cross_section * self.background_efficiency
+
+
+@dataclass(frozen=True)
+class Significance:
+    """Z = S / √(S + B) for each of `cuts`, and the best cut with its Z and simulation error."""
+
+    cuts: Floats
+    z: Floats
+    best_cut: float
+    best_z: float
+    best_z_error: float
+
+    def __repr__(self) -> str:
+        return (
+            f"Significance(best_z={self.best_z:.3g} ± {self.best_z_error:.2g}, "
+            f"best_cut={self.best_cut:.4g})"
+        )
+
+
+def chi_direction(background_logw: ArrayLike) -> int:
+    """+1 if signal lies at large χ = ln w_s / ln w_b, and −1 if it lies at small χ.
+
+    χ depends on the units of the weights. Where their logarithms are negative, as they are for
+    most processes in GeV, a larger signal weight makes χ smaller.
+    """
+    logw = np.asarray(background_logw, dtype=np.float64)
+    logw = logw[np.isfinite(logw)]
+    return 1 if np.sum(logw > 0) > np.sum(logw < 0) else -1
+
+
+def score_with_failures(
+    score: ArrayLike, signal_status: ArrayLike, background_status: ArrayLike
+) -> Floats:
+    """Set the score to −inf where one hypothesis has no weight, and to NaN where neither has."""
+    failures = (np.asarray(signal_status) != 0).astype(int) + (np.asarray(background_status) != 0)
+    return np.choose(failures, [np.asarray(score, dtype=np.float64), -np.inf, np.nan])
+
+
+def roc_curve(
+    signal: ArrayLike,
+    background: ArrayLike,
+    *,
+    signal_weights: ArrayLike = 1.0,
+    background_weights: ArrayLike = 1.0,
+) -> Roc:
+    """Scan all cuts on the scores of a signal and a background sample."""
+    samples = [
+        _scored(signal, signal_weights, "signal"),
+        _scored(background, background_weights, "background"),
+    ]
+    cuts = np.unique(np.concatenate([scores for scores, _ in samples]))[::-1]
+    places = [np.searchsorted(-cuts, -scores) for scores, _ in samples]
+    (s, s2), (b, b2) = (
+        [np.bincount(place, weights**power, len(cuts)) for power in (1, 2)]
+        for place, (_, weights) in zip(places, samples, strict=True)
+    )
+    signal_passing, background_passing = np.cumsum(s), np.cumsum(b)
+    # For an event at each score, the share of the other sample that it is rightly ordered with.
+    outscored, outscoring = 1 - background_passing + b / 2, signal_passing - s / 2
+    auc = float(s @ outscored)
+    return Roc(
+        cuts=cuts,
+        signal=signal_passing,
+        background=background_passing,
+        signal_error=_binomial_error(signal_passing, s2),
+        background_error=_binomial_error(background_passing, b2),
+        background_events=np.maximum(background_passing, 0) ** 2
+        / np.maximum(np.cumsum(b2), 1e-300),
+        auc=auc,
+        auc_error=float(np.sqrt(s2 @ (outscored - auc) ** 2 + b2 @ (outscoring - auc) ** 2)),
+    )
+
+
+def significance_scan(roc: Roc, yields: Yields | None = None) -> Significance:
+    """The paper's Eqs. 9 and 10 for each cut that leaves `MIN_BACKGROUND_EVENTS` or more."""
+    yields = yields or Yields()
+    needed = min(MIN_BACKGROUND_EVENTS, roc.background_events[-1]) - 1e-6
+    usable = (roc.background_events >= needed) & (roc.signal >= 0)
+    s, b = yields.signal * roc.signal[usable], yields.background * roc.background[usable]
+    z = s / np.sqrt(s + b)
+    best = int(np.argmax(z))
+    s_error = yields.signal * roc.signal_error[usable][best]
+    b_error = yields.background * roc.background_error[usable][best]
+    s, b = s[best], b[best]
+    error = np.hypot((s / 2 + b) * s_error, s / 2 * b_error) / (s + b) ** 1.5
+    cuts = roc.cuts[usable]
+    return Significance(cuts, z, float(cuts[best]), float(z[best]), float(error))
+
+
+def event_weights(weights: ArrayLike, count: int, sample: str) -> Floats:
+    """One finite weight for each of `count` events, from one for all or one each."""
+    values = np.asarray(weights, dtype=np.float64)
+    if values.shape not in ((), (count,)):
+        msg = f"the {sample} sample has {count} events, but its weights have shape {values.shape}"
+        raise InputError(msg)
+    values = np.broadcast_to(values, count)
+    if not np.isfinite(values).all():
+        entry = np.flatnonzero(~np.isfinite(values))[0]
+        msg = f"the weight of {sample} event {entry} is {values[entry]}"
+        raise InputError(msg)
+    return values
+
+
+def _scored(scores: ArrayLike, weights: ArrayLike, sample: str) -> tuple[Floats, Floats]:
+    """The events that have a score, with weights that sum to one."""
+    values = np.asarray(scores, dtype=np.float64)
+    has_score = ~np.isnan(values)
+    kept = event_weights(weights, len(values), sample)[has_score]
+    if not has_score.any():
+        msg = f"none of the {len(values)} {sample} events has a score"
+        raise InputError(msg)
+    if not kept.sum() > 0:
+        msg = f"the weights of the {sample} events sum to {kept.sum():g}; they must be more than 0"
+        raise InputError(msg)
+    return values[has_score], kept / kept.sum()
+
+
+def _binomial_error(share: Floats, squared_weights: Floats) -> Floats:
+    passing = np.cumsum(squared_weights)
+    return np.sqrt((1 - share) ** 2 * passing + share**2 * (passing[-1] - passing))
