@@ -96,7 +96,7 @@ def _cross_validate(
             _TREES | {"seed": seed},
             train,
             num_boost_round=500,
-            evals=[(watch, "held out")],
+            evals=[(watch, "watched")],
             early_stopping_rounds=25,
             verbose_eval=False,
         )

@@ -10,6 +10,9 @@ from hepeff._jit import Floats
 from hepeff.errors import InputError
 from hepeff.mem.discriminants import event_weights
 
+# The curve is fitted within five standard deviations of its lowest point, and to no fewer than
+# five points, so that it averages over the noise of the integrals.
+_FITTED_RISE = 25.0
 _FITTED_POINTS = 5
 
 
@@ -68,7 +71,7 @@ def likelihood_scan(
     Parameters
     ----------
     values
-        Three or more values of the parameter.
+        Three or more values of the parameter, close enough for five neighbours to lie on a cubic.
     logp
         ln P, with shape (values, events); not finite where an event has no weight.
     cross_sections, cross_section_errors
@@ -101,10 +104,10 @@ def likelihood_scan(
     per_event = (table[:, complete] - np.log(sigma)[:, None])[order]
     deviance = -2 * per_event @ weight
 
-    near = np.argsort(np.abs(grid - grid[np.argmin(deviance)]))[:_FITTED_POINTS]
+    count = max(_FITTED_POINTS, int(np.sum(deviance < deviance.min() + _FITTED_RISE)))
+    near = np.argsort(np.abs(grid - grid[np.argmin(deviance)]))[:count]
     centre, span = grid[near[0]], np.ptp(grid[near])
-    degree = 3 if len(near) == _FITTED_POINTS else 2
-    fit = np.linalg.pinv(polynomial.polyvander((grid[near] - centre) / span, degree))
+    fit = _polynomial_fit((grid[near] - centre) / span, per_event[near] * weight)
     x = (np.linspace(grid[near].min(), grid[near].max(), 20001) - centre) / span
     curve = polynomial.polyval(x, fit @ deviance[near])
     lowest = int(np.argmin(curve))
@@ -126,3 +129,13 @@ def likelihood_scan(
         events_left_out=int((~complete).sum()),
         is_valid=is_valid,
     )
+
+
+def _polynomial_fit(x: Floats, per_event: Floats) -> Floats:
+    """The matrix that turns values at `x` into a parabola, or a cubic if the events call for one."""
+    if len(x) >= _FITTED_POINTS:
+        cubic = np.linalg.pinv(polynomial.polyvander(x, 3))
+        skews = cubic[3] @ per_event
+        if abs(skews.sum()) > 3 * np.linalg.norm(skews):
+            return cubic
+    return np.linalg.pinv(polynomial.polyvander(x, 2))
