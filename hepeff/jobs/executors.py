@@ -1,0 +1,136 @@
+"""Three places to run entry ranges, behind one interface: here, local processes, or dask."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent import futures
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from multiprocessing.connection import wait
+from typing import Any
+
+import numpy as np
+
+from hepeff._threads import default_to_one_thread
+from hepeff.errors import HepeffError
+from hepeff.ntuple import Chunk, Source
+
+Columns = dict[str, Any]
+Task = Callable[[Chunk], Mapping[str, Any]]
+Results = Iterator[tuple[range, Columns]]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a worker is given once, and keeps: the task with its compiled code, and open files."""
+
+    task: Task
+    source: Source
+
+    def __call__(self, part: range) -> Columns:
+        computed = self.task(self.source.chunk(part.start, part.stop))
+        columns = {name: np.asarray(column) for name, column in computed.items()}
+        if any(len(column) != len(part) for column in columns.values()):
+            msg = "a task must return one row for each entry"
+            raise ValueError(msg)
+        return columns
+
+
+@dataclass(frozen=True)
+class Executor:
+    """`run` yields each range with its result, as they finish."""
+
+    workers: int
+    run: Callable[[Sequence[range]], Results]
+
+
+def executor(work: Work, jobs: int, scheduler: str | None) -> AbstractContextManager[Executor]:
+    if scheduler:
+        from hepeff.jobs.cluster import on_cluster
+
+        return on_cluster(work, scheduler)
+    return _local(work, jobs)
+
+
+def in_window(
+    parts: Sequence[range],
+    submit: Callable[[range], Any],
+    first_done: Callable[[list[Any]], Any],
+    width: Callable[[], int],
+) -> Results:
+    """Keep only `width()` ranges under way, so that memory does not grow with the input."""
+    waiting = iter(parts)
+    running: dict[Any, range] = {}
+    while True:
+        running |= {submit(part): part for part in islice(waiting, max(width() - len(running), 0))}
+        if not running:
+            return
+        for future in first_done(list(running)):
+            yield running.pop(future), future.result()
+
+
+@contextmanager
+def _local(work: Work, jobs: int) -> Iterator[Executor]:
+    pools: list[futures.ProcessPoolExecutor] = []
+
+    def run(parts: Sequence[range]) -> Results:
+        if jobs == 1 or len(parts) <= 1:
+            return ((part, work(part)) for part in parts)
+        pools.append(_start_pool(work, min(jobs, len(parts))))
+        return in_window(
+            parts,
+            lambda part: pools[-1].submit(_run_in_worker, part),
+            lambda running: futures.wait(running, return_when=futures.FIRST_COMPLETED).done,
+            lambda: 2 * jobs,
+        )
+
+    before = set(multiprocessing.active_children())
+    try:
+        yield Executor(jobs, run)
+    except BaseException as error:
+        for worker in set(multiprocessing.active_children()) - before:
+            worker.terminate()
+        if isinstance(error, BrokenProcessPool):
+            msg = "a worker died, perhaps for lack of memory; run the same command again to resume"
+            raise HepeffError(msg) from error
+        raise
+    finally:
+        for pool in pools:
+            pool.shutdown(cancel_futures=True)
+
+
+def _start_pool(work: Work, workers: int) -> futures.ProcessPoolExecutor:
+    # Forked workers start at once, with the parent's imports and compiled kernels. That is safe
+    # only on Linux and without other threads, and they must not share a position in a file.
+    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    work.source.close()
+    context = multiprocessing.get_context("fork" if can_fork else "spawn")
+    return futures.ProcessPoolExecutor(workers, context, _start_worker, (work,))
+
+
+_work_of_this_process: list[Work] = []
+
+
+def _start_worker(work: Work) -> None:
+    from threadpoolctl import threadpool_limits
+
+    default_to_one_thread()
+    threadpool_limits(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _work_of_this_process.append(work)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)
+
+
+def _run_in_worker(part: range) -> Columns:
+    return _work_of_this_process[0](part)

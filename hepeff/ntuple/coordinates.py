@@ -1,0 +1,75 @@
+"""Find the coordinates of a momentum among the branches that share a prefix."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+# The endings that each coordinate has in some layout, in lower case and in order of preference.
+_ENDINGS = {
+    "px": ("px", "mpx", "fp.fx", "fcoordinates.fx", "fx"),
+    "py": ("py", "mpy", "fp.fy", "fcoordinates.fy", "fy"),
+    "pz": ("pz", "fp.fz", "fcoordinates.fz"),
+    "pt": ("pt", "met", "fcoordinates.fpt"),
+    "eta": ("eta", "fcoordinates.feta"),
+    "phi": ("phi", "fcoordinates.fphi"),
+    "energy": ("pe", "e", "energy", "fe", "fcoordinates.ft", "fcoordinates.fe"),
+    "mass": ("mass", "m", "fcoordinates.fm"),
+    "charge": ("charge", "q"),
+    "pdgId": ("pdgid", "pid"),
+}
+_MEMBERS = "fP.fX fP.fY fP.fZ fE fX fY".split()  # noqa: SIM905
+_MEMBERS += [f"fCoordinates.f{name}" for name in ("X", "Y", "Z", "T", "Pt", "Eta", "Phi", "E", "M")]
+_TRUE = {"px": "TRUEP_X", "py": "TRUEP_Y", "pz": "TRUEP_Z", "energy": "TRUEP_E"}
+
+FIELDS = tuple(_ENDINGS)
+_CARTESIAN, _POLAR = ("px", "py", "pz"), ("pt", "eta", "phi")
+SYSTEMS_4D = [(*space, time) for space in (_CARTESIAN, _POLAR) for time in ("energy", "mass")]
+SYSTEMS_2D = [("pt", "phi"), ("px", "py")]
+_ENERGIES = {"px", "py", "pz", "pt", "energy", "mass"}
+
+
+def with_prefix(source: Any, prefix: str) -> dict[str, str]:
+    """An expression for each field of which a branch `prefix_ending` or `prefix.ending` exists."""
+    stem = prefix.rstrip("_.")
+    members = [f"{stem}.{member}" for member in _MEMBERS]
+    names = [*source.names, *(member for member in members if member in source)]
+    by_ending = {
+        name[len(stem) + 1 :].lower(): name
+        for name in reversed(names)
+        if name.startswith((f"{stem}_", f"{stem}."))
+    }
+    return {
+        field: by_ending[ending]
+        for field, endings in _ENDINGS.items()
+        for ending in reversed(endings)
+        if ending in by_ending
+    }
+
+
+def generated(source: Any, prefix: str) -> dict[str, str]:
+    """The true momentum, as LHCb's MCDecayTreeTuple names it."""
+    names = {field: f"{prefix.rstrip('_')}_{ending}" for field, ending in _TRUE.items()}
+    return {field: name for field, name in names.items() if name in source}
+
+
+def complete(found: Mapping[str, str], systems: Iterable[tuple[str, ...]]) -> dict[str, str] | None:
+    """The first coordinate system of which every coordinate was found."""
+    system = next((system for system in systems if all(key in found for key in system)), None)
+    return {key: found[key] for key in system} if system else None
+
+
+def momenta(columns: Mapping[str, Any], to_gev: float) -> ak.Array:
+    """Flat columns as `vector` momenta in double precision, with any other fields kept."""
+    import vector.backends.awkward
+
+    scaled = {
+        key: np.asarray(column, float) * to_gev if key in _ENERGIES else column
+        for key, column in columns.items()
+    }
+    name = "Momentum4D" if "eta" in columns or "pz" in columns else "Momentum2D"
+    # vector.zip would rename pt and mass to rho and tau.
+    contents = [ak.contents.NumpyArray(column) for column in scaled.values()]
+    records = ak.contents.RecordArray(contents, list(scaled), parameters={"__record__": name})
+    return ak.Array(records, behavior=vector.backends.awkward.behavior)

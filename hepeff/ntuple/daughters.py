@@ -1,0 +1,57 @@
+"""The four-momenta of a decay's daughters, in a tree with one candidate an entry."""
+
+import re
+from collections.abc import Sequence
+
+import awkward as ak
+
+from hepeff.errors import InputError, suggest
+from hepeff.ntuple import coordinates
+from hepeff.ntuple.chunk import Chunk
+from hepeff.ntuple.source import Source
+
+
+class Daughters:
+    """Finds each daughter by the prefix of its branches.
+
+    For the prefix `K`: `K_PX/PY/PZ/PE` (DecayTreeTuple), `K_px/py/pz/E`, `K_pt/eta/phi/mass`,
+    a Lorentz vector `K`, or else `K_TRUEP_X/Y/Z/E` (MCDecayTreeTuple). Where a tree has both
+    reconstructed and true momenta the reconstructed ones are taken, as they are in data; define
+    `K_PX` as `K_TRUEP_X`, and so on, to take the others.
+    """
+
+    def __init__(self, source: Source, prefixes: Sequence[str]) -> None:
+        self._to_gev = source.to_gev
+        self._coordinates = {prefix: _find(source, prefix) for prefix in prefixes}
+
+    @property
+    def expressions(self) -> list[str]:
+        """What it reads."""
+        return [text for found in self._coordinates.values() for text in found.values()]
+
+    def read(self, chunk: Chunk) -> dict[str, ak.Array]:
+        """`vector` momenta by prefix, converted to GeV if the source is declared to be in MeV."""
+        return {
+            prefix: coordinates.momenta(
+                {key: chunk.column(text) for key, text in found.items()}, self._to_gev
+            )
+            for prefix, found in self._coordinates.items()
+        }
+
+
+def _find(source: Source, prefix: str) -> dict[str, str]:
+    if source.is_blank:
+        return dict.fromkeys(coordinates.SYSTEMS_4D[0], "0")
+    candidates = coordinates.with_prefix(source, prefix), coordinates.generated(source, prefix)
+    for found in candidates:
+        if system := coordinates.complete(found, coordinates.SYSTEMS_4D):
+            return system
+    partial = [name for found in candidates for name in found.values()]
+    matches = (re.fullmatch(r"(.+)_(?i:px|pt|truep_x)", name) for name in source.names)
+    hint = suggest(prefix, [match[1] for match in matches if match])
+    msg = (
+        f"{source} has no four-momentum for {prefix!r}"
+        f"{', only ' + ', '.join(partial) if partial else ''}: it needs {prefix}_PX/PY/PZ/PE, "
+        f"_TRUEP_X/Y/Z/E, _px/py/pz/E or _pt/eta/phi/mass{'' if partial else hint}"
+    )
+    raise InputError(msg)

@@ -1,0 +1,76 @@
+"""Guards on output paths, and writes that happen in full or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hepeff.errors import OutputError
+from hepeff.ntuple.provenance import Provenance
+from hepeff.ntuple.specs import Spec, is_remote
+
+
+def check_outputs(
+    paths: Spec | Iterable[Spec], inputs: Provenance | Iterable[Spec] = (), *, force: bool = False
+) -> None:
+    """Refuse, before any work is done, to replace an input, or any file without `force`."""
+    read = inputs.paths if isinstance(inputs, Provenance) else [os.fspath(p) for p in inputs]
+    local = [path.removeprefix("file://") for path in read]
+    local = [path for path in local if not is_remote(path) and Path(path).exists()]
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        if path.parts and path.parts[0].endswith(":") and len(path.parts[0]) > 2:
+            msg = f"{path} is remote; write to a local file, and copy that"
+        elif not path.exists():
+            folder = next(parent for parent in path.absolute().parents if parent.exists())
+            if folder.is_dir() and os.access(folder, os.W_OK | os.X_OK):
+                continue
+            problem = "read-only" if folder.is_dir() else "a file, not a folder"
+            msg = f"cannot write {path}: {folder} is {problem}"
+        elif any(path.samefile(other) for other in local):
+            msg = f"{path} is an input, and inputs are never overwritten; choose another output"
+        elif not path.is_file():
+            msg = f"{path} is {'a folder' if path.is_dir() else 'not a plain file'}; name a file"
+        elif not force:
+            msg = f"{path} exists; pass --force to replace it"
+        else:
+            continue
+        raise OutputError(msg)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failed write, as on a full disk, into a message."""
+    try:
+        yield
+    except OSError as error:
+        msg = f"cannot write {path}: {error.strerror or error}; no earlier output was harmed"
+        raise OutputError(msg) from error
+
+
+@contextmanager
+def atomic(path: Spec, *, scratch: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds.
+
+    `scratch` is a folder on the same disk to hold it; by default that of `path`.
+    """
+    target = Path(path).resolve()
+    # The leading dot hides it from the globs of other jobs.
+    temporary = (scratch or target.parent) / f".{secrets.token_hex(6)}-{target.name[-200:]}"
+    try:
+        with writing(Path(path)):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield temporary
+            # Network file systems report a full disk only now.
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(target)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_text(path: Spec, text: str) -> None:
+    """Write UTF-8, atomically."""
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")

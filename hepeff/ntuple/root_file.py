@@ -1,0 +1,214 @@
+"""One TTree or RNTuple in one ROOT file."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+import uproot
+
+from hepeff.errors import HepeffError, InputError, suggest
+from hepeff.ntuple.blocks import BlockCache
+from hepeff.ntuple.specs import is_remote
+
+_TREE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Name the file in whatever a damaged or unreachable one makes the libraries raise."""
+    try:
+        yield
+    except (HepeffError, MemoryError):
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:300] or type(error).__name__
+        msg = f"cannot read {what}: {reason}"
+        raise InputError(msg) from error
+
+
+def open_root(path: str) -> Any:
+    """The top directory of a ROOT file that is whole. The caller closes it."""
+    with reading(path):
+        if path.startswith(("http://", "https://")):
+            options = {"handler": uproot.HTTPSource}
+        elif is_remote(path):
+            options = {}
+        else:
+            _check_local(Path(path))
+            # No threads, so that workers can fork, and no memory map, which grows with the file.
+            options = {"handler": uproot.MultithreadedFileSource, "use_threads": False}
+        return uproot.open({path: None}, array_cache=None, **options)
+
+
+def _check_local(path: Path) -> None:
+    with path.open("rb") as file:
+        header = file.read(20)
+    size = path.stat().st_size
+    if not header.startswith(b"root"):
+        found = "is empty (0 bytes)" if size == 0 else "is not a ROOT file"
+        msg = f"{path} {found}; hepeff reads ROOT files, .lhe, .lhe.gz and file lists (.txt)"
+        raise InputError(msg)
+    has_long_offsets = int.from_bytes(header[4:8]) >= 1_000_000
+    declared = int.from_bytes(header[12:20] if has_long_offsets else header[12:16])
+    if size < max(declared, 100):
+        msg = f"{path} is truncated: it ends after {size:,} bytes; copy or make it again"
+        raise InputError(msg)
+
+
+def _find_tree(top: Any, path: str, wanted: str | None) -> str | None:
+    """The tree's name, or None for a file without content, as a job without events leaves."""
+    classes = top.classnames(cycle=False)
+    trees = [name for name, kind in classes.items() if kind in _TREE_CLASSES]
+    others = [f"{name} ({kind})" for name, kind in classes.items() if "TDirectory" not in kind]
+    if not others:
+        if top.file.fSeekInfo == 0:
+            msg = f"{path} was never closed: the job that wrote it has crashed or is still running"
+            raise InputError(msg)
+        return None
+    if not trees:
+        msg = f"{path} holds no TTree or RNTuple, only {', '.join(others[:10])}"
+        raise InputError(msg)
+    if wanted is None:
+        if len(trees) == 1:
+            return trees[0]
+        msg = f"{path} holds several trees: {', '.join(trees)}; name one, as in FILE.root:TREE"
+        raise InputError(msg)
+    name = wanted.strip("/").partition(";")[0]
+    if name not in trees:
+        in_folders = [tree for tree in trees if tree.endswith(f"/{name}")]
+        hint = suggest(in_folders[0] if in_folders else name, trees)
+        msg = f"{path} has no tree {name!r}{hint or '; it holds ' + ', '.join(trees)}"
+        raise InputError(msg)
+    return wanted.strip("/")
+
+
+class RootFile:
+    """Reads branches by entry range. It opens the file again after `close`, or when unpickled.
+
+    Attributes
+    ----------
+    identity
+        Tells this content from any other, wherever the file is copied to.
+    """
+
+    def __init__(self, path: str, tree: str | None) -> None:
+        self.path = path
+        self._top: Any = open_root(path)
+        self._caches: dict[str, BlockCache] = {}
+        try:
+            with reading(path):
+                self.tree = _find_tree(self._top, path, tree)
+                self.entries = int(self._top[self.tree].num_entries) if self.tree else 0
+                self.identity = self._identify()
+        except InputError:
+            self.close()
+            raise
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.tree}" if self.tree else self.path
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {key: value for key, value in vars(self).items() if key != "_branches"}
+        return kept | {"_top": None, "_caches": {}}
+
+    def __del__(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if getattr(self, "_top", None) is not None:
+            self._top.close()
+            self.__dict__ = self.__getstate__()
+
+    def _identify(self) -> str:
+        return f"{self._top.file.hex_uuid}:{self._top.file.fEND}:{self.tree}"
+
+    @functools.cached_property
+    def _branches(self) -> dict[str, Any]:
+        """Each branch under every name that ROOT or uproot has for it."""
+        if self._top is None:
+            self._top = open_root(self.path)
+            if self._identify() != self.identity:
+                self.close()
+                msg = f"{self.path} has changed since the run began"
+                raise InputError(msg)
+        if self.tree is None:
+            return {}
+        with reading(str(self)):
+            tree = self._top[self.tree]
+            if not isinstance(tree, uproot.TTree):
+                return {name: tree for name in tree.keys() if not name.startswith("_collection")}  # noqa: SIM118
+            found: dict[str, Any] = {}
+            by_depth = sorted(tree.items(), key=lambda item: item[0].count("/"))
+            for path, branch in by_depth:
+                found.setdefault(branch.name, branch)
+                found.setdefault(branch.name.partition("[")[0], branch)
+                if "." not in branch.name:
+                    found.setdefault(path.replace("./", ".").replace("/", "."), branch)
+            return found
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._branches)
+
+    def has(self, name: str) -> bool:
+        """Whether it is a branch, or a member of the objects in one, as in `p4.fP.fX`."""
+        if name in self._branches:
+            return True
+        branch, members = self._resolve(name)
+        if branch is None or self._split_members(branch):
+            return False
+        array = self.read(branch, 0, min(1, self.entries))
+        for member in members:
+            if member not in getattr(array, "fields", ()):
+                return False
+            array = array[member]
+        return True
+
+    def _split_members(self, branch: str) -> list[str]:
+        """The branches that hold an object's members, if it is split into such."""
+        return [member.name for member in getattr(self._branches[branch], "branches", ())]
+
+    def _resolve(self, name: str) -> tuple[str | None, list[str]]:
+        parts = name.split(".")
+        for length in range(min(len(parts), 10), 0, -1):
+            if (branch := ".".join(parts[:length])) in self._branches:
+                return branch, parts[length:]
+        return None, []
+
+    def read(self, name: str, start: int, stop: int) -> Any:
+        """A NumPy array for one number an entry, otherwise an awkward array."""
+        branch, members = self._resolve(name)
+        if branch is None:
+            msg = f"{self} has no branch {name!r}{suggest(name, self.names)}"
+            raise InputError(msg)
+        if parts := self._split_members(branch):
+            msg = f"branch {name!r} of {self} is an object; name a member: {', '.join(parts[:12])}"
+            raise InputError(msg)
+        with reading(f"branch {name!r} of {self}"):
+            if branch not in self._caches:
+                self._caches[branch] = _cache_for(self._branches[branch], branch, self.entries)
+            array = self._caches[branch].read(start, stop)
+            return _simplest(array[tuple(members)]) if members else array
+
+
+def _cache_for(holder: Any, name: str, entries: int) -> BlockCache:
+    if isinstance(holder, uproot.TBranch):
+        edges = holder.entry_offsets
+        interpretation = holder.interpretation
+        is_flat = type(interpretation) is uproot.AsDtype and interpretation.to_dtype.kind != "V"
+        read = functools.partial(holder.array, library="np" if is_flat else "ak")
+    else:
+        edges = [cluster.num_first_entry for cluster in holder.cluster_summaries]
+        read = holder[name].array
+    edges = sorted({0, entries, *(int(edge) for edge in edges if edge < entries)})
+    return BlockCache(edges, lambda a, b: _simplest(read(entry_start=a, entry_stop=b)))
+
+
+def _simplest(array: Any) -> Any:
+    if isinstance(array, np.ndarray) or not isinstance(array.type.content, ak.types.NumpyType):
+        return array
+    return ak.to_numpy(array)

@@ -1,0 +1,221 @@
+"""A sample of events: its files, friends, definitions and units."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepeff.errors import InputError
+from hepeff.ntuple.blocks import concatenate
+from hepeff.ntuple.chain import Chain
+from hepeff.ntuple.chunk import Chunk
+from hepeff.ntuple.lhe_file import LheFile, LheHeader
+from hepeff.ntuple.namespace import Namespace
+from hepeff.ntuple.specs import Spec, Specs
+
+_TO_GEV = {None: 1.0, "GeV": 1.0, "MeV": 1e-3}
+_CHUNK_SIZE = 100_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows that passed a cut: their `columns`, and the input `entries` that they came from."""
+
+    columns: dict[str, Any]
+    entries: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+
+class Source:
+    """Events in TTrees, RNTuples or LHE files, of which only what is asked for is read.
+
+    Parameters
+    ----------
+    specs
+        `file.root:tree`, a glob, a URL, an LHE file, a `.txt` list of those, several of them,
+        or `{file: tree}`. The tree may be left out where a file has only one.
+    friends
+        Sources with the same rows, each optionally as `NAME=spec`. Their branches are found
+        as `NAME.branch` or `tree.branch`, and as `branch` if the main tree has none so named.
+    definitions
+        New names, each for an expression of stored branches. They hide branches so named.
+    units
+        "GeV", "MeV", or None if not declared. Layouts convert momenta; expressions never do.
+    layout
+        Where `Objects` finds its collections, such as `{"jets": "AnalysisJetsAuxDyn"}`.
+    """
+
+    def __init__(
+        self,
+        specs: Specs,
+        *,
+        friends: Iterable[Spec] = (),
+        definitions: Mapping[str, str] | None = None,
+        units: str | None = None,
+        layout: Mapping[str, Any] | None = None,
+    ) -> None:
+        if units not in _TO_GEV:
+            msg = f"units must be 'GeV' or 'MeV', not {units!r}"
+            raise InputError(msg)
+        self.units, self.to_gev = units, _TO_GEV[units]
+        self.layout = _flattened(layout or {})
+        self._chain = Chain(specs)
+        befriended = [_friend(os.fspath(spec), self._chain) for spec in friends]
+        self._space = Namespace(self._chain, befriended, definitions or {})
+        self._chains = [self._chain, *(chain for _, chain in befriended)]
+        if self.lhe is not None:
+            self._check_lhe()
+
+    def _check_lhe(self) -> None:
+        if self.units == "MeV":
+            msg = f"{self} is an LHE file, which is in GeV; do not declare MeV"
+            raise InputError(msg)
+        headers = [file.header for file in self._chain.files if isinstance(file, LheFile)]
+        if len({(header.beams, header.beam_energies) for header in headers}) > 1:
+            msg = f"the files of {self} have different beams; run on each kind by itself"
+            raise InputError(msg)
+
+    def __len__(self) -> int:
+        return len(self._chain)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __str__(self) -> str:
+        return str(self._chain)
+
+    def __repr__(self) -> str:
+        return f"<Source of {len(self):,} entries: {self}>"
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._space
+
+    def close(self) -> None:
+        """Release the files. They are opened again when needed."""
+        for chain in self._chains:
+            chain.close()
+
+    @property
+    def names(self) -> list[str]:
+        """All definitions and branches."""
+        return self._space.names
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has neither entries nor branches. Any name then reads as an empty column."""
+        return self._space.is_blank
+
+    @property
+    def paths(self) -> list[str]:
+        """Every file that is read, friends and file lists included."""
+        listed = [path for chain in self._chains for path in chain.lists]
+        return [file.path for chain in self._chains for file in chain.files] + listed
+
+    @property
+    def event_numbers(self) -> list[str]:
+        """The branches that hold the run, luminosity block and event numbers, where present."""
+        return self._space.event_numbers
+
+    @property
+    def lhe(self) -> LheHeader | None:
+        """The header of the first file with events, or None for ROOT input."""
+        model = self._chain.model
+        return model.header if isinstance(model, LheFile) else None
+
+    def locate(self, entry: int) -> str:
+        """An entry as a message names it."""
+        file, within = self._chain.locate(entry)
+        return f"entry {within} of {file}"
+
+    def branches_of(self, expressions: Iterable[str | None]) -> list[str]:
+        """The stored branches that these need. Raises InputError for an unknown name."""
+        needed = [name for text in expressions if text for name in self._space.branches_of(text)]
+        return list(dict.fromkeys(needed))
+
+    def describe(self, expressions: Iterable[str | None] = ()) -> str:
+        """What a run with these expressions would read, for a dry run."""
+        lines = [
+            f"{'Input' if chain is self._chain else 'Friend'}: {file} ({file.entries:,} entries)"
+            for chain in self._chains
+            for file in chain.files
+        ]
+        branches = self.branches_of(expressions)
+        return "\n".join([*lines, f"Branches read ({len(branches)}): {', '.join(branches)}"])
+
+    def record(self) -> dict[str, Any]:
+        """What it is made of, for the provenance of an output."""
+        main, *friends = (
+            [{"path": str(f), "entries": f.entries, "identity": f.identity} for f in chain.files]
+            for chain in self._chains
+        )
+        reading = {"definitions": self._space.definitions, "layout": self.layout}
+        return {"files": main, "friends": friends, "units": self.units or "GeV", **reading}
+
+    def entry_range(self, entries: slice | None = None) -> range:
+        """The entries that a slice selects. Its ends may lie past the last entry."""
+        chosen = range(len(self))[entries or slice(None)]
+        if chosen.step != 1:
+            msg = f"entries must be consecutive, not in steps of {chosen.step}"
+            raise InputError(msg)
+        return range(chosen.start, max(chosen.start, chosen.stop))
+
+    def chunk(self, start: int = 0, stop: int | None = None) -> Chunk:
+        """Consecutive entries, by default all."""
+        return Chunk(self._space, self.entry_range(slice(start, stop)))
+
+    def chunks(self, size: int = _CHUNK_SIZE, entries: slice | None = None) -> Iterator[Chunk]:
+        """Chunks that cover the entries; one empty chunk if there are none."""
+        chosen = self.entry_range(entries)
+        for start in chosen[::size] or [chosen.start]:
+            yield self.chunk(start, min(start + size, chosen.stop))
+
+    def read(
+        self,
+        expressions: Iterable[str] | Mapping[str, str] = (),
+        cut: str | None = None,
+        entries: slice | None = None,
+        function: Callable[[Chunk], Mapping[str, Any]] | None = None,
+    ) -> Table:
+        """Evaluate expressions, or `{name: expression}`, on the entries that pass `cut`.
+
+        `function` adds NumPy or awkward columns of its own, with a row for each entry of a chunk.
+        """
+        if not isinstance(expressions, Mapping):
+            expressions = {text: text for text in expressions}
+        self.branches_of([*expressions.values(), cut])
+        pieces: dict[str, list[Any]] = {}
+        rows = []
+        for chunk in self.chunks(entries=entries):
+            passed = np.flatnonzero(chunk.passes(cut))
+            rows.append(passed + chunk.start)
+            columns = {name: chunk.column(text) for name, text in expressions.items()}
+            for name, column in (columns | dict(function(chunk) if function else {})).items():
+                pieces.setdefault(name, []).append(column[passed])
+        joined = {name: concatenate(pieces.pop(name)) for name in list(pieces)}
+        return Table(joined, np.concatenate(rows))
+
+
+def _friend(spec: str, main: Chain) -> tuple[str, Chain]:
+    named = re.fullmatch(r"(\w+)=(.+)", spec)
+    chain = Chain(named[2] if named else spec)
+    if len(chain) != len(main):
+        msg = f"the friend {chain} has {len(chain):,} entries, but {main} has {len(main):,}"
+        raise InputError(msg)
+    return named[1] if named else re.sub(r".*/|;.*", "", chain.model.tree or ""), chain
+
+
+def _flattened(layout: Mapping[str, Any]) -> dict[str, str]:
+    """{"jets": {"pt": x}} as {"jets.pt": x}."""
+    flat = {}
+    for key, value in layout.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{key}.{field}": str(text) for field, text in value.items()}
+        else:
+            flat[key] = str(value)
+    return flat
