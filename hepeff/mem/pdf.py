@@ -53,6 +53,7 @@ class PDF:
         except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
             msg = f"PDF {name!r}: cannot read {path} as an LHAPDF6 grid: {error}"
             raise InputError(msg) from error
+        self.q_min = float(np.exp(self._log_q[0]))
         # The last column stays zero, for the flavours that the set lacks.
         self._table = np.pad(values, ((1, 1), (1, 1), (0, 1)))
 
@@ -108,7 +109,7 @@ class PartonLuminosity:
         For each channel its pairs of PDG codes. A pair that stands twice counts twice.
     """
 
-    def __init__(self, pdf: PDF, channels_initials: Sequence[Sequence[tuple[int, int]]]) -> None:
+    def __init__(self, pdf: PDF, channels_initials: Sequence[Sequence[tuple[int, ...]]]) -> None:
         pdgs = sorted({pdg for pairs in channels_initials for pair in pairs for pdg in pair})
         rows = [
             (channel, pdgs.index(a), pdgs.index(b))

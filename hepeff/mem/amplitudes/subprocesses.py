@@ -1,0 +1,124 @@
+"""The flavour combinations of a process, listed as MadGraph lists them."""
+
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hepeff.mem.amplitudes import model
+from hepeff.mem.amplitudes.diagrams import Diagrams
+from hepeff.mem.amplitudes.syntax import Particle, Step
+
+MAX_SUBPROCESSES = 20_000
+Flavours = tuple[int, ...]
+
+
+class Tree(NamedTuple):
+    """The diagrams of a step and of its decays. Flavours that only differ in name share one."""
+
+    diagrams: Diagrams
+    decays: tuple["Tree | None", ...]  # one for each final particle of the step
+
+
+class Subprocess(NamedTuple):
+    initial: Flavours
+    final: Flavours  # after all decays
+    tree: Tree
+    symmetry: int  # the permutations of identical particles and of identical decay chains
+    identity: tuple[object, ...]  # equal for chains that differ only in their order
+
+
+def list_subprocesses(core: Step, zeros: frozenset[str]) -> list[Subprocess]:
+    """Every subprocess that has a diagram; `zeros` names the parameters that vanish."""
+    vertices = model.vertex_table(zeros)
+
+    @functools.cache
+    def expand(step: Step) -> list[Subprocess]:
+        combinations = list(_conserving_flavours(step))
+        incoming = {flavours: _representative(step, *flavours) for flavours in combinations}
+        diagrams = {legs: Diagrams(step, legs, vertices) for legs in set(incoming.values())}
+        _select_orders(step, list(diagrams.values()))
+        decays = [expand(p.decay) if p.decay else [None] for p in step.final]
+        found: dict[object, Subprocess] = {}
+        for (initial, final), legs in incoming.items():
+            for chosen in itertools.product(*decays) if diagrams[legs].ends else ():
+                subprocess = _combine(initial, final, diagrams[legs], chosen)
+                found.setdefault(subprocess.identity, subprocess)
+            if len(found) > MAX_SUBPROCESSES:
+                step.place.refuse(f"more than {MAX_SUBPROCESSES} combinations of flavours")
+        return list(found.values())
+
+    return expand(core)
+
+
+def _combine(
+    initial: Flavours, final: Flavours, diagrams: Diagrams, decays: tuple[Subprocess | None, ...]
+) -> Subprocess:
+    pairs = list(zip(final, decays, strict=True))
+    copies = Counter(decay.identity if decay else pdg for pdg, decay in pairs)
+    symmetry = math.prod(map(math.factorial, copies.values()))
+    return Subprocess(
+        initial,
+        tuple(leaf for pdg, decay in pairs for leaf in (decay.final if decay else [pdg])),
+        Tree(diagrams, tuple(decay.tree if decay else None for decay in decays)),
+        symmetry * math.prod(decay.symmetry for decay in decays if decay),
+        (initial, frozenset(copies.items())),
+    )
+
+
+def _select_orders(step: Step, candidates: list[Diagrams]) -> None:
+    """Without explicit orders, keep the lowest QED order that any flavour reaches."""
+    orders = [qed for diagrams in candidates for qed, _ in diagrams.ends]
+    if not orders:
+        step.place.refuse(
+            "no tree-level diagram of the Standard Model gives this"
+            if candidates
+            else "this conserves no quark and lepton numbers in each generation (CKM is 1)"
+        )
+    if not step.orders:
+        for diagrams in candidates:
+            diagrams.ends = [end for end in diagrams.ends if end[0] == min(orders)]
+
+
+def _conserving_flavours(step: Step) -> Iterator[tuple[Flavours, Flavours]]:
+    finals: dict[int, list[Flavours]] = {}
+    for final in _unordered(step.final):
+        finals.setdefault(sum(map(_charges, final)), []).append(final)
+    for initial in itertools.product(*(particle.pdgs for particle in step.initial)):
+        for final in finals.get(sum(map(_charges, initial)), ()):
+            yield initial, final
+
+
+def _unordered(particles: list[Particle]) -> list[Flavours]:
+    """Each multiset of flavours once, in the order in which it first comes up."""
+    first: dict[Flavours, Flavours] = {(): ()}
+    for particle in particles:
+        shorter, first = first.values(), {}
+        for start, pdg in itertools.product(shorter, particle.pdgs):
+            first.setdefault(tuple(sorted((*start, pdg))), (*start, pdg))
+    return list(first.values())
+
+
+@functools.cache
+def _charges(pdg: int) -> int:
+    """The electric charge and each generation's fermion number, packed so that they add."""
+    number = 256 ** model.generation(pdg) if model.is_fermion(pdg) else 0
+    return model.three_charges(pdg) + (number if pdg > 0 else -number)
+
+
+def _representative(step: Step, initial: Flavours, final: Flavours) -> Flavours:
+    """The legs as incoming particles, with the massless generations renamed by first appearance."""
+    legs = (*(initial if len(initial) == 2 else ()), *map(model.anti, final))
+    named = step.forbidden | step.forbidden_s_channels
+    named |= {pdg for group in step.required_s_channels for pdg in group}
+    for first in (1, 6):
+        light = [model.generation(pdg) for pdg in legs if model.generation(pdg) - first in (0, 1)]
+        distinguished = any(model.generation(pdg) - first in (0, 1) for pdg in named)
+        if light and light[0] != first and not distinguished:
+            shift = {first: 2, first + 1: -2}
+            legs = tuple(
+                pdg + shift.get(model.generation(pdg), 0) * (1 if pdg > 0 else -1) for pdg in legs
+            )
+    return legs

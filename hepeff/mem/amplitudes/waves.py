@@ -1,0 +1,102 @@
+"""A graph of scalars, Weyl spinors and vectors, in which equal parts exist once.
+
+A wave stands for all the helicities of its legs; it records those for which it does not vanish.
+Helicities are integers with two bits a leg, so those of a product are the OR of its factors'.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hepeff.mem.amplitudes import machine
+
+_UNPOLARISED = frozenset([0])
+
+
+@dataclass(eq=False, slots=True)
+class Wave:
+    index: int
+    kind: int
+    terms: tuple["Term", ...]
+    helicities: frozenset[int]
+    bits: int  # where its legs stand in a helicity
+    address: int = -1  # of a wave that the machine prepares itself
+
+
+class Term(NamedTuple):
+    """number × coupling × (a ∘ b); the coupling is a name in `model.couplings`."""
+
+    product: int
+    a: Wave
+    b: Wave
+    coupling: str
+    number: float
+
+
+# A multiple of a wave, so that waves which differ by a factor are shared. None is zero.
+Value = tuple[float, Wave] | None
+
+
+def term(product: int, a: Value, b: Value, number: float = 1.0, coupling: str = "1") -> list[Term]:
+    """The term as a list, which is empty if a factor vanishes."""
+    if a is None or b is None:
+        return []
+    return [Term(product, a[1], b[1], coupling, number * a[0] * b[0])]
+
+
+def scaled(terms: Iterable[Term], factor: float) -> list[Term]:
+    return [Term(product, a, b, coupling, x * factor) for product, a, b, coupling, x in terms]
+
+
+class Graph:
+    """Makes waves. `spend` is told the number of terms of each, counted over its helicities."""
+
+    def __init__(self, spend: Callable[[int], None]) -> None:
+        self.spend = spend
+        self._waves: dict[object, Wave] = {}
+        self._products: dict[tuple[frozenset[int], frozenset[int]], frozenset[int]] = {}
+        self.one = self.prepared(machine.ONE)
+
+    def prepared(self, address: int, leg: int = 0, helicity: int | None = None) -> Value:
+        """What the machine keeps at this address, counted as one helicity of a leg if given."""
+        key = address, helicity
+        if key not in self._waves:
+            helicities = frozenset([(helicity or 0) << 2 * leg])
+            bits = 0 if helicity is None else 3 << 2 * leg
+            self._waves[key] = Wave(len(self._waves), -1, (), helicities, bits, address)
+        return 1.0, self._waves[key]
+
+    def sum(self, kind: int, terms: Iterable[Term]) -> Value:
+        numbers: dict[tuple[int, int, int, str], float] = {}
+        examples = {}
+        for each in terms:
+            place = each.product, each.a.index, each.b.index, each.coupling
+            numbers[place] = numbers.get(place, 0.0) + each.number
+            examples[place] = each
+        kept = sorted(item for item in numbers.items() if abs(item[1]) > 1e-13)
+        if not kept:
+            return None
+        factor = kept[0][1]
+        key = kind, *((place, round(number / factor, 13)) for place, number in kept)
+        if key not in self._waves:
+            own = tuple(Term(*examples[place][:4], number / factor) for place, number in kept)
+            self.spend(sum(len(t.a.helicities) * len(t.b.helicities) for t in own))
+            helicities = frozenset().union(*{self._product(t.a, t.b) for t in own})
+            bits = own[0].a.bits | own[0].b.bits
+            self._waves[key] = Wave(len(self._waves), kind, own, helicities, bits)
+        return factor, self._waves[key]
+
+    def special(self, kind: int, value: Value, *couplings: str) -> Wave:
+        """A propagator or a merged decay: a function of one wave that has no helicity itself."""
+        assert value is not None
+        key = kind, value[1].index, couplings
+        if key not in self._waves:
+            terms = tuple(Term(machine.DOT, value[1], value[1], name, 1.0) for name in couplings)
+            self._waves[key] = Wave(len(self._waves), kind, terms, _UNPOLARISED, 0)
+        return self._waves[key]
+
+    def _product(self, a: Wave, b: Wave) -> frozenset[int]:
+        key = a.helicities, b.helicities
+        if key not in self._products:
+            self._products[key] = frozenset([x | y for x in a.helicities for y in b.helicities])
+        return self._products[key]

@@ -1,0 +1,234 @@
+"""A scattering process: its decay tree, its flavour channels and its squared matrix elements."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hepeff._jit import Floats
+from hepeff.errors import InputError
+from hepeff.mem.amplitudes import machine, model
+from hepeff.mem.amplitudes.channels import Channel, cached_channels
+from hepeff.mem.amplitudes.syntax import Step, parse
+
+__all__ = ["Channel", "Evaluator", "Leg", "Process", "Resonance"]
+
+_FIXED_COUPLING = np.empty(0)
+
+
+@dataclass(frozen=True)
+class Leg:
+    """A final-state particle; `mother` indexes `Process.resonances`, or is -1."""
+
+    name: str
+    pdgs: tuple[int, ...]
+    mass: float
+    mother: int
+
+
+@dataclass(frozen=True)
+class Resonance:
+    """A decaying particle; `legs` are all its descendants, as indices into `Process.legs`."""
+
+    name: str
+    pdg: int
+    mass: float
+    width: float
+    mother: int
+    legs: tuple[int, ...]
+
+
+class Evaluator(Protocol):
+    def __call__(self, momenta: Floats, alpha_s: Floats | None = None) -> Floats:
+        """|M|² of shape (channels, n) from momenta of shape (particles, 4, n).
+
+        `alpha_s`, one value a point, replaces the process's parameter.
+        """
+
+
+class Process:
+    """A tree-level Standard Model process, with MadGraph's syntax and conventions.
+
+    Parameters
+    ----------
+    string
+        For example ``"p p > t t~ h, (t > w+ b, w+ > l+ vl), (t~ > w- b~, w- > j j), h > b b~"``.
+    **parameters
+        Any of ``alpha_s aewm1 gf mz mw mh mt mb mta wz ww wh wt wta ymt ymb ymtau``, in GeV.
+
+    Attributes
+    ----------
+    parameters
+        The values of all parameters, derived ones included.
+    legs
+        The final state after all decays, in MadGraph's order.
+    resonances
+        The particles that decay in the string, daughters before their mothers.
+    channels
+        One for each distinct |M|² as a function of the ordered momenta.
+    """
+
+    def __init__(self, string: str, **parameters: float) -> None:
+        self.string = string
+        self.parameters = model.resolve(parameters)
+        self._given = parameters
+        core = parse(string)
+        self.beam_masses = tuple(_mass(beam.pdgs[0], self.parameters) for beam in core.initial)
+        self.legs, self.resonances = _decay_tree(core, self.parameters)
+        self.channels = self._find_channels()
+        self._evaluators: dict[tuple[int, ...], Evaluator] = {}
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {name}={value!r}" for name, value in self._given.items())
+        return f"{type(self).__name__}({self.string!r}{settings})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(self._constructor(), **self._given), ()
+
+    def replace(self, **parameters: float) -> Self:
+        """The same process with other parameters. It reuses the plan, so it is cheap."""
+        return self._constructor()(**(self._given | parameters))
+
+    def evaluator(self, channels: Sequence[int] | None = None) -> Evaluator:
+        """A function that computes these channels (default: all) together, sharing their work.
+
+        The momenta are the two beams and then `legs`, as (E, px, py, pz) in GeV. They must be on
+        shell and balanced. A point's result does not depend on the other points, bit for bit.
+        """
+        key = tuple(range(len(self.channels)) if channels is None else channels)
+        if key not in self._evaluators:
+            if not key or not all(0 <= index < len(self.channels) for index in key):
+                msg = f"channels must be some of 0 to {len(self.channels) - 1}, not {key}"
+                raise InputError(msg)
+            compute, particles = self._compile(key), 2 + len(self.legs)
+            reference = self.parameters["alpha_s"]
+
+            def evaluate(momenta: Floats, alpha_s: Floats | None = None) -> Floats:
+                momenta = np.ascontiguousarray(momenta, np.float64)
+                if momenta.shape[:-1] != (particles, 4):
+                    msg = f"momenta must have shape ({particles}, 4, n), not {momenta.shape}"
+                    raise InputError(msg)
+                if alpha_s is None:
+                    return compute(momenta, _FIXED_COUPLING)
+                return compute(momenta, np.full(momenta.shape[2], alpha_s / reference))
+
+            self._evaluators[key] = evaluate
+        return self._evaluators[key]
+
+    def matrix_element(
+        self,
+        momenta: ArrayLike,
+        initial: Sequence[int] | None = None,
+        final: Sequence[int] | None = None,
+    ) -> Floats:
+        """|M|² of one subprocess, as MadGraph's standalone code returns it.
+
+        It is summed over helicities and colours, averaged over those of the beams, and divided by
+        the permutations of identical particles and of identical decay chains.
+
+        Parameters
+        ----------
+        momenta
+            Shape (points, particles, 4): E, px, py, pz of the two beams and then of `legs`.
+        initial, final
+            PDG codes. Each may be left out if the rest fixes |M|²; `initial` then defaults to two
+            gluons if the process has them.
+        """
+        points = np.asarray(momenta, np.float64)
+        if points.shape[1:] != (2 + len(self.legs), 4):
+            names = " ".join(leg.name for leg in self.legs)
+            msg = (
+                f"momenta must have shape (points, {2 + len(self.legs)}, 4), for the two beams and "
+                f"{names}; they have {points.shape}"
+            )
+            raise InputError(msg)
+        channel, order = self._select(initial, final)
+        return self.evaluator([channel])(points[:, order].transpose(1, 2, 0))[0]
+
+    def _select(
+        self, initial: Sequence[int] | None, final: Sequence[int] | None
+    ) -> tuple[int, list[int]]:
+        """The channel of these flavours, and the order in which it takes their momenta."""
+        known = [(i, *pair) for i, channel in enumerate(self.channels) for pair in channel.flavours]
+        if initial is None and any(row[1] == (21, 21) for row in known):
+            initial = (21, 21)
+        beams = [0, 1]
+        matches = [row for row in known if initial is None or row[1] == tuple(initial)]
+        if initial is not None and not matches:  # "u u~ > ..." also answers for u~ u.
+            beams, matches = [1, 0], [row for row in known if row[1][::-1] == tuple(initial)]
+        order = list(range(len(self.legs)))
+        if final is not None:
+            wanted = self._tagged(final) if len(final) == len(order) else []
+            matches = [row for row in matches if sorted(self._tagged(row[2])) == sorted(wanted)]
+        if len({index for index, _, _ in matches}) != 1:
+            problem = "several subprocesses match" if matches else "no subprocess matches"
+            options = [f"initial={a}, final={b}" for _, a, b in matches or known]
+            listing = "; ".join(options[:8] + ["..."] * (len(options) > 8))
+            msg = f"{problem} initial={initial}, final={final} in {self.string!r}; choose {listing}"
+            raise InputError(msg)
+        if final is not None:
+            # Each final state is listed in one order only; the others permute its momenta.
+            free = order
+            order = [
+                free.pop(next(k for k, leg in enumerate(free) if wanted[leg] == tag))
+                for tag in self._tagged(matches[0][2])
+            ]
+        return matches[0][0], beams + [2 + leg for leg in order]
+
+    def _tagged(self, final: Sequence[int]) -> list[tuple[int, int]]:
+        return [(leg.mother, pdg) for leg, pdg in zip(self.legs, final, strict=True)]
+
+    # A plug-in replaces the three methods below.
+
+    def _constructor(self) -> Callable[..., Self]:
+        return functools.partial(type(self), self.string)
+
+    def _find_channels(self) -> tuple[Channel, ...]:
+        zeros = {
+            name for name in ("mb", "mta", *model.YUKAWA.values()) if not self.parameters[name]
+        }
+        self._amplitudes = cached_channels(self.string, frozenset(zeros))
+        return self._amplitudes.channels
+
+    def _compile(self, channels: tuple[int, ...]) -> Callable[[Floats, Floats], Floats]:
+        """A function of the momenta and of each point's relative αs, which is empty if fixed."""
+        plan = self._amplitudes.plan(channels)
+        coefficients = plan.coefficients(model.couplings(self.parameters))
+        masses = np.array([*self.beam_masses, *(leg.mass for leg in self.legs)])
+        tables = plan.nodes, plan.operands, coefficients, plan.matrices, masses
+        return functools.partial(machine.run, *tables, plan.workspace, len(channels))
+
+
+def _mass(pdg: int, parameters: dict[str, float]) -> float:
+    return parameters[model.MASS[abs(pdg)]] if abs(pdg) in model.MASS else 0.0
+
+
+def _decay_tree(
+    core: Step, parameters: dict[str, float]
+) -> tuple[tuple[Leg, ...], tuple[Resonance, ...]]:
+    legs: list[Leg] = []
+    resonances: list[Resonance] = []
+
+    def count_decays(step: Step) -> int:
+        return sum(1 + count_decays(p.decay) for p in step.final if p.decay)
+
+    def visit(step: Step, mother: int) -> None:
+        for particle in step.final:
+            pdg = particle.pdgs[0]
+            mass = _mass(pdg, parameters)
+            if particle.decay is None:
+                legs.append(Leg(particle.name, particle.pdgs, mass, mother))
+                continue
+            width = parameters.get(model.WIDTH.get(abs(pdg), ""), 0.0)
+            if not mass * width:
+                particle.decay.place.refuse(f"{particle.name} needs a mass and a width to decay")
+            first = len(legs)
+            visit(particle.decay, len(resonances) + count_decays(particle.decay))
+            descendants = tuple(range(first, len(legs)))
+            resonances.append(Resonance(particle.name, pdg, mass, width, mother, descendants))
+
+    visit(core, -1)
+    return tuple(legs), tuple(resonances)
