@@ -1,0 +1,59 @@
+"""What is chosen for a hypothesis, in words: subprocesses, permutations and variables."""
+
+from collections.abc import Iterator
+
+from hepeff.mem.engine.assignments import count_assignments, losable
+from hepeff.mem.engine.integrand import Model
+from hepeff.mem.phasespace.mapping import Mapping
+from hepeff.mem.settings import Settings
+from hepeff.mem.weights import Hypotheses, prepare
+
+_QUARKS = "duscbt"
+
+
+def describe(hypotheses: Hypotheses, settings: Settings | None = None) -> str:
+    """A few lines for each process of each hypothesis."""
+    weighers = prepare(hypotheses, settings or Settings())
+    return "\n\n".join(
+        "\n  ".join([f"{name}: {model.process.string}", *_lines(model)])
+        for name, weigher in weighers.items()
+        for model in weigher.models
+    )
+
+
+def _lines(model: Model) -> Iterator[str]:
+    topology, channels = model.topology, model.process.channels
+    initials = dict.fromkeys(initial for each in channels for initial, _ in each.flavours)
+    listed = ", ".join(" ".join(map(_parton, initial)) for initial in initials)
+    yield f"subprocesses  {listed} ({len(channels)} distinct amplitudes)"
+    legs = zip(topology.leg_names, topology.legs, strict=True)
+    yield "legs          " + ", ".join(f"{name} = {leg.name}" for name, leg in legs)
+    for name, resonance in zip(topology.resonance_names, topology.resonances, strict=True):
+        products = " ".join(topology.leg_names[leg] for leg in resonance.legs)
+        shape = f"mass {resonance.mass:g}, width {resonance.width:g} GeV"
+        yield f"resonance     {name} = {resonance.name} > {products} ({shape})"
+    jets = len(topology.jets)
+    yield (
+        f"permutations  {topology.permutations} of {jets} jets that keep b jets on b legs; without "
+        f"tags, {count_assignments(topology, jets)} different sets of resonance masses"
+    )
+    resolution = model.settings.met_resolution
+    measured = f"the missing momentum measures it to {resolution:g} GeV, and it is boosted away"
+    yield f"recoil        {'none' if model.balanced else measured}"
+    mapping = model.mapping(None, False)
+    yield f"variables     {_variables(mapping)}"
+    if mapping.unmapped:
+        yield f"not mapped    {', '.join(mapping.unmapped)}: its mass follows from the rest"
+    for leg in losable(topology):
+        yield f"{topology.leg_names[leg] + ' lost':14}{_variables(model.mapping(leg, False))}"
+
+
+def _variables(mapping: Mapping) -> str:
+    names = ", ".join(variable.name for variable in mapping.variables) or "none"
+    return f"{names} (block {mapping.block.letter})" if mapping.block else names
+
+
+def _parton(pdg: int) -> str:
+    if 1 <= abs(pdg) <= len(_QUARKS):
+        return _QUARKS[abs(pdg) - 1] + "~" * (pdg < 0)
+    return {21: "g", 22: "a"}.get(pdg, str(pdg))

@@ -1,0 +1,131 @@
+"""Which measured object stands for which leg, and how probable each choice is beforehand."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints
+from hepeff.mem.engine.observation import Observation
+from hepeff.mem.phasespace.topology import Role, Topology
+
+# A medium working point of the LHC's b taggers.
+TAG_EFFICIENCY, MISTAG_RATE = 0.7, 0.03
+# Jets beyond those of the hard process: their mean number, with a spectrum of 1/pT² and flat in η.
+EXTRA_JETS = 1.5
+# At most this many jets beyond the legs take part, and fewer if they would give more assignments.
+MAX_SPARE_JETS, MAX_ASSIGNMENTS = 3, 2000
+# Only the leading leptons and photons are searched for a set that fits.
+MAX_EXACT_OBJECTS = 10
+
+
+class JetAssignments(NamedTuple):
+    """`jet` (assignments, legs) is each leg's jet or -1; `lost` is the jet leg that has none."""
+
+    lost: int | None
+    jet: Ints
+    log_prior: Floats
+
+
+def lepton_assignments(
+    event: Observation, flavours: frozenset[tuple[int, ...]]
+) -> list[tuple[int, ...]]:
+    """All orders, for the exactly measured legs, of the leading set of objects that fits them."""
+    pt = np.hypot(event.exact[:, 1], event.exact[:, 2])
+    leading = np.argsort(-pt, kind="stable")[:MAX_EXACT_OBJECTS].tolist()
+    orders = _fitting_orders(tuple(event.pdg[leading].tolist()), flavours)
+    return [tuple(leading[i] for i in order) for order in orders]
+
+
+@lru_cache(maxsize=4096)
+def _fitting_orders(
+    pdg: tuple[int, ...], flavours: frozenset[tuple[int, ...]]
+) -> list[tuple[int, ...]]:
+    contents = {tuple(sorted(final)) for final in flavours}
+    for chosen in itertools.combinations(range(len(pdg)), len(next(iter(flavours)))):
+        if tuple(sorted(pdg[i] for i in chosen)) in contents:
+            orders = itertools.permutations(chosen)
+            return [order for order in orders if tuple(pdg[i] for i in order) in flavours]
+    return []
+
+
+def jet_assignments(
+    topology: Topology, event: Observation, pt_min: float, eta_max: float, *, balanced: bool
+) -> list[JetAssignments]:
+    """The assignments that leave the fewest tagged jets off the b legs.
+
+    The prior is the probability of the tags, relative to all being right, times the density of
+    the jets left over. One leg may be lost: always if a jet is lacking, and also where the event
+    may recoil, since radiation can then have taken its place.
+    """
+    pt = event.jet_pt
+    tags = np.zeros(len(pt), np.int64) if event.tags is None else event.tags
+    ranked = np.lexsort((-pt, -tags))[: _jets_considered(topology)]
+    threshold = max(pt_min, 1.0)
+    log_extra = np.log(
+        EXTRA_JETS * threshold / (4 * np.pi * eta_max * np.maximum(pt, threshold) ** 2)
+    )
+    may_lose = len(pt) < len(topology.jets) or not balanced
+    is_b = [role is Role.B_JET for role in topology.roles]
+    groups = []
+    for lost, ranks in _dealt(topology, len(ranked), int(tags[ranked].sum()), may_lose):
+        # The index -1 of a leg without a jet finds the entry appended last.
+        jet = np.append(ranked, -1)[ranks]
+        log_prior = log_extra.sum() - np.append(log_extra, 0.0)[jet].sum(axis=1)
+        if event.tags is not None:
+            on_b_legs = np.append(tags, -1)[jet[:, is_b]]
+            mistags = tags.sum() - (on_b_legs == 1).sum(axis=1)
+            log_prior += mistags * math.log(MISTAG_RATE / TAG_EFFICIENCY)
+            missed = (on_b_legs == 0).sum(axis=1)
+            log_prior += missed * math.log((1 - TAG_EFFICIENCY) / (1 - MISTAG_RATE))
+        groups.append(JetAssignments(lost, jet, log_prior))
+    return groups
+
+
+def count_assignments(topology: Topology, jets: int) -> int:
+    """With a jet on every leg, before tags prune them; swaps within a class count once."""
+    return math.perm(jets, len(topology.jets)) // len(topology.variants)
+
+
+def losable(topology: Topology) -> list[int]:
+    """One leg of each class. The integral over a lost massless parton of the production diverges."""
+    last = (group[-1] for group in topology.classes)
+    return [leg for leg in last if topology.legs[leg].mother >= 0 or topology.masses[leg] > 0]
+
+
+def _jets_considered(topology: Topology) -> int:
+    least = len(topology.jets)
+    sizes = range(least, least + MAX_SPARE_JETS + 1)
+    return max(
+        (n for n in sizes if count_assignments(topology, n) <= MAX_ASSIGNMENTS), default=least
+    )
+
+
+@lru_cache(maxsize=1024)
+def _dealt(
+    topology: Topology, jets: int, tagged: int, may_lose: bool
+) -> list[tuple[int | None, Ints]]:
+    """For each lost leg, the rank of each leg's jet; the first `tagged` ranks are tagged."""
+    is_b = [role is Role.B_JET for role in topology.roles]
+    found = []
+    for lost in [None, *losable(topology)] if may_lose else [None]:
+        classes = [[leg for leg in group if leg != lost] for group in topology.classes]
+        deals = list(_deals([len(group) for group in classes], range(jets)))
+        if deals:
+            ranks = np.full((len(deals), len(topology.legs)), -1)
+            ranks[:, list(itertools.chain(*classes))] = deals
+            found.append((lost, ranks, ((ranks >= 0) & (ranks < tagged))[:, is_b].sum(axis=1)))
+    most = max((used.max() for _, _, used in found), default=0)
+    return [(lost, ranks[used == most]) for lost, ranks, used in found if used.max() == most]
+
+
+def _deals(sizes: Sequence[int], jets: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    if not sizes:
+        yield ()
+        return
+    for hand in itertools.combinations(jets, sizes[0]):
+        for rest in _deals(sizes[1:], [jet for jet in jets if jet not in hand]):
+            yield hand + rest

@@ -1,0 +1,172 @@
+"""Climb the cheap integrand from many starts at once, by damped Gauss-Newton steps.
+
+The variables are those of the smooth mapping, in units of their widths. The curvature comes from
+what makes the peak narrow: the Breit-Wigners, the jets' resolutions and the missing momentum's.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints, kernel
+from hepeff.mem.engine.integrand import Points, Term
+from hepeff.mem.engine.proposal import cholesky
+from hepeff.mem.engine.response import Detector
+from hepeff.mem.engine.standin import StandIn, offshellness
+from hepeff.mem.phasespace.vectors import total
+
+_DIFFERENCE = 1e-7
+_MOST_STEPS = 24
+# A start is done when a step promises less than this in ln w.
+_TOLERANCE = 0.004
+# The curvature that is assumed where nothing narrow constrains a variable.
+_LEAST_DAMPING = 0.1
+
+
+class Summits(NamedTuple):
+    """The best point of each start, with the Cholesky factor of the curvature there."""
+
+    y: Floats
+    value: Floats
+    gradient: Floats
+    curvature: Floats
+    factor: Floats
+
+
+class Slope:
+    """A term's integrand in the smooth variables."""
+
+    def __init__(self, term: Term) -> None:
+        self.term = term
+        self._mapping = term.model.mapping(term.lost, True)
+        self.width = term.ranges(self._mapping)[1]
+
+    def read(self, p: Floats, assignment: Ints) -> Floats:
+        return self._mapping.read(p) / self.width[assignment]
+
+    def points(self, y: Floats, assignment: Ints) -> Points:
+        return self.term.at_values(self._mapping, y * self.width[assignment], assignment)
+
+    def climb(self, y: Floats, assignment: Ints, steps: int = _MOST_STEPS) -> Summits:
+        starts, d = y.shape
+        best = Summits(
+            y.copy(), np.full(starts, -np.inf), *map(np.zeros, [y.shape, *2 * [(starts, d, d)]])
+        )
+        damping, strikes = np.full(starts, 1.0), np.zeros(starts, np.int64)
+        stencil = np.vstack([np.zeros(d), _DIFFERENCE * np.eye(d)])
+        trial, active, term = y.copy(), np.arange(starts), self.term
+        for step in range(steps):
+            around = (trial[active, None] + stencil).reshape(len(active) * (d + 1), d)
+            points = self.points(around, assignment[active].repeat(d + 1))
+            slopes = _slopes(points, d, term.model.stand_in, term.detector, term.jet_width)
+            active = _step(active, trial, *slopes, best, damping, strikes, 3.0 + 40.0 / 2**step)
+            if not len(active):
+                break
+        best.factor[:] = np.tril(best.curvature) + 0.3 * np.eye(d)
+        _factorise(best.factor)
+        return best
+
+
+@kernel
+def _factorise(matrices: Floats) -> None:
+    for n in range(len(matrices)):
+        cholesky(matrices, n)
+
+
+@kernel
+def _slopes(
+    points: Points, d: int, tables: StandIn, detector: Detector, jet_width: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Value, gradient and curvature from groups of d + 1 points."""
+    p, log_cheap, members, poles = points.p, points.log_cheap, tables.members, tables.poles
+    legs, balancing, resolution = detector.legs, detector.balancing, detector.resolution
+    starts, peaks = len(p) // (d + 1), len(poles)
+    value, gradient, curvature = np.empty(starts), np.empty((starts, d)), np.zeros((starts, d, d))
+    pulls = np.zeros((peaks + len(legs) + 2, d + 1))
+    for n in range(starts):
+        first = n * (d + 1)
+        for k in range(d + 1):
+            for r in range(peaks):
+                pulls[r, k] = offshellness(p, first + k, members, poles, r)
+            for r in range(len(legs)):
+                pulls[peaks + r, k] = (
+                    p[first + k, legs[r], 0] / jet_width[points.assignment[first], r]
+                )
+            if resolution > 0:
+                v = total(p, first + k, balancing)
+                pulls[-2, k], pulls[-1, k] = v[1] / resolution, v[2] / resolution
+        value[n] = log_cheap[first]
+        for k in range(d):
+            gradient[n, k] = (log_cheap[first + k + 1] - value[n]) / _DIFFERENCE
+            if not math.isfinite(gradient[n, k]):
+                value[n] = -math.inf
+        for r in range(len(pulls)):
+            # 2 / (1 + r²) is the parabola that touches -ln(1 + r²) and stays below it.
+            weight = (2 / (1 + pulls[r, 0] ** 2) if r < peaks else 1.0) / _DIFFERENCE**2
+            for k in range(d):
+                pulls[r, k + 1] -= pulls[r, 0]
+                for j in range(k + 1):
+                    curvature[n, k, j] += weight * pulls[r, k + 1] * pulls[r, j + 1]
+    return value, gradient, curvature
+
+
+@kernel
+def _step(
+    active: Ints,
+    trial: Floats,
+    value: Floats,
+    gradient: Floats,
+    curvature: Floats,
+    best: Summits,
+    damping: Floats,
+    strikes: Ints,
+    reach: float,
+) -> Ints:
+    """Judge each trial and set the next; return the starts that go on.
+
+    The ridges are narrow and curved, so a long step falls off and the next one climbs back: a
+    trial that loses height gets one more step before it is given up. A start more than `reach`
+    below the highest is dropped.
+    """
+    best_y, best_value, best_gradient, best_curvature = best[:4]
+    d, going = trial.shape[1], 0
+    move, still_active = np.empty(d), np.empty_like(active)
+    for n in range(len(active)):
+        s = active[n]
+        is_better = value[n] > best_value[s]
+        strikes[s] = 0 if is_better else strikes[s] + 1
+        gives_up = strikes[s] > 1 or not math.isfinite(value[n])
+        for k in range(d):
+            if is_better:
+                best_y[s, k], best_gradient[s, k] = trial[s, k], gradient[n, k]
+            elif gives_up:
+                trial[s, k], gradient[n, k] = best_y[s, k], best_gradient[s, k]
+            for j in range(k + 1):
+                if is_better:
+                    best_curvature[s, k, j] = curvature[n, k, j]
+                elif gives_up:
+                    curvature[n, k, j] = best_curvature[s, k, j]
+        if is_better:
+            best_value[s], damping[s] = value[n], max(damping[s] / 2.5, _LEAST_DAMPING)
+        elif gives_up:
+            strikes[s], damping[s] = 0, 8 * damping[s] + 1
+        for k in range(d):
+            # The step back onto the ridge is damped hard, so that it does not also move along it.
+            curvature[n, k, k] += damping[s] + 10 * strikes[s]
+        cholesky(curvature, n)
+        promise = 0.0
+        for k in range(d):
+            move[k] = gradient[n, k]
+            for j in range(k):
+                move[k] -= curvature[n, k, j] * move[j]
+            move[k] /= curvature[n, k, k]
+            promise += move[k] ** 2 / 2
+        for k in range(d - 1, -1, -1):
+            for j in range(k + 1, d):
+                move[k] -= curvature[n, j, k] * move[j]
+            move[k] /= curvature[n, k, k]
+            trial[s, k] += move[k]
+        if (promise > _TOLERANCE or strikes[s]) and best_value[s] > best_value.max() - reach - 2:
+            still_active[going], going = s, going + 1
+    return still_active[:going]

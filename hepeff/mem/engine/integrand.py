@@ -1,0 +1,185 @@
+"""The integrand of one event: exact and cheap, over its assignments of objects to legs."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints, kernel
+from hepeff.mem.engine.assignments import JetAssignments, jet_assignments, lepton_assignments
+from hepeff.mem.engine.observation import Observation
+from hepeff.mem.engine.response import Detector, log_response
+from hepeff.mem.engine.standin import collision, log_stand_in, stand_in
+from hepeff.mem.pdf import PDF
+from hepeff.mem.phasespace.mapping import Mapping
+from hepeff.mem.phasespace.steps import indices
+from hepeff.mem.phasespace.topology import Role, Topology
+from hepeff.mem.phasespace.variables import values_at
+from hepeff.mem.phasespace.vectors import boosted, load
+from hepeff.mem.process import Process
+from hepeff.mem.scales import PartonicDensity
+from hepeff.mem.settings import Settings
+from hepeff.mem.status import Status
+
+
+class Model:
+    """All that one process needs under some settings, whatever the event."""
+
+    def __init__(self, process: Process, settings: Settings, pdf: PDF, *, balanced: bool) -> None:
+        self.process, self.settings, self.balanced = process, settings, balanced
+        self.topology = topology = Topology(process)
+        self.stand_in = stand_in(process, topology, pdf, settings.sqrt_s, settings.scale)
+        finals = (final for channel in process.channels for _, final in channel.flavours)
+        self.flavours = frozenset(map(self._measured_flavours, finals))
+        # (2π)^(4-3n), 2/s from the beams' momentum fractions and the flux 1/2ŝ, but for ŝ itself.
+        self.constant = (2 * math.pi) ** (4 - 3 * len(topology.legs)) / settings.sqrt_s**2
+        self.constant /= topology.permutations
+
+        @cache
+        def mapping(lost: int | None, smooth: bool) -> Mapping:
+            return Mapping(topology, balanced=balanced, lost=lost, smooth=smooth)
+
+        @cache
+        def density(flavours: tuple[int, ...]) -> PartonicDensity:
+            def fits(final: tuple[int, ...]) -> bool:
+                return self._measured_flavours(final) == flavours
+
+            return PartonicDensity(process, pdf, settings.sqrt_s, settings.scale, fits)
+
+        self.mapping, self.density = mapping, density
+        # What is wrong with the process or the scale shows now, and not at some event.
+        mapping(None, False)
+        density(min(self.flavours))
+
+    def _measured_flavours(self, final: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(final[leg] for leg in self.topology.exact)
+
+    def terms(self, event: Observation) -> "list[Term] | Status":
+        """The parts of this event's integrand, or why it has none."""
+        leptons = lepton_assignments(event, self.flavours)
+        if not leptons:
+            return Status.WRONG_LEPTONS
+        cuts = self.settings.jet_pt_min, self.settings.jet_eta_max
+        groups = jet_assignments(self.topology, event, *cuts, balanced=self.balanced)
+        terms = [Term(self, event, order, group) for order in leptons for group in groups]
+        return terms or Status.TOO_FEW_JETS
+
+
+class Points(NamedTuple):
+    """Points of phase space with the cheap integrand.
+
+    `log_cheap` is ln(stand-in × W), of which `log_response` is ln W. Times `measure`, the
+    integrand adds up to the weight. `origin` is the row of the coordinates that gave the point.
+    """
+
+    p: Floats
+    assignment: Ints
+    origin: Ints
+    log_response: Floats
+    log_cheap: Floats
+    measure: Floats
+
+
+class Term:
+    """The assignments that share a process, an order of the leptons and a lost leg."""
+
+    def __init__(
+        self, model: Model, event: Observation, order: tuple[int, ...], jets: JetAssignments
+    ) -> None:
+        self.model, self.lost, self.jet = model, jets.lost, jets.jet
+        self.mapping = model.mapping(jets.lost, False)
+        self._density = model.density(tuple(event.pdg[list(order)].tolist()))
+        topology, settings = model.topology, model.settings
+        response = event.response
+        legs = indices(leg for leg in topology.jets if leg != jets.lost)
+        is_b = np.array([topology.roles[leg] is Role.B_JET for leg in legs], dtype=bool)
+        row = np.ascontiguousarray(jets.jet[:, legs] + len(event.jets) * is_b)
+        self._measured = np.zeros((len(jets.jet), len(topology.legs), 4))
+        self._measured[:, topology.exact] = event.exact[list(order)]
+        self._measured[:, legs] = event.jets[jets.jet[:, legs]]
+        recoil = event.met + self._measured[:, :, 1:3].sum(axis=1)
+        momentum_squared = (self._measured[:, :, 1:] ** 2).sum(axis=2)
+        self._measured[:, :, 0] = np.sqrt(momentum_squared + topology.masses**2) * (
+            momentum_squared > 0
+        )
+        # A lepton or photon is a density in (E, θ, φ), so d³p/2E leaves pT/2.
+        exact = self._measured[0, topology.exact]
+        self._constant = model.constant * np.prod(np.hypot(exact[:, 1], exact[:, 2]) / 2)
+        self.jet_centre, self.jet_width = response.centre[row], response.width[row]
+        self.detector = Detector(
+            jets.log_prior,
+            legs,
+            row,
+            response.table,
+            response.measured,
+            indices(self.mapping.balancing),
+            recoil,
+            0.0 if model.balanced else float(settings.met_resolution),
+            -1 if jets.lost is None else jets.lost,
+            float(settings.jet_pt_min),
+            float(settings.jet_eta_max),
+        )
+        self._centre, self._width = self.ranges(self.mapping)
+
+    def __len__(self) -> int:
+        return len(self.jet)
+
+    def ranges(self, mapping: Mapping) -> tuple[Floats, Floats]:
+        """The centre and width of each variable, of shape (assignments, variables)."""
+        centre, width = np.empty((2, len(self), len(mapping.variables)))
+        legs = self.detector.legs.tolist()
+        for k, variable in enumerate(mapping.variables):
+            if variable.leg is not None:
+                column = legs.index(variable.leg)
+                centre[:, k], width[:, k] = self.jet_centre[:, column], self.jet_width[:, column]
+            elif variable.axis is not None:
+                centre[:, k] = self.detector.recoil[:, variable.axis]
+                width[:, k] = self.detector.resolution
+            else:
+                centre[:, k], width[:, k] = variable.centre, variable.width
+        return centre, width
+
+    def at_coordinates(self, t: Floats, assignment: Ints, jacobian: Floats) -> Points:
+        """All solutions at standardised coordinates, given the volume that each row stands for."""
+        x = values_at(t, assignment, self.mapping.shapes, self._centre, self._width, jacobian)
+        p, jacobian, origin = self.mapping.solve(
+            x, self._measured.take(assignment, axis=0), jacobian
+        )
+        return self._points(p, assignment.take(origin), origin, jacobian)
+
+    def at_values(self, mapping: Mapping, x: Floats, assignment: Ints) -> Points:
+        """One point for each row of a smooth mapping's variables; -inf where there is none."""
+        p, jacobian = self._measured.take(assignment, axis=0), np.ones(len(x))
+        mapping.place(x, p, jacobian)
+        points = self._points(p, assignment, np.arange(len(x)), jacobian)
+        points.log_cheap[~(jacobian > 0)] = -np.inf
+        return points
+
+    def _points(self, p: Floats, assignment: Ints, origin: Ints, jacobian: Floats) -> Points:
+        response = log_response(p, assignment, self.detector)
+        shape, s_hat = log_stand_in(p, self.model.stand_in)
+        measure = self._constant * jacobian / s_hat
+        return Points(p, assignment, origin, response, response + shape, measure)
+
+    def log_exact(self, points: Points, rows: Ints, variant: Ints) -> Floats:
+        """ln(Σ f f |M|² W) at some of the points, each in one of the topology's variants."""
+        density = self._density(_partons(points.p, rows, self.model.topology.variants, variant))
+        # A PDF can dip below zero at large x, and fmax takes NaN with it.
+        return np.log(np.fmax(density, 0.0)) + points.log_response[rows]
+
+
+@kernel
+def _partons(p: Floats, rows: Ints, variants: Ints, variant: Ints) -> Floats:
+    """Beams and legs as (particles, 4, points), with the recoil boosted away."""
+    out = np.zeros((p.shape[1] + 2, 4, len(rows)))
+    for n in range(len(rows)):
+        v, energy = collision(p, rows[n])
+        out[0, 0, n] = out[0, 3, n] = (energy + v[3]) / 2
+        out[1, 0, n], out[1, 3, n] = (energy - v[3]) / 2, (v[3] - energy) / 2
+        for leg in range(p.shape[1]):
+            lab = load(p, rows[n], variants[variant[n], leg])
+            parton = boosted(lab, (v[0], v[1], v[2], 0.0), energy, -1.0)
+            for k in range(4):
+                out[leg + 2, k, n] = parton[k]
+    return out

@@ -1,0 +1,165 @@
+"""The maximum of Σ f f |M|² W over phase space, assignments and solutions."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints, kernel
+from hepeff.mem.engine.climb import Slope
+from hepeff.mem.engine.integrand import Term
+from hepeff.mem.engine.optimizers import optimise
+from hepeff.mem.engine.survey import Round, Survey
+from hepeff.mem.phasespace.steps import indices
+from hepeff.mem.phasespace.variables import from_unit_cube
+from hepeff.mem.settings import Settings
+
+# Starts for the climb: how many, how many of one assignment, and how far apart in GeV.
+_STARTS, _STARTS_PER_ASSIGNMENT, _APART = 24, 6, 40.0
+# How far below the best, in ln w, a summit is still evaluated exactly, and still given to NLopt.
+_EXACT_WINDOW, _POLISH_WINDOW = 3.5, 0.7
+_MOST_POLISHED = 3
+
+
+class Maximum(NamedTuple):
+    """`p` holds the legs in the order of the mapping; `variant` says how the amplitude took them."""
+
+    log_weight: float
+    term: Term
+    assignment: int
+    variant: int
+    p: Floats
+
+
+class _Candidate(NamedTuple):
+    log_weight: float
+    slope: Slope
+    assignment: int
+    variant: int
+    y: Floats
+    factor: Floats
+
+
+def maximise(survey: Survey, rounds: list[Round], allowed: Floats) -> Maximum | None:
+    """Climb from the survey's best points among the `allowed` assignments, then let NLopt finish."""
+    candidates = []
+    for index, part in enumerate(survey.parts):
+        if allowed[part].any():
+            bonus = np.log(survey.ratio[part] * allowed[part])
+            candidates += _summits(survey.terms[index], rounds, index, bonus)
+    candidates.sort(key=lambda candidate: -candidate.log_weight)
+    close = [c for c in candidates if c.log_weight > candidates[0].log_weight - _POLISH_WINDOW]
+    return max(map(_polish, close[:_MOST_POLISHED]), key=lambda m: m.log_weight, default=None)
+
+
+def _summits(term: Term, rounds: list[Round], index: int, bonus: Floats) -> list[_Candidate]:
+    """The term's highest local maxima of the stand-in, each in its best variant."""
+    highest = []
+    for points in (each.draws[index].points for each in rounds):
+        score = points.log_cheap + bonus[points.assignment]
+        rows = np.argpartition(-score, 200)[:200] if len(score) > 200 else slice(None)
+        highest.append((points.p[rows], points.assignment[rows], score[rows]))
+    p, assignment, score = map(np.concatenate, zip(*highest, strict=True))
+    topology, slope = term.model.topology, Slope(term)
+    unseen = indices(topology.invisible if term.lost is None else [*topology.invisible, term.lost])
+    rows = _distinct(p, assignment, _ranked(score, math.inf), unseen, _APART)
+    if not len(rows):
+        return []
+    assignment = assignment[rows]
+    summits = slope.climb(slope.read(p[rows], assignment), assignment)
+    points = slope.points(summits.y, assignment)
+    rows = _ranked(points.log_cheap + bonus[assignment], _EXACT_WINDOW)
+    rows = _distinct(points.p, assignment, rows, unseen, _APART / 4)
+    variants = len(topology.variants)
+    exact = term.log_exact(points, rows.repeat(variants), np.tile(np.arange(variants), len(rows)))
+    return [
+        _Candidate(
+            own.max(), slope, assignment[row], own.argmax(), summits.y[row], summits.factor[row]
+        )
+        for row, own in zip(rows, exact.reshape(-1, variants), strict=True)
+    ]
+
+
+def _ranked(score: Floats, window: float) -> Ints:
+    order = np.argsort(-score, kind="stable")
+    return order[score[order] > np.fmax.reduce(score, initial=-np.inf) - window]
+
+
+@kernel
+def _distinct(p: Floats, assignment: Ints, order: Ints, legs: Ints, apart: float) -> Ints:
+    """The first rows in `order` whose unseen `legs` differ from those of the rows taken before."""
+    taken, count = np.empty(_STARTS, np.int64), 0
+    for row in order:
+        siblings = 0
+        for other in taken[:count]:
+            if assignment[other] == assignment[row]:
+                distance = 0.0
+                for leg in legs:
+                    for k in range(1, 4):
+                        distance += (p[row, leg, k] - p[other, leg, k]) ** 2
+                siblings += 1 if distance > apart * apart else _STARTS_PER_ASSIGNMENT
+        if siblings < _STARTS_PER_ASSIGNMENT and count < _STARTS:
+            taken[count], count = row, count + 1
+    return taken[:count]
+
+
+def _polish(start: _Candidate) -> Maximum:
+    """Maximise the exact objective, in variables in which the peak is about a unit sphere."""
+    slope, d = start.slope, len(start.y)
+    axes = np.linalg.inv(start.factor)
+    step = 1e-4
+    stencil = np.vstack([np.zeros(d), step * axes])
+    rows = np.arange(d + 1)
+    assignment, variant = np.full(d + 1, start.assignment), np.full(d + 1, start.variant)
+
+    def objective(z: Floats, gradient: Floats) -> float:
+        n = len(gradient) + 1
+        points = slope.points(start.y + z @ axes + stencil[:n], assignment[:n])
+        if not np.isfinite(points.log_cheap).all():
+            return -math.inf
+        values = slope.term.log_exact(points, rows[:n], variant[:n])
+        gradient[:] = (values[1:] - values[0]) / step
+        return float(values[0])
+
+    z, value = optimise("LD_SLSQP", objective, np.zeros(d), 6.0, tolerance=0.003, budget=20, seed=0)
+    p = slope.points((start.y + z @ axes)[None], assignment[:1]).p[0]
+    return Maximum(max(value, start.log_weight), slope.term, start.assignment, start.variant, p)
+
+
+def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | None:
+    """The paper's procedure: NLopt on the unit cube, for the best assignment and solution at each point."""
+    assert settings.optimizer is not None
+    assignment, variants = np.arange(len(term)), len(term.model.topology.variants)
+    best: Maximum | None = None
+
+    def objective(u: Floats, gradient: Floats) -> float:
+        nonlocal best
+        t = np.tile(from_unit_cube(u, term.mapping.shapes), (len(term), 1))
+        points = term.at_coordinates(t, assignment, np.ones(len(term)))
+        rows = np.flatnonzero(points.log_cheap > -np.inf).repeat(variants)
+        if not len(rows):
+            return -math.inf
+        values = term.log_exact(points, rows, np.arange(len(rows)) % variants)
+        top = int(values.argmax())
+        value, row = float(values[top]), rows[top]
+        if value > (best.log_weight if best else -math.inf):
+            best = Maximum(value, term, points.assignment[row], top % variants, points.p[row])
+        return value
+
+    centre = np.full(len(term.mapping.variables), 0.5)
+    limits = {"tolerance": settings.tolerance, "budget": settings.budget, "seed": seed}
+    optimise(settings.optimizer, objective, centre, 0.5 - 1e-9, **limits)
+    return best
+
+
+def log_peak_volume(maximum: Maximum) -> float:
+    """ln(integral / height) of one peak, by Laplace's method with Breit-Wigner tails."""
+    term, slope = maximum.term, Slope(maximum.term)
+    assignment = np.array([maximum.assignment])
+    y = slope.read(maximum.p[None], assignment)
+    (factor,) = slope.climb(y, assignment, steps=1).factor
+    widths = math.sqrt(2 * math.pi) * slope.width[maximum.assignment] / np.diag(factor)
+    # A Breit-Wigner holds √π times as much as the Gaussian of its height and curvature.
+    tails = math.pi ** ((len(term.model.topology.resonances) - len(term.mapping.unmapped)) / 2)
+    variants = len(term.model.topology.variants)
+    return float(np.log(slope.points(y, assignment).measure[0] * widths.prod() * tails * variants))

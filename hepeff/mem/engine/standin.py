@@ -1,0 +1,130 @@
+"""A cheap likeness of Σ f f |M|², which decides where exact amplitudes are spent.
+
+It holds the parton luminosity, the Breit-Wigners, the unpolarised decays of top quarks and power
+counting for the production. Every result is corrected by the exact value: a poor likeness costs
+time, not accuracy.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff.mem.pdf import PDF, PartonLuminosity
+from hepeff.mem.phasespace.steps import indices
+from hepeff.mem.phasespace.topology import Role, Topology
+from hepeff.mem.phasespace.vectors import Vector, add, dot, load
+from hepeff.mem.process import Process
+
+_LOWEST_LOG_X, _NODES = -13.0, 131
+_STEP = -_LOWEST_LOG_X / (_NODES - 1)
+# Below this transverse mass, in GeV, radiation is taken not to grow any further.
+_SOFT = 15.0
+
+
+class StandIn(NamedTuple):
+    """The tables of one process.
+
+    `members` lists each resonance's legs, padded with -1, and `poles` its m² and mΓ. A row of
+    `tops` is the b, the W's down-type and up-type daughters, and whether those two may be swapped.
+    `radiated` are the jets of the production, and `luminosity` a logarithm over (ln x₁, ln x₂).
+    """
+
+    members: Ints
+    poles: Floats
+    tops: Ints
+    radiated: Ints
+    luminosity: Floats
+    sqrt_s: float
+
+
+def stand_in(
+    process: Process, topology: Topology, pdf: PDF, sqrt_s: float, scale: float | str
+) -> StandIn:
+    resonances, legs = topology.resonances, topology.legs
+    members = np.full((len(resonances), len(legs) + 1), -1)
+    for row, resonance in zip(members, resonances, strict=True):
+        row[: len(resonance.legs)] = resonance.legs
+    poles = np.array([(r.mass**2, r.mass * r.width) for r in resonances]).reshape(-1, 2)
+    radiated = indices(leg for leg in topology.jets if legs[leg].mother < 0)
+    x = np.exp(np.linspace(_LOWEST_LOG_X, -1e-9, _NODES))
+    x1, x2 = np.repeat(x, _NODES), np.tile(x, _NODES)
+    energy = sqrt_s * np.sqrt(x1 * x2)
+    initials = sorted({initial for channel in process.channels for initial, _ in channel.flavours})
+    q = np.clip(energy / 2, 10.0, 1000.0) if isinstance(scale, str) else float(scale)
+    (partons,) = PartonLuminosity(pdf, [initials])(x1, x2, q)
+    heavy = sum(part.mother < 0 for part in (*legs, *resonances)) - len(radiated)
+    luminosity = np.log(np.maximum(partons, 1e-12)) + 2 * min(2 - heavy, 0) * np.log(energy)
+    return StandIn(
+        members, poles, _tops(topology), radiated, luminosity.reshape(_NODES, -1), float(sqrt_s)
+    )
+
+
+def _tops(topology: Topology) -> Ints:
+    rows = []
+    for w in topology.resonances:
+        top = topology.resonances[w.mother]
+        if w.mother >= 0 and abs(top.pdg) == 6 and len(w.legs) == 2 and len(top.legs) == 3:
+            (b,) = set(top.legs) - set(w.legs)
+            down, up = sorted(w.legs, key=lambda leg: topology.roles[leg] is Role.INVISIBLE)
+            rows.append((b, down, up, topology.roles[up] is not Role.INVISIBLE))
+    return np.array(rows, dtype=np.int64).reshape(-1, 4)
+
+
+@inlined
+def offshellness(p: Floats, i: int, members: Ints, poles: Floats, resonance: int) -> float:
+    """(s - m²) / mΓ."""
+    v, k = (0.0, 0.0, 0.0, 0.0), 0
+    while members[resonance, k] >= 0:
+        v, k = add(v, load(p, i, members[resonance, k])), k + 1
+    return (dot(v, v) - poles[resonance, 0]) / poles[resonance, 1]
+
+
+@inlined
+def collision(p: Floats, i: int) -> tuple[Vector, float]:
+    """The total momentum, and its energy once a transverse boost has taken its pT away."""
+    v = (0.0, 0.0, 0.0, 0.0)
+    for leg in range(p.shape[1]):
+        v = add(v, load(p, i, leg))
+    return v, math.sqrt(v[0] * v[0] - v[1] * v[1] - v[2] * v[2])
+
+
+@kernel
+def log_stand_in(p: Floats, tables: StandIn) -> tuple[Floats, Floats]:
+    """Its logarithm, up to a constant, and ŝ; -inf where the beams cannot supply the energy."""
+    members, poles, tops, radiated, luminosity, sqrt_s = tables
+    out, s_hat = np.empty(len(p)), np.empty(len(p))
+    for i in range(len(p)):
+        v, energy = collision(p, i)
+        x1, x2 = (energy + v[3]) / sqrt_s, (energy - v[3]) / sqrt_s
+        s_hat[i] = x1 * x2 * sqrt_s * sqrt_s
+        if not (0 < x1 < 1 and 0 < x2 < 1):
+            out[i], s_hat[i] = -math.inf, 1.0
+            continue
+        above, below = 1.0, 1.0
+        for resonance in range(len(poles)):
+            below *= 1 + offshellness(p, i, members, poles, resonance) ** 2
+        for k in range(len(tops)):
+            b, down, up = load(p, i, tops[k, 0]), load(p, i, tops[k, 1]), load(p, i, tops[k, 2])
+            with_down, with_up, w = dot(b, down), dot(b, up), dot(down, up)
+            above *= (with_down + w) * with_up + tops[k, 3] * (with_up + w) * with_down
+        jets = (0.0, 0.0, 0.0, 0.0)
+        for k in range(len(radiated)):
+            jet = load(p, i, radiated[k])
+            jets = add(jets, jet)
+            below *= math.sqrt(jet[0] * jet[0] - jet[3] * jet[3] + _SOFT**2)
+        if len(radiated):
+            below *= math.sqrt(dot(jets, jets) + _SOFT**2) ** min(len(radiated) - 1, 1)
+            below *= math.sqrt(jets[0] * jets[0] - jets[3] * jets[3] + _SOFT**2)
+        out[i] = math.log(abs(above) / below) + _bilinear(luminosity, math.log(x1), math.log(x2))
+    return out, s_hat
+
+
+@inlined
+def _bilinear(table: Floats, log_x1: float, log_x2: float) -> float:
+    u, v = max(log_x1 - _LOWEST_LOG_X, 0.0) / _STEP, max(log_x2 - _LOWEST_LOG_X, 0.0) / _STEP
+    i, j = min(int(u), _NODES - 2), min(int(v), _NODES - 2)
+    u, v = u - i, v - j
+    low = table[i, j] + v * (table[i, j + 1] - table[i, j])
+    return low + u * (table[i + 1, j] + v * (table[i + 1, j + 1] - table[i + 1, j]) - low)

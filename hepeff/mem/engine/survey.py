@@ -1,0 +1,138 @@
+"""Two-phase sampling: many points with the stand-in, then a few of them with the amplitude."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints
+from hepeff.mem.engine.integrand import Points, Term
+from hepeff.mem.engine.proposal import Proposal
+
+# This share of the points is spread evenly, in case an assignment has been underrated.
+_EVEN_SHARE = 0.04
+
+
+class Draw(NamedTuple):
+    """One term's part of a round: its cheap points, and the weight of those `picked`."""
+
+    points: Points
+    picked: Ints
+    weight: Floats
+
+
+class Round(NamedTuple):
+    """An unbiased estimate of the integral, with the variance of each phase over its square."""
+
+    draws: list[Draw]
+    value: float
+    cheap_variance: float
+    exact_variance: float
+
+    @property
+    def error(self) -> float:
+        return math.sqrt(self.cheap_variance + self.exact_variance)
+
+
+class Survey:
+    """What has been learnt about an event's integrand, in arrays over all terms' assignments.
+
+    Attributes
+    ----------
+    ratio
+        The exact integrand over the cheap one.
+    """
+
+    def __init__(self, terms: list[Term], rng: np.random.Generator) -> None:
+        self.terms, self._rng = terms, rng
+        stops = np.cumsum([len(term) for term in terms]).tolist()
+        self.parts = [
+            slice(stop - len(term), stop) for term, stop in zip(terms, stops, strict=True)
+        ]
+        self.size = stops[-1]
+        self._proposals = [Proposal(len(term), len(term.mapping.variables)) for term in terms]
+        self._volume, self._points = np.zeros(self.size), np.zeros(self.size)
+        self._ratio_sum, self._picks = np.zeros(self.size), np.zeros(self.size)
+        self.ratio = np.ones(self.size)
+
+    @property
+    def shares(self) -> Floats:
+        """Each assignment's share of the integral."""
+        integral = self._volume * self.ratio
+        return integral / integral.sum()
+
+    def widen(self, factor: float) -> None:
+        for proposal in self._proposals:
+            proposal.widen(factor)
+
+    def run(self, points: int, exact: int, focus: float) -> Round:
+        """Sample about this many cheap and exact points, and learn from them.
+
+        Assignments get points in proportion to their share to the power `focus`: below 1 explores,
+        and 1 gives the least variance once the shares are known.
+        """
+        counts = np.ceil(points * self._allotment(focus)).astype(np.int64)
+        volume, scatter = np.empty((2, self.size))
+        sampled = []
+        for term, proposal, part in zip(self.terms, self._proposals, self.parts, strict=True):
+            t, assignment, cell = proposal.draw(counts[part], self._rng)
+            found = term.at_coordinates(t, assignment, cell)
+            weight = np.exp(found.log_cheap) * found.measure
+            weight[~(weight < np.inf)] = 0.0
+            by_origin = np.bincount(found.origin, weight, len(t)).astype(float, copy=False)
+            proposal.adapt(t, counts[part], by_origin)
+            volume[part] = np.bincount(assignment, by_origin)
+            scatter[part] = np.bincount(assignment, (by_origin / volume[part][assignment]) ** 2)
+            sampled.append((found, weight))
+        # Later rounds, from better proposals, count for more.
+        self._points = 0.7 * self._points + counts
+        self._volume += (volume - self._volume) * counts / self._points
+        if not volume.any():
+            return Round([], 0.0, math.inf, math.inf)
+        draws = self._refine(sampled, volume, exact, focus)
+        weights = np.concatenate([draw.weight for draw in draws])
+        value = float(weights.sum())
+        if not value > 0:
+            return Round([], 0.0, math.inf, math.inf)
+        # The picks are systematic, so neighbours differ by what the stratification leaves.
+        exact_variance = float((np.diff(weights / value) ** 2).sum() / 2)
+        share = volume * self.ratio / (volume @ self.ratio)
+        scatter = np.where(volume > 0, scatter - (counts > 1) / counts, 0.0)
+        cheap_variance = max(float(share**2 @ scatter), 0.0) * (1 + exact * exact_variance)
+        return Round(draws, value, cheap_variance, exact_variance)
+
+    def _allotment(self, focus: float) -> Floats:
+        if not (self._volume @ self.ratio) > 0:
+            return np.full(self.size, 1 / self.size)
+        wanted = self.shares**focus
+        return (1 - _EVEN_SHARE) * wanted / wanted.sum() + _EVEN_SHARE / self.size
+
+    def _refine(
+        self, sampled: list[tuple[Points, Floats]], volume: Floats, exact: int, focus: float
+    ) -> list[Draw]:
+        """Resample in proportion to the cheap weight, and correct the picks by the amplitude."""
+        wanted = (volume * self.ratio) ** focus
+        stands_for = volume / (wanted * (exact / wanted.sum()))
+        stands_for[~(stands_for > 0)] = np.inf
+        draws, position = [], self._rng.random()
+        for term, part, (points, weight) in zip(self.terms, self.parts, sampled, strict=True):
+            ladder = np.cumsum(weight / stands_for[part][points.assignment])
+            end = ladder[-1] if len(ladder) else 0.0
+            rungs = np.arange(position, end)
+            rungs, position = rungs[rungs < end], (position - end) % 1
+            picked = np.searchsorted(ladder, rungs, side="right")
+            ratio = np.empty(0)
+            if len(picked):
+                variants = len(term.model.topology.variants)
+                variant = self._rng.integers(variants, size=len(picked))
+                log_ratio = term.log_exact(points, picked, variant) - points.log_cheap[picked]
+                ratio = variants * np.exp(log_ratio)
+            assignment = points.assignment[picked]
+            self._ratio_sum[part] += np.bincount(assignment, ratio, len(term))
+            self._picks[part] += np.bincount(assignment, minlength=len(term))
+            draws.append(Draw(points, picked, ratio * stands_for[part][assignment]))
+        if self._ratio_sum.any():
+            # An assignment with few exact points leans on the mean of all.
+            mean = self._ratio_sum.sum() / self._picks.sum()
+            self.ratio = (self._ratio_sum + 0.5 * mean) / (self._picks + 0.5)
+        return draws

@@ -1,0 +1,231 @@
+"""Choose the variables for a decay tree: every resonance mass that a jet or neutrino can buy."""
+
+import math
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints
+from hepeff.errors import InputError
+from hepeff.mem.phasespace import blocks, steps
+from hepeff.mem.phasespace.blocks import Solutions
+from hepeff.mem.phasespace.steps import indices
+from hepeff.mem.phasespace.topology import Topology
+from hepeff.mem.phasespace.variables import Shape, Variable
+
+# The spread, in GeV, with which sampling starts for a neutrino component. It then adapts.
+_NEUTRINO_SPREAD = 70.0
+
+
+class Mapping:
+    """From variables to momenta, for one decay tree.
+
+    Parameters
+    ----------
+    balanced
+        The total transverse momentum is zero. Otherwise it is free, and the missing momentum
+        measures it.
+    lost
+        The jet leg that has no measured jet, if any.
+    smooth
+        Use the neutrinos' components as variables. There is then one solution and no edge where
+        two merge, which suits a local optimiser, and `read` inverts the mapping.
+    """
+
+    def __init__(
+        self, topology: Topology, *, balanced: bool, lost: int | None = None, smooth: bool = False
+    ) -> None:
+        self.topology, self.balanced, self.lost = topology, balanced, lost
+        self.variables: list[Variable] = []
+        self.block: blocks.Block | None = None
+        self._steps: list[steps.Step] = []
+        # The legs whose transverse momenta sum to zero or to what the missing momentum measures.
+        self.balancing = [leg for leg in range(len(topology.legs)) if balanced or leg != lost]
+        self._mapped: set[int] = set()
+        chain_jet = None if smooth else self._chain_jet()
+        solved = self._balancing_jets() if chain_jet is None else [chain_jet]
+        self._add_jets(solved)
+        if not topology.invisible:
+            if solved:
+                others = indices(leg for leg in self.balancing if leg not in solved)
+                self._steps.append(
+                    steps.EnergiesFromBalance(indices(solved), topology.masses, others)
+                )
+        elif smooth or not (len(topology.invisible) == 2 or self._chain(topology.invisible[0])):
+            self._add_free_neutrinos()
+        else:
+            self._add_balance([*topology.invisible, *solved])
+            single = len(topology.invisible) == 1
+            self.block = self._one_neutrino(chain_jet) if single else self._two_neutrinos()
+        self.shapes = indices(variable.shape for variable in self.variables)
+
+    @property
+    def unmapped(self) -> list[str]:
+        """The resonances whose mass is not a variable."""
+        return [n for r, n in enumerate(self.topology.resonance_names) if r not in self._mapped]
+
+    def place(self, x: Floats, p: Floats, jacobian: Floats) -> None:
+        """Run all steps but the block on `p`, which holds the measured momenta and zeros."""
+        for step in self._steps:
+            step.place(p, jacobian, x)
+
+    def solve(self, x: Floats, p: Floats, jacobian: Floats) -> Solutions:
+        """All solutions at `x`, with `jacobian` times Π d³p/2E δ²(pT) / dx; overwrites both."""
+        self.place(x, p, jacobian)
+        if self.block is not None:
+            return self.block.solve(p, jacobian, x)
+        rows = np.flatnonzero(jacobian > 0)
+        return Solutions(p[rows], jacobian[rows], rows)
+
+    def read(self, p: Floats) -> Floats:
+        """The variables of these momenta, for a smooth mapping."""
+        x = np.empty((len(p), len(self.variables)))
+        for step in self._steps:
+            step.read(p, x)
+        return x
+
+    def _take(self, *variables: Variable) -> int:
+        """Add variables and return the column of the first."""
+        self.variables += variables
+        return len(self.variables) - len(variables)
+
+    def _mass(self, index: int) -> Variable:
+        self._mapped.add(index)
+        resonances = self.topology.resonances
+        resonance = resonances[index]
+        width = resonance.width
+        if resonance.mother >= 0:
+            family = sum(r.mass for r in resonances if r.mother == resonance.mother)
+            if family > resonances[resonance.mother].mass:
+                width = resonance.mass / 5  # As in h > w+ w-: one of them is far off its shell.
+        name = f"m²({self.topology.resonance_names[index]})"
+        return Variable(name, Shape.PEAK, resonance.mass**2, resonance.mass * width)
+
+    def _holding(self, neutrinos: set[int]) -> list[int]:
+        """The resonances whose invisible decay products are just these, innermost first."""
+        invisible = set(self.topology.invisible)
+        resonances = self.topology.resonances
+        return [i for i, r in enumerate(resonances) if invisible & set(r.legs) == neutrinos]
+
+    def _chain(self, neutrino: int) -> list[int]:
+        return self._holding({neutrino})
+
+    def _visible(self, index: int | None) -> Ints:
+        legs = () if index is None else self.topology.resonances[index].legs
+        return indices(leg for leg in legs if leg not in self.topology.invisible)
+
+    def _narrowest(self, candidates: list[int]) -> int | None:
+        resonances = self.topology.resonances
+        return min(candidates, key=lambda i: resonances[i].width / resonances[i].mass, default=None)
+
+    def _chain_jet(self) -> int | None:
+        """The b of t > b w+, w+ > l+ vl where that is the only neutrino."""
+        invisible = self.topology.invisible
+        chain = self._chain(invisible[0]) if len(invisible) == 1 else []
+        if len(chain) < 2:
+            return None
+        inner, outer = (set(self.topology.resonances[i].legs) for i in chain[:2])
+        added = outer - inner
+        return added.pop() if len(added) == 1 and added <= set(self.topology.jets) else None
+
+    def _balancing_jets(self) -> list[int]:
+        topology = self.topology
+        if topology.invisible or not self.balanced:
+            return []
+        if len(topology.jets) < 2:
+            msg = "recoil 'none' needs a neutrino or two jets to balance the event; use 'met'"
+            raise InputError(msg)
+        return sorted(topology.jets, key=lambda leg: topology.legs[leg].mother >= 0)[:2]
+
+    def _trades(self, solved: list[int]) -> dict[int, int]:
+        """For each visible resonance that can have one, the jet whose energy its mass replaces."""
+        topology = self.topology
+        trades: dict[int, int] = {}
+        for index in self._holding(set()):
+            if set(topology.resonances[index].legs) & set(solved):
+                continue
+            own = [leg for leg in topology.jets if topology.legs[leg].mother == index]
+            inner = [i for i in trades if topology.resonances[i].mother == index]
+            if own:
+                trades[index] = self.lost if self.lost is not None and self.lost in own else own[-1]
+            elif inner and self._narrowest([inner[-1], index]) == index:
+                trades[index] = trades.pop(inner[-1])
+        return trades
+
+    def _add_jets(self, solved: list[int]) -> None:
+        topology, lost = self.topology, self.lost
+        names, masses = topology.leg_names, topology.masses
+        trades = self._trades(solved)
+        free = [leg for leg in topology.jets if leg not in [*solved, *trades.values()]]
+        if measured := [leg for leg in free if leg != lost]:
+            energies = (Variable(f"E({names[leg]})", Shape.LINEAR, leg=leg) for leg in measured)
+            self._steps.append(steps.JetEnergies(self._take(*energies), indices(measured), masses))
+        if lost is not None:
+            column = self._take(
+                Variable(f"η({names[lost]})", Shape.LINEAR, width=2.0),
+                Variable(f"φ({names[lost]})", Shape.BOUNDED, width=math.pi),
+            )
+            if lost in free:
+                self._take(Variable(f"pT({names[lost]})", Shape.POSITIVE, steps.LOST_JET_PT, 0.8))
+            self._steps.append(steps.LostJet(column, lost, masses[lost], lost in free))
+        for index, leg in trades.items():
+            others = indices(other for other in self._visible(index) if other != leg)
+            column = self._take(self._mass(index))
+            self._steps.append(steps.EnergyFromMass(column, leg, masses[leg], others))
+
+    def _add_balance(self, unknown: list[int]) -> None:
+        totals = [Variable(f"total p{name}", Shape.LINEAR, axis=k) for k, name in enumerate("xy")]
+        column = -1 if self.balanced else self._take(*totals)
+        others = indices(leg for leg in self.balancing if leg not in unknown)
+        self._steps.append(steps.Balance(column, self.topology.invisible[-1], others))
+
+    def _component(self, axis: str, leg: int) -> Variable:
+        name = f"p{axis}({self.topology.leg_names[leg]})"
+        return Variable(name, Shape.LINEAR, width=_NEUTRINO_SPREAD)
+
+    def _add_free_neutrinos(self) -> None:
+        *leading, last = self.topology.invisible
+        for leg in leading:
+            column = self._take(*(self._component(axis, leg) for axis in "xyz"))
+            self._steps.append(steps.FreeNeutrino(column, leg, 1))
+        self._add_balance([last])
+        pz = self._component("z", last)._replace(shape=Shape.PEAK)
+        self._steps.append(steps.FreeNeutrino(self._take(pz), last, 3))
+
+    def _one_neutrino(self, jet: int | None) -> blocks.Block:
+        (neutrino,) = self.topology.invisible
+        chain = self._chain(neutrino)
+        if jet is None:
+            index = self._narrowest(chain)
+            assert index is not None
+            return blocks.OneResonance(
+                self._take(self._mass(index)), neutrino, self._visible(index)
+            )
+        column = self._take(self._mass(chain[0]), self._mass(chain[1]))
+        mass, share = self.topology.masses[jet], float(jet in self.balancing)
+        return blocks.ResonanceChain(column, neutrino, self._visible(chain[0]), jet, mass, share)
+
+    def _two_neutrinos(self) -> blocks.Block:
+        first, second = self.topology.invisible
+        chains = self._chain(first), self._chain(second)
+        shared = self._narrowest(self._holding({first, second}))
+        column = len(self.variables)
+        inner = [chain[0] if chain else None for chain in chains]
+        own = self._visible(inner[0]), self._visible(inner[1])
+        if shared is None and all(chains):
+            outer = [self._narrowest(chain[1:]) for chain in chains]
+            for leg, chain, index in zip((first, second), chains, outer, strict=True):
+                other = self._component("z'", leg) if index is None else self._mass(index)
+                self._take(self._mass(chain[0]), other)
+            return blocks.TwoChains(
+                column, (first, second), own, (self._visible(outer[0]), self._visible(outer[1]))
+            )
+        pair = Variable("m²(nu1 nu2)", Shape.POSITIVE, _NEUTRINO_SPREAD**2, 1.5)
+        self._take(
+            pair if shared is None else self._mass(shared),
+            Variable("y(nu1 nu2)", Shape.LINEAR, width=1.3),
+            Variable("cos θ*", Shape.BOUNDED) if inner[0] is None else self._mass(inner[0]),
+            Variable("φ*", Shape.BOUNDED, width=math.pi)
+            if inner[1] is None
+            else self._mass(inner[1]),
+        )
+        return blocks.CommonMother(column, (first, second), self._visible(shared), own)

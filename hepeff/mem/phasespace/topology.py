@@ -1,0 +1,107 @@
+"""What a detector sees of each leg of a process, and which legs it cannot tell apart."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum
+
+import numpy as np
+
+from hepeff._jit import Ints
+from hepeff.errors import InputError
+from hepeff.mem.process import Leg, Process
+
+MAX_INVISIBLE = 2
+
+
+class Role(Enum):
+    """How a leg is measured. The value is its prefix in branch names."""
+
+    LEPTON = "l"
+    PHOTON = "a"
+    B_JET = "b"
+    LIGHT_JET = "j"
+    INVISIBLE = "nu"
+
+
+_ROLE_OF_PDG = {
+    **dict.fromkeys((11, 13), Role.LEPTON),
+    **dict.fromkeys((12, 14, 16), Role.INVISIBLE),
+    **dict.fromkeys((1, 2, 3, 4, 21), Role.LIGHT_JET),
+    5: Role.B_JET,
+    22: Role.PHOTON,
+}
+
+
+class Topology:
+    """The decay tree of a process, by role.
+
+    Attributes
+    ----------
+    exact, jets, invisible
+        The legs that are measured exactly, as a jet, or not at all.
+    classes
+        The jet legs, grouped where swapping them leaves every resonance mass unchanged.
+    variants
+        All orders of the legs that such swaps give, the identity first. They share one point of
+        phase space and differ in the amplitude alone.
+    """
+
+    def __init__(self, process: Process) -> None:
+        self.legs, self.resonances = process.legs, process.resonances
+        self.roles = [_role(leg, process.string) for leg in self.legs]
+        self.masses = np.array([leg.mass for leg in self.legs], dtype=float)
+        self.exact = self._having(Role.LEPTON, Role.PHOTON)
+        self.jets = self._having(Role.B_JET, Role.LIGHT_JET)
+        self.invisible = self._having(Role.INVISIBLE)
+        if len(self.invisible) > MAX_INVISIBLE:
+            msg = (
+                f"{process.string!r} has {len(self.invisible)} neutrinos; "
+                f"a hypothesis may have at most {MAX_INVISIBLE}"
+            )
+            raise InputError(msg)
+        self.leg_names = _numbered(role.value for role in self.roles)
+        self.resonance_names = _numbered(r.name.rstrip("+-~") for r in self.resonances)
+        groups: dict[tuple[int, Role], list[int]] = {}
+        for leg in self.jets:
+            groups.setdefault((self.legs[leg].mother, self.roles[leg]), []).append(leg)
+        self.classes = list(groups.values())
+        self.variants = self._variants()
+
+    @property
+    def permutations(self) -> int:
+        """The number of ways to deal b jets to b legs and light jets to light legs."""
+        counts = Counter(self.roles[leg] for leg in self.jets)
+        return math.prod(map(math.factorial, counts.values()))
+
+    def _having(self, *roles: Role) -> list[int]:
+        return [leg for leg, role in enumerate(self.roles) if role in roles]
+
+    def _variants(self) -> Ints:
+        slots = [leg for group in self.classes for leg in group]
+        orders = list(itertools.product(*map(itertools.permutations, self.classes)))
+        variants = np.tile(np.arange(len(self.legs)), (len(orders), 1))
+        variants[:, slots] = [list(itertools.chain(*order)) for order in orders]
+        return variants
+
+
+def _role(leg: Leg, string: str) -> Role:
+    roles = {_ROLE_OF_PDG.get(abs(pdg)) for pdg in leg.pdgs}
+    role = roles.pop()
+    if roles or role is None:
+        msg = (
+            f"{leg.name!r} in {string!r} is no electron, muon, photon, jet or neutrino, so no "
+            f"measured object stands for it; give it a decay, as in ', {leg.name} > ...'"
+        )
+        raise InputError(msg)
+    return role
+
+
+def _numbered(prefixes: Iterable[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for prefix in prefixes:
+        seen[prefix] += 1
+        names.append(f"{prefix}{seen[prefix]}")
+    return names

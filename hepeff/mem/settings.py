@@ -1,0 +1,101 @@
+"""The choices of a matrix-element run."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from hepeff.errors import InputError, suggest
+from hepeff.mem.transfer import DEFAULT_GENERATOR_TRANSFER, Transfer
+
+# Table 1 of arXiv:1908.05286.
+OPTIMIZERS = (
+    "GN_CRS2_LM",
+    "GN_DIRECT",
+    "GN_DIRECT_L",
+    "GN_DIRECT_L_NOSCAL",
+    "GN_DIRECT_L_RAND",
+    "GN_DIRECT_L_RAND_NOSCAL",
+    "GN_DIRECT_NOSCAL",
+    "GN_ORIG_DIRECT",
+    "GN_ORIG_DIRECT_L",
+    "GN_MLSL",
+    "GN_MLSL_LDS",
+    "GN_ISRES",
+    "GN_ESCH",
+    "LN_AUGLAG",
+    "LN_AUGLAG_EQ",
+    "LN_BOBYQA",
+    "LN_COBYLA",
+    "LN_NELDERMEAD",
+    "LN_NEWUOA",
+    "LN_NEWUOA_BOUND",
+    "LN_PRAXIS",
+    "LN_SBPLX",
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How events are weighed. The defaults are the paper's, for generator events; all in GeV.
+
+    Attributes
+    ----------
+    optimizer
+        One of `OPTIMIZERS`, for the paper's plain procedure instead of the default maximiser.
+    budget, tolerance
+        With `optimizer`: the most evaluations, and the change in ln w at which to stop. The
+        variables stop at a tenth of that tolerance; 0 spends the whole budget.
+    precision
+        The relative error at which `integrate` stops.
+    recoil
+        "none": the total transverse momentum is zero. "met": the missing momentum measures it,
+        to `met_resolution` in each component, and it is boosted away. By default "none" if the
+        hypotheses have a neutrino, else "met".
+    scale
+        The factorisation scale, or the name of a dynamical choice, with which αs runs too.
+    jet_pt_min, jet_eta_max
+        The cuts that the jets have passed, which say how likely a parton is to be lost.
+    """
+
+    method: Literal["maximise", "integrate"] = "maximise"
+    optimizer: str | None = None
+    budget: int = 5000
+    tolerance: float = 0.01
+    precision: float = 0.03
+    transfer: Transfer | str | Path = DEFAULT_GENERATOR_TRANSFER
+    recoil: Literal["none", "met"] | None = None
+    met_resolution: float = 25.0
+    scale: float | str = 91.188
+    pdf: str = "NNPDF23_lo_as_0130_qed"
+    sqrt_s: float = 13000.0
+    jet_pt_min: float = 20.0
+    jet_eta_max: float = 2.5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        choices = {
+            "method": ("maximise", "integrate"),
+            "optimizer": (None, *OPTIMIZERS),
+            "recoil": (None, "none", "met"),
+        }
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in allowed:
+                names = [choice for choice in allowed if choice]
+                msg = f"{name} {value!r} is none of {', '.join(names)}{suggest(str(value), names)}"
+                raise InputError(msg)
+        if self.optimizer and self.method != "maximise":
+            msg = "an optimizer belongs to the method 'maximise'; drop one of the two"
+            raise InputError(msg)
+        if not 1e-4 <= self.precision < 1:
+            msg = f"precision {self.precision:g} must lie between 0.0001 and 1: write 0.03 for 3%"
+            raise InputError(msg)
+        for name in ("budget", "met_resolution", "sqrt_s", "jet_eta_max", "scale"):
+            value = getattr(self, name)
+            if not (isinstance(value, str) and name == "scale") and not 0 < value < math.inf:
+                msg = f"{name} must be a positive number, not {value}"
+                raise InputError(msg)
+        for name in ("tolerance", "jet_pt_min"):
+            if not 0 <= getattr(self, name) < math.inf:
+                msg = f"{name} must be zero or more, not {getattr(self, name)}"
+                raise InputError(msg)

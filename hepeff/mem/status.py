@@ -1,0 +1,16 @@
+"""Why an event has no weight, and what stands in its branches instead."""
+
+from enum import IntEnum
+
+# In place of every number that does not exist. As a logarithm it lies below any real weight.
+MISSING = -999.0
+
+
+class Status(IntEnum):
+    """The values of the branch ``H_status``."""
+
+    GOOD = 0
+    BAD_INPUT = 1  # a momentum is not finite, lies along the beam or exceeds the collision energy
+    WRONG_LEPTONS = 2  # too few leptons or photons of the needed charge and flavour
+    TOO_FEW_JETS = 3  # more than one jet is missing, or one that cannot be integrated over
+    NO_SOLUTION = 4  # no point of phase space was found that fits the event

@@ -1,0 +1,89 @@
+"""Matrix-element weights of events under one or more hypotheses."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from hepeff.errors import InputError
+from hepeff.mem.engine.observation import observations
+from hepeff.mem.engine.weigher import Weigher
+from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.settings import Settings
+from hepeff.mem.status import MISSING, Status
+from hepeff.mem.transfer import load_transfer
+
+Columns = dict[str, NDArray[Any]]
+Hypotheses = Hypothesis | str | Sequence[Hypothesis | str]
+
+
+def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = None) -> Columns:
+    """The output branches, row for row with `events`.
+
+    Parameters
+    ----------
+    events
+        From `generator_events` or `select_objects`.
+    hypotheses
+        Each a `Hypothesis`, or the text that `Hypothesis.parse` takes. With exactly two, signal
+        first, there is also `llr` and, from `maximise`, the paper's `chi`.
+
+    Notes
+    -----
+    A row depends on its own event and the settings alone. Where ``H_status`` is not 0, the other
+    branches of that hypothesis hold -999, so `llr` favours the hypothesis that has a weight. With
+    no weight at all, `llr` is -999 and `chi` 999, the background-like end of each.
+    """
+    settings = settings or Settings()
+    weighers = prepare(hypotheses, settings)
+    columns = {
+        f"{name}_{column}": _blank(column, len(events))
+        for name, weigher in weighers.items()
+        for column in weigher.columns
+    }
+    for i, event in enumerate(observations(events, load_transfer(settings.transfer))):
+        for name, weigher in weighers.items():
+            row = weigher(event)
+            for column in row.keys() & weigher.columns:
+                columns[f"{name}_{column}"][i] = row[column]
+    if len(weighers) == 2:
+        signal, background = weighers
+        neither = (columns[f"{signal}_status"] != Status.GOOD) & (
+            columns[f"{background}_status"] != Status.GOOD
+        )
+        llr = columns[f"{signal}_logp"] - columns[f"{background}_logp"]
+        columns["llr"] = np.where(neither, MISSING, llr)
+        if settings.method == "maximise":
+            chi = columns[f"{signal}_logw"] / columns[f"{background}_logw"]
+            columns["chi"] = np.where(neither, -MISSING, chi)
+    return columns
+
+
+def prepare(hypotheses: Hypotheses, settings: Settings) -> dict[str, Weigher]:
+    """A weigher for each name. All treat the recoil alike, so that their weights compare."""
+    listed = [hypotheses] if isinstance(hypotheses, Hypothesis | str) else hypotheses
+    parsed = [_parse(each) if isinstance(each, str) else each for each in listed]
+    names = [hypothesis.name for hypothesis in parsed]
+    if not names or len(set(names)) < len(names):
+        msg = f"give one or more hypotheses with different names, not [{', '.join(names)}]"
+        raise InputError(msg)
+    by_default = settings.recoil is None and all(each.has_invisible for each in parsed)
+    balanced = settings.recoil == "none" or by_default
+    return {each.name: _weigher(each, settings, balanced) for each in parsed}
+
+
+_parse = lru_cache(maxsize=64)(Hypothesis.parse)
+
+
+@lru_cache(maxsize=256)
+def _weigher(hypothesis: Hypothesis, settings: Settings, balanced: bool) -> Weigher:
+    return Weigher(hypothesis, settings, balanced=balanced)
+
+
+def _blank(column: str, length: int) -> NDArray[Any]:
+    if column == "status" or column.endswith("_jet"):
+        return np.full(length, -1, dtype=np.int32)
+    return np.full(length, MISSING)
