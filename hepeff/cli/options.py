@@ -52,13 +52,21 @@ entries: Decorator = click.option(
 )
 
 
+def _checked_output(ctx: click.Context, _parameter: click.Parameter, path: Path) -> Path:
+    path, config = path.expanduser(), ctx.meta.get("hepeff.config")
+    if config and path.exists() and path.samefile(config):
+        msg = f"{path} is the config, and inputs are never overwritten"
+        raise click.BadParameter(msg)
+    return path
+
+
 def output(help: str) -> Decorator:
     """`-o`, passed on as the path `output`."""
     return click.option(
         "-o",
         "--output",
         type=click.Path(path_type=Path),
-        callback=lambda _ctx, _parameter, path: path and path.expanduser(),
+        callback=_checked_output,
         required=True,
         help=help,
     )

@@ -1,5 +1,6 @@
 """Read YAML as lists, mappings and text, within limits of size and depth."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,10 +38,10 @@ def read_mapping(path: Path) -> list[tuple[str, int, Any]]:
 
 
 def _cure(content: bytes, line: int) -> str:
-    text = b"".join(content.splitlines()[line : line + 1])
+    text = b"".join(content.splitlines()[line : line + 1])[:1000]
     if text.lstrip(b" ").startswith(b"\t"):
         return "; indent with spaces, not tabs"
-    if text.partition(b": ")[2].strip()[:1] in set(map(str.encode, "!*&%@`\"'")):
+    if re.search(rb"""(: |- |\[|, ) *[!*&%@`"']|: .*: """, text):
         return "; put the whole value in quotes"
     return ""
 
@@ -91,7 +92,7 @@ class _Builder:
             self._count(size, event, depth + _depth(value))
             return value
         self._count(1 + len(getattr(event, "value", "")) // 100, event, depth)
-        if event.tag is not None and event.tag.startswith("!"):
+        if event.tag is not None:
             problem = f"YAML takes {event.tag!r} for a tag"
             raise _refusal(problem, event)
         if isinstance(event, yaml.SequenceStartEvent):

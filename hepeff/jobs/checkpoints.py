@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import zipfile
@@ -59,7 +60,7 @@ class Checkpoints:
                 leftover.unlink()
 
     def save(self, part: range, columns: Mapping[str, Any]) -> None:
-        unfinished = self.folder / ".range.npz"
+        unfinished = self.folder / f".{part.start}-{part.stop}-{os.getpid()}.npz"
         with writing(self._output):
             try:
                 np.savez(unfinished, **{f"_{name}": column for name, column in columns.items()})

@@ -46,21 +46,21 @@ def on_cluster(work: Work, address: str) -> Iterator[Executor]:
             arguments = (__version__, token, parcel, part.start, part.stop)
             return client.submit(_run_on_worker, *arguments, key=key, priority=-part.start)
 
-        return in_window(
-            parts,
-            submit,
-            lambda running: [next(distributed.as_completed(running, loop=client.loop))],
-            lambda: 2 * threads() + _SPARE_RANGES,
-        )
+        try:
+            yield from in_window(
+                parts,
+                submit,
+                lambda running: [next(distributed.as_completed(running, loop=client.loop))],
+                lambda: 2 * threads() + _SPARE_RANGES,
+            )
+        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+            msg = f"the cluster at {address} failed ({error}); run the same command again to resume"
+            raise HepeffError(msg) from error
 
     with client:
         if not threads():
             sys.stderr.write(f"Waiting for workers to join {address}\n")
-        try:
-            yield Executor(threads() + _SPARE_RANGES // 4, run)
-        except (distributed.KilledWorker, distributed.CancelledError, ConnectionError) as error:
-            msg = f"the cluster at {address} failed ({error}); run the same command again to resume"
-            raise HepeffError(msg) from error
+        yield Executor(threads() + _SPARE_RANGES // 4, run)
 
 
 def _run_on_worker(version: str, token: str, parcel: bytes, start: int, stop: int) -> Columns:

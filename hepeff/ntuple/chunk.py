@@ -92,7 +92,11 @@ class Chunk:
         return Value(np.zeros(0)) if space.is_blank else expression.evaluate(look_up)
 
     def _one_each(self, text: str) -> Value:
-        value = self.value(text).for_entries(len(self))
+        return self.one_each(self.value(text), text)
+
+    def one_each(self, value: Value, text: str) -> Value:
+        """The result of the expression `text`, checked to be one number for each entry."""
+        value = value.for_entries(len(self))
         if value.data.dtype.kind == "U":
             msg = f"{quoted(text)} is text, not a number; leave out the quotes, or compare it"
             raise InputError(msg)

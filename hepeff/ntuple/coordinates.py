@@ -21,7 +21,13 @@ _ENDINGS = {
 }
 _MEMBERS = "fP.fX fP.fY fP.fZ fE fX fY".split()  # noqa: SIM905
 _MEMBERS += [f"fCoordinates.f{name}" for name in ("X", "Y", "Z", "T", "Pt", "Eta", "Phi", "E", "M")]
-_TRUE = {"px": "TRUEP_X", "py": "TRUEP_Y", "pz": "TRUEP_Z", "energy": "TRUEP_E"}
+# MCDecayTreeTuple, and FunTuple of Run 3.
+_TRUE = {
+    "px": ("TRUEP_X", "TRUEPX"),
+    "py": ("TRUEP_Y", "TRUEPY"),
+    "pz": ("TRUEP_Z", "TRUEPZ"),
+    "energy": ("TRUEP_E", "TRUEENERGY"),
+}
 
 FIELDS = tuple(_ENDINGS)
 _CARTESIAN, _POLAR = ("px", "py", "pz"), ("pt", "eta", "phi")
@@ -49,9 +55,13 @@ def with_prefix(source: Any, prefix: str) -> dict[str, str]:
 
 
 def generated(source: Any, prefix: str) -> dict[str, str]:
-    """The true momentum, as LHCb's MCDecayTreeTuple names it."""
-    names = {field: f"{prefix.rstrip('_')}_{ending}" for field, ending in _TRUE.items()}
-    return {field: name for field, name in names.items() if name in source}
+    """The true momentum, as LHCb names it."""
+    return {
+        field: name
+        for field, endings in _TRUE.items()
+        for ending in endings
+        if (name := f"{prefix.rstrip('_')}_{ending}") in source
+    }
 
 
 def complete(found: Mapping[str, str], systems: Iterable[tuple[str, ...]]) -> dict[str, str] | None:

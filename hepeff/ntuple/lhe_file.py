@@ -21,7 +21,7 @@ _MAX_BYTES_BETWEEN_EVENTS = 1 << 26
 
 _EVENT_START = re.compile(rb"<event[\s>]")
 _EVENT = re.compile(rb"<event(?:\s[^>]*)?>([^<]*)")
-_INIT = re.compile(rb"<init(?:\s[^>]*)?>\s*([-+\d][^<]*)")
+_INIT = re.compile(rb"<init(?:\s[^>]*)?>\s*([-+\d][^<]*)(?=<)")
 _FORTRAN_EXPONENT = bytes.maketrans(b"dD", b"eE")
 
 # Our names, and pylhe's.

@@ -84,16 +84,8 @@ class Namespace:
     def parse(self, text: str, *, stored_only: bool = False) -> Expression:
         """A text that is the name of a branch is that branch, whatever characters it has."""
         text = text.strip()
-        if not stored_only and text in self.definitions:
-            return Expression(text, (text,))
-        for name in (text, text.rpartition("/")[2] if self._is_path(text) else text):
-            if self.find(name) is not None:
-                return Expression(text, (name,))
-        return parse(text)
-
-    def _is_path(self, text: str) -> bool:
-        parent, slash, child = text.rpartition("/")
-        return bool(slash) and child.startswith(parent.rstrip(".") + ".")
+        is_name = self.find(text) is not None if stored_only else text in self
+        return Expression(text, (text,)) if is_name else parse(text)
 
     def branches_of(self, text: str, *, stored_only: bool = False) -> list[str]:
         """Raises InputError for a name that stands for nothing."""

@@ -1,6 +1,7 @@
 """One TTree or RNTuple in one ROOT file."""
 
 import functools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,8 +66,8 @@ def _find_tree(top: Any, path: str, wanted: str | None) -> str | None:
     trees = [name for name, kind in classes.items() if kind in _TREE_CLASSES]
     others = [f"{name} ({kind})" for name, kind in classes.items() if "TDirectory" not in kind]
     if not others:
-        if top.file.fSeekInfo == 0:
-            msg = f"{path} was never closed: the job that wrote it has crashed or is still running"
+        if top.fSeekKeys == 0:
+            msg = f"{path} lacks its list of contents: it is damaged, or its job never closed it"
             raise InputError(msg)
         return None
     if not trees:
@@ -140,7 +141,7 @@ class RootFile:
         with reading(str(self)):
             tree = self._top[self.tree]
             if not isinstance(tree, uproot.TTree):
-                return {name: tree for name in tree.keys() if not name.startswith("_collection")}  # noqa: SIM118
+                return _fields(tree)
             found: dict[str, Any] = {}
             by_depth = sorted(tree.items(), key=lambda item: item[0].count("/"))
             for path, branch in by_depth:
@@ -190,22 +191,42 @@ class RootFile:
             raise InputError(msg)
         with reading(f"branch {name!r} of {self}"):
             if branch not in self._caches:
-                self._caches[branch] = _cache_for(self._branches[branch], branch, self.entries)
+                self._caches[branch] = _cache_for(self._branches[branch], self.entries)
             array = self._caches[branch].read(start, stop)
             return _simplest(array[tuple(members)]) if members else array
 
 
-def _cache_for(holder: Any, name: str, entries: int) -> BlockCache:
+def _fields(ntuple: Any) -> dict[str, Any]:
+    """As `RNTuple.items`, which takes seconds for NanoAOD's thousand fields."""
+    paths: list[str] = []
+    for index, record in enumerate(ntuple.field_records):
+        parent = paths[record.parent_field_id] if record.parent_field_id != index else ""
+        is_anonymous = parent and re.fullmatch(r"_\d+|:_\d+", record.field_name)
+        paths.append(parent if is_anonymous else f"{parent}.{record.field_name}".lstrip("."))
+    found: dict[str, Any] = {}
+    for path, field in zip(paths, ntuple.all_fields, strict=True):
+        if not path.startswith("_collection"):  # ROOT's importer shows these under other names
+            found.setdefault(path, field)
+    return found
+
+
+def _cache_for(holder: Any, entries: int) -> BlockCache:
+    excess = 0
     if isinstance(holder, uproot.TBranch):
         edges = holder.entry_offsets
         interpretation = holder.interpretation
         is_flat = type(interpretation) is uproot.AsDtype and interpretation.to_dtype.kind != "V"
         read = functools.partial(holder.array, library="np" if is_flat else "ak")
+        # uproot fails on such objects if the range stops exactly at the end of a basket.
+        excess = int(isinstance(interpretation, uproot.AsStridedObjects))
     else:
-        edges = [cluster.num_first_entry for cluster in holder.cluster_summaries]
-        read = holder[name].array
-    edges = sorted({0, entries, *(int(edge) for edge in edges if edge < entries)})
-    return BlockCache(edges, lambda a, b: _simplest(read(entry_start=a, entry_stop=b)))
+        edges = [cluster.num_first_entry for cluster in holder.ntuple.cluster_summaries]
+        read = holder.array
+
+    def decode(start: int, stop: int) -> Any:
+        return _simplest(read(entry_start=start, entry_stop=stop + excess)[: stop - start])
+
+    return BlockCache(sorted({0, entries, *(int(e) for e in edges if e < entries)}), decode)
 
 
 def _simplest(array: Any) -> Any:

@@ -107,6 +107,11 @@ class Source:
         return self._space.names
 
     @property
+    def definitions(self) -> dict[str, str]:
+        """The expression behind each name that the user has defined."""
+        return self._space.definitions
+
+    @property
     def is_blank(self) -> bool:
         """Whether it has neither entries nor branches. Any name then reads as an empty column."""
         return self._space.is_blank
@@ -154,7 +159,7 @@ class Source:
             [{"path": str(f), "entries": f.entries, "identity": f.identity} for f in chain.files]
             for chain in self._chains
         )
-        reading = {"definitions": self._space.definitions, "layout": self.layout}
+        reading = {"definitions": self.definitions, "layout": self.layout}
         return {"files": main, "friends": friends, "units": self.units or "GeV", **reading}
 
     def entry_range(self, entries: slice | None = None) -> range:

@@ -45,6 +45,7 @@ _BINDING = {
     }.items()
     for operator in operators.split()
 }
+_POWERS = ("**", "^")
 _WORDS = {"and": "&&", "or": "||"}
 
 
@@ -154,7 +155,7 @@ class _Parser:
         if (
             (operator in ("&", "|") and _COMPARISON in inner and not both_conditions)
             or (operator in ("<<", ">>") and inner - {None})
-            or (operator in ("**", "^") and left.bare in ("**", "^"))
+            or (operator in _POWERS and _BINDING[operator] in inner)
             or (left.bare == "%" and binding == _BINDING["%"])
         ):
             self._refuse(f"ROOT and NumPy group this {operator} differently; add brackets", token)
@@ -166,9 +167,13 @@ class _Parser:
         if self._accept("+"):
             return self._expression(_UNARY)
         for symbol, operator in (("-", "negative"), ("!", "!"), ("~", "~")):
+            token = self._next
             if self._accept(symbol):
-                self._expression(_UNARY)
-                return self._emit(operator, is_condition=symbol != "-")
+                inner = self._expression(_UNARY).bare
+                if inner in _POWERS and symbol != "-":
+                    self._refuse(f"it is unclear what {symbol} applies to; add brackets", token)
+                shape = self._emit(operator, is_condition=symbol != "-")
+                return shape._replace(bare=inner) if inner in _POWERS else shape
         shape = self._operand()
         while self._accept("["):
             self._index()
@@ -224,7 +229,7 @@ class _Parser:
             self._refuse(f"no function {quoted(name)}{hint}", token)
         given, along_axis = self._arguments()
         function = (ALONG_AXIS if along_axis else FUNCTIONS).get(name)
-        if function is None or (name in ALONG_AXIS and given == 1 != function.arity):
+        if function is None:
             self._refuse(f"{name} {'takes no axis' if along_axis else 'needs axis=1'}", token)
         if given != function.arity:
             self._refuse(f"{name} takes {function.arity} argument(s), not {given}", token)

@@ -1,0 +1,84 @@
+import os
+import subprocess
+import sys
+
+import click
+import pytest
+from click.testing import CliRunner
+
+import hepeff
+from hepeff.cli.config import config_key
+from hepeff.cli.main import main
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def leaves(group=main):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        yield from leaves(command) if isinstance(command, click.Group) else [command]
+
+
+def python(code, **environment):
+    clean = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=clean | environment, text=True).splitlines()[-1]
+
+
+def test_version_and_citation():
+    assert invoke("--version").stdout == f"hepeff {hepeff.__version__}\n"
+    assert "arXiv:1602.03758" in invoke("--cite").stdout
+    assert "arXiv:1908.05286" in invoke("--cite").stdout
+
+
+def test_help_loads_no_numerical_library():
+    code = """
+import sys
+from hepeff.cli.main import main
+for arguments in (["-h"], ["eff", "fit", "-h"], ["mem", "run", "-h"]):
+    main(arguments, standalone_mode=False)
+print([name for name in ("numpy", "yaml", "matplotlib", "numba") if name in sys.modules])
+"""
+    assert python(code) == "[]"
+
+
+def test_commands_start_no_idle_threads():
+    code = """
+from hepeff.cli.main import main
+main(["merge", "-h"], standalone_mode=False)
+import numpy, threadpoolctl
+print(max((pool["num_threads"] for pool in threadpoolctl.threadpool_info()), default=1))
+"""
+    assert python(code) == "1"
+
+
+def test_every_option_has_help_and_a_config_key_of_its_own():
+    for command in leaves():
+        keys = [config_key(parameter) for parameter in command.params]
+        assert "config" in keys
+        assert len(set(keys)) == len(keys)
+        assert all(p.help for p in command.params if isinstance(p, click.Option)), command.name
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["merj"], "did you mean 'merge'"),
+        (["eff", "aply"], "'apply'"),
+        (["merge", "a.root", "--ouput", "b.root"], "--output"),
+        (["merge", "a.root", "-o", "b.root", "--entries", "5"], "START:STOP"),
+        (["merge", "absent.root", "-o", "b.root"], "Error: absent.root: no such file"),
+    ],
+)
+def test_bad_input_gives_one_message(arguments, message):
+    result = invoke(*arguments)
+    assert result.exit_code != 0
+    assert message in result.stderr.splitlines()[-1]
+
+
+def test_the_config_is_never_overwritten(tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("shards: a.root\nforce: yes\n")
+    assert "is the config" in invoke("merge", "--config", config, "-o", config).stderr
