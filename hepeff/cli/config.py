@@ -92,7 +92,7 @@ def _text(value: Any, takes_list: bool = False) -> str:
     if takes_list and isinstance(value, list):
         return ",".join(_text(item) for item in value)
     if not isinstance(value, str):
-        found = {list: "a list", dict: "a mapping"}.get(type(value), "nothing")
+        found = {"list": "a list", "dict": "a mapping"}.get(type(value).__name__, "nothing")
         msg = f"expected one value, found {found}; put text with ': ' or brackets in quotes"
         raise click.BadParameter(msg)
     return value

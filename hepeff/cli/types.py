@@ -13,7 +13,7 @@ Parameter = click.Parameter | None
 Context = click.Context | None
 
 
-class CommaList(click.ParamType):
+class CommaList(click.ParamType):  # type: ignore[type-arg]
     """`A,B,C` as a tuple. A comma inside brackets or quotes, as in `max(a,b)`, does not split."""
 
     name = "A,B,..."
@@ -34,7 +34,7 @@ class CommaList(click.ParamType):
         return stripped
 
 
-class Assignment(click.ParamType):
+class Assignment(click.ParamType):  # type: ignore[type-arg]
     """`NAME=VALUE` as a pair."""
 
     name = "NAME=VALUE"
@@ -59,7 +59,7 @@ class Choice(click.Choice[str]):
         return super().convert(spelling.get(str(value).lower(), value), param, ctx)
 
 
-class EntryRange(click.ParamType):
+class EntryRange(click.ParamType):  # type: ignore[type-arg]
     """`START:STOP` as a slice; either end may be left out."""
 
     name = "START:STOP"

@@ -39,6 +39,8 @@ def read_mapping(path: Path) -> list[tuple[str, int, Any]]:
 
 def _cure(content: bytes, line: int) -> str:
     text = b"".join(content.splitlines()[line : line + 1])[:1000]
+    if ":\u00a0".encode() in content:
+        return "; a colon in the file is followed by a no-break space, not a plain one"
     if text.lstrip(b" ").startswith(b"\t"):
         return "; indent with spaces, not tabs"
     if re.search(rb"""(: |- |\[|, ) *[!*&%@`"']|: .*: """, text):

@@ -31,8 +31,10 @@ _TRUE = {
 
 FIELDS = tuple(_ENDINGS)
 _CARTESIAN, _POLAR = ("px", "py", "pz"), ("pt", "eta", "phi")
-SYSTEMS_4D = [(*space, time) for space in (_CARTESIAN, _POLAR) for time in ("energy", "mass")]
-SYSTEMS_2D = [("pt", "phi"), ("px", "py")]
+SYSTEMS_4D: list[tuple[str, ...]] = [
+    (*space, time) for space in (_CARTESIAN, _POLAR) for time in ("energy", "mass")
+]
+SYSTEMS_2D: list[tuple[str, ...]] = [("pt", "phi"), ("px", "py")]
 _ENERGIES = {"px", "py", "pz", "pt", "energy", "mass"}
 
 

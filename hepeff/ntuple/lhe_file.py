@@ -62,7 +62,8 @@ class LheFile:
     def __init__(self, path: str) -> None:
         self.path = path
         self._opened: list[IO[bytes]] = []
-        self._edges, self._offsets = [0], []
+        self._edges = [0]
+        self._offsets: list[int] = []
         try:
             with reading(path):
                 self._scan()

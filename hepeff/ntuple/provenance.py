@@ -24,8 +24,17 @@ from hepeff.ntuple.specs import Spec
 KEY = "hepeff_provenance"
 FORMAT = 1
 
-_LIBRARIES = ("numpy", "scipy", "numba", "awkward", "uproot", "vector", "nlopt")
-_LIBRARIES += ("xgboost", "xgboost-cpu")
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "numba",
+    "awkward",
+    "uproot",
+    "nlopt",
+    "xgboost",
+    "xgboost-cpu",
+    "vector",
+)
 
 
 @dataclass(frozen=True)

@@ -217,7 +217,7 @@ def _friend(spec: str, main: Chain) -> tuple[str, Chain]:
 
 def _flattened(layout: Mapping[str, Any]) -> dict[str, str]:
     """{"jets": {"pt": x}} as {"jets.pt": x}."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in layout.items():
         if isinstance(value, Mapping):
             flat |= {f"{key}.{field}": str(text) for field, text in value.items()}
