@@ -1,0 +1,137 @@
+"""What a closure test returns: everything that a report shows, as histograms and numbers."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from hist import Hist
+
+from hepeff._jit import Floats
+from hepeff.eff.notebook import html_table
+
+# A right model fails once in so many tries: about three standard deviations.
+THRESHOLD = 0.003
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The corrected sample against the original one, in one variable and one region.
+
+    Attributes
+    ----------
+    region
+        The region's name, or "" for all events.
+    selected
+        Before the correction, scaled to the sum of the whole original sample.
+    pulls
+        Corrected minus original, over its error; 0 in bins with too few events to tell.
+    model_error
+        The uncertainty of each corrected bin that comes from the model.
+    ndf
+        The mean of `chi2` for a right model. On a model's own samples it is smaller than the
+        number of bins, by what the fit has absorbed.
+    """
+
+    variable: str
+    region: str
+    original: Hist
+    selected: Hist
+    corrected: Hist
+    pulls: Hist
+    model_error: Floats
+    chi2: float
+    ndf: float
+    p_value: float
+
+    def summary(self) -> dict[str, Any]:
+        names = ("variable", "region", "chi2", "ndf", "p_value")
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Discrepancy:
+    """In `region`, corrected / original − 1 is `size` ± `error`, which is `pull` errors off."""
+
+    region: str
+    size: float
+    error: float
+    pull: float
+
+    def __str__(self) -> str:
+        return f"{self.size:+.1%} ± {self.error:.1%}, in {self.region}"
+
+
+@dataclass(frozen=True)
+class ScoreCurve:
+    """The score in both samples, their ratio, and the model's ε(s) as (score, efficiency)."""
+
+    original: Hist
+    selected: Hist
+    ratio: Hist
+    curve: tuple[Floats, Floats]
+
+
+@dataclass(frozen=True, repr=False)
+class Closure:
+    """Whether the corrected sample is the original one again.
+
+    Attributes
+    ----------
+    p_value
+        Of all the tests together; `tests` holds that of each kind.
+    worst
+        The most significant discrepancy.
+    unrecoverable
+        The fraction of the original sample that lies where the model gives no weight. The
+        comparisons leave it out.
+    classifier
+        The samples in the output of a second classifier, trained to tell them apart.
+    cross_fitted
+        Whether these were the model's own samples, each event judged by the member that had
+        not seen it.
+    """
+
+    p_value: float
+    tests: dict[str, float]
+    worst: Discrepancy
+    unrecoverable: float
+    projections: list[Comparison]
+    spectators: list[Comparison]
+    regions: list[Comparison]
+    classifier: Comparison | None
+    score: ScoreCurve
+    cross_fitted: bool
+
+    @property
+    def passed(self) -> bool:
+        return self.p_value >= THRESHOLD
+
+    @property
+    def verdict(self) -> str:
+        p = f"p = {self.p_value:.2g}" if self.p_value > 1e-15 else "p < 1e-15"
+        text = f"Closure {'passes' if self.passed else 'fails'} ({p}). "
+        text += f"The largest discrepancy is {self.worst}."
+        if self.unrecoverable >= 5e-4:
+            text += f" No weight can recover {self.unrecoverable:.1%} of the original sample."
+        return text
+
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "p_value": self.p_value,
+            "passed": self.passed,
+            "tests": self.tests,
+            "worst": asdict(self.worst),
+            "unrecoverable": self.unrecoverable,
+            "cross_fitted": self.cross_fitted,
+        }
+
+    def summary(self) -> dict[str, Any]:
+        """All numbers but the histograms, as plain JSON data."""
+        lists = ("projections", "spectators", "regions")
+        details = {name: [item.summary() for item in getattr(self, name)] for name in lists}
+        return {"verdict": self.verdict, **self._facts(), **details}
+
+    def __repr__(self) -> str:
+        return f"<{self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(self.verdict, self._facts())

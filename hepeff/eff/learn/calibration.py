@@ -1,0 +1,57 @@
+"""From the score to the efficiency: ε(s), as steps of a program."""
+
+import numpy as np
+from numpy.polynomial.polynomial import polyvander
+from scipy.special import expit
+
+from hepeff._jit import Floats
+from hepeff.eff.learn.problem import Problem
+from hepeff.eff.recipe import Recipe
+
+DEGREE = 5
+
+
+def direct_rate(recipe: Recipe, problem: Problem, binomial: bool) -> int:
+    """Take the score at its word: as the log-odds to pass, or the log of the efficiency."""
+    if binomial:
+        return recipe.add("logistic", recipe.affine(0, 1.0, problem.offset))
+    return recipe.add("exp", recipe.add("clip", 0, constants=(-30, 10)))
+
+
+def fitted_ratio(recipe: Recipe, problem: Problem, held_out: Floats, binomial: bool) -> int:
+    """The paper's way: histogram the score of unseen events, and fit a polynomial to the ratio.
+
+    The polynomial's variable is the classifier's output between 0 and 1, and it is constant
+    beyond the scores that were histogrammed.
+    """
+    shift = problem.offset if binomial else 0.0
+    output = expit(held_out + shift)
+    bins = int(np.clip(problem.information / 25, 1, 100))
+    edges = np.unique(np.quantile(output, np.linspace(0, 1, bins + 1)))
+    index = np.searchsorted(edges[1:-1], output)
+    failures = problem.trials - problem.successes
+    selected = np.bincount(index, problem.successes)
+    original = np.bincount(index, problem.trials if binomial else failures * np.exp(problem.offset))
+    low, high = np.quantile(output, [2e-4, 1 - 2e-4]) + np.array([-1e-6, 1e-6])
+    filled = original > 0
+    terms = polyvander(np.interp(output, [low, high], [-1, 1]), min(DEGREE, filled.sum() // 4))
+    means = np.array([np.bincount(index, term) for term in terms.T]).T[filled]
+    means /= np.bincount(index)[filled, None]
+
+    ratio = selected[filled] / original[filled]
+    rate = expit(problem.offset) if binomial else 1.0
+    expected = np.full(len(ratio), rate)
+    for _ in range(3):
+        # Errors from the fitted ratio, not the observed one, which would pull the fit down.
+        spread = (
+            np.maximum(1 - expected, 1e-3) if binomial else 1 + expected * np.exp(problem.offset)
+        )
+        precision = np.sqrt(original[filled] / (expected * spread))
+        coefficients = np.linalg.lstsq(means * precision[:, None], ratio * precision)[0]
+        expected = np.maximum(means @ coefficients, 0.01 * rate)
+
+    squashed = recipe.add("logistic", recipe.affine(0, 1.0, shift))
+    scaled = recipe.add("interpolate", squashed, constants=(low, high, -1, 1))
+    polynomial = recipe.add("polynomial", scaled, constants=coefficients)
+    highest = 1 - 0.5 / (problem.trials.sum() + 1) if binomial else 1e4
+    return recipe.add("clip", polynomial, constants=(1e-4 * rate, highest))

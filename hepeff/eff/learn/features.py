@@ -1,0 +1,128 @@
+"""The feature program of a fit, and the domain in which its model may be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints
+from hepeff.eff.learn.decay_features import RestFrame, decay_families
+from hepeff.eff.learn.variable_features import (
+    distinct_variables,
+    gaussianised,
+    shapes_of,
+    standardised,
+    to_unit_range,
+)
+from hepeff.eff.model import Interval
+from hepeff.eff.recipe import Recipe, Step, run
+from hepeff.eff.stored import Flags, Singles
+
+Style = Literal["rich", "plain", "gaussian"]
+EXAMPLES = 40_000
+CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Features:
+    """A program and the meaning of its registers.
+
+    Attributes
+    ----------
+    registers, families
+        What the learners read, and which of those belong together.
+    axes
+        The features on which a physicist would cut, as indices into `registers`.
+    variables
+        The inputs that are neither constant nor a repeat.
+    """
+
+    steps: tuple[Step, ...]
+    registers: tuple[int, ...]
+    families: Ints
+    axes: tuple[int, ...]
+    variables: tuple[int, ...]
+    domain: tuple[Interval, ...]
+
+    def __call__(self, inputs: Floats) -> tuple[Singles, Flags]:
+        """Return the features of the events, and which of them lie in the domain."""
+        x = np.empty((len(self.registers), inputs.shape[1]), np.float32)
+        inside = np.empty(inputs.shape[1], bool)
+        for start in range(0, inputs.shape[1], CHUNK):
+            rows = slice(start, start + CHUNK)
+            registers = run(self.steps, inputs[:, rows])
+            x[:, rows] = registers[list(self.registers)]
+            inside[rows] = np.all([side.contains(registers) for side in self.domain], axis=0)
+        return x, inside
+
+
+def design_features(
+    original: Floats, variables: int, identical: Sequence[tuple[int, ...]], style: Style
+) -> Features:
+    """Choose the features from the inputs of the original sample.
+
+    `identical` holds each daughter once, alone or with its twins; it is empty without a decay.
+    """
+    # With the extremes among the examples, every range is that of the whole sample.
+    ends = [*original[:variables].argmin(axis=1), *original[:variables].argmax(axis=1)]
+    spaced = np.arange(0, original.shape[1], 1 + original.shape[1] // EXAMPLES)
+    recipe = Recipe(original[:, np.r_[spaced, np.unique(np.array(ends, np.int64))]])
+    used = distinct_variables(recipe, list(range(variables)))
+    domain = [_range_of(register, original[register]) for register in range(variables)]
+    domain += _slanted_sides(recipe, original, used)
+
+    families: list[list[int]] = []
+    kept = used
+    if identical:
+        frame = RestFrame(recipe, variables, sum(map(len, identical)))
+        mass = recipe.values[frame.mass_squared]
+        domain.append(Interval(index=frame.mass_squared, low=mass.min() / 2, high=mass.max() * 2))
+        families = [distinct_variables(recipe, f) for f in decay_families(frame, list(identical))]
+        # These would add nothing, and would break a declared symmetry.
+        kept = [register for register in used if not frame.determines(register)]
+    axes = [register for family in families[:2] for register in family]
+    for register in kept:
+        if style == "rich":
+            families.append(shapes_of(recipe, register))
+        else:
+            transform = gaussianised if style == "gaussian" else to_unit_range
+            families.append([transform(recipe, register)])
+        axes.append(families[-1][0])
+
+    chosen = [register for family in families for register in family]
+    plain = {family[0] for family in families[len(families) - len(kept) :] if style == "plain"}
+    registers = [r if r in plain else standardised(recipe, r) for r in chosen]
+    if not registers:
+        # Nothing varies: the learners get one feature that is zero, and fit the mean.
+        registers, families = [recipe.affine(0, 0.0)], [[0]]
+    return Features(
+        recipe.steps,
+        tuple(registers),
+        np.repeat(np.arange(len(families)), list(map(len, families))),
+        tuple(chosen.index(register) for register in axes),
+        tuple(used),
+        tuple(domain),
+    )
+
+
+def _range_of(register: int, values: Floats, rank: int = 12) -> Interval:
+    """The range of the values, widened by as much as it took the last few to reach its ends."""
+    rank = min(rank, len(values) // 4)
+    lowest, low, high, highest = np.partition(values, ranks := [0, rank, -1 - rank, -1])[ranks]
+    rounding = 1e-6 * max(abs(lowest), abs(highest))
+    below, above = (min(gap, (high - low) / 4) + rounding for gap in (low - lowest, highest - high))
+    return Interval(index=register, low=lowest - below, high=highest + above)
+
+
+def _slanted_sides(recipe: Recipe, original: Floats, variables: list[int]) -> list[Interval]:
+    """Limits on sums and differences of two variables that leave corners of their box empty."""
+    sides = []
+    for i, j in combinations(variables[:10], 2):
+        scales = 1 / np.ptp(recipe.values[i]), 1 / np.ptp(recipe.values[j])
+        for factors in (scales, (scales[0], -scales[1])):
+            if np.ptp(factors[0] * recipe.values[i] + factors[1] * recipe.values[j]) < 1.6:
+                values = factors[0] * original[i] + factors[1] * original[j]
+                sides.append(_range_of(recipe.sum([i, j], factors), values, rank=40))
+    return sides

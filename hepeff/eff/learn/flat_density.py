@@ -1,0 +1,84 @@
+"""An original sample that is flat in a box need not bring its fluctuations into the fit.
+
+It is replaced by a quasi-random one, which halves the variance when both samples have the same
+size. The replacement keeps the low moments that the real sample has, so that a slope too gentle
+to fail the test of flatness is not mistaken for efficiency.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy.special import chdtrc
+
+from hepeff._jit import Floats
+from hepeff.eff.statistics import simes
+
+KEPT_ORDER, KEPT_PAIR_ORDER = 4, 2
+
+
+def _to_cube(values: Floats) -> Floats:
+    low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
+    return (values - low) / (high - low)
+
+
+def _polynomials(cube: Floats) -> Floats:
+    """Orthonormal polynomials from order 1, shape (variables, orders, events)."""
+    norms = np.sqrt(2 * np.arange(1, KEPT_ORDER + 1, dtype=np.float32) + 1)[:, None]
+    return np.array(
+        [legvander(2 * u.astype(np.float32) - 1, KEPT_ORDER).T[1:] * norms for u in cube]
+    )
+
+
+def _moments(cube: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The sums of single polynomials, and of products of two of different variables."""
+    variables = np.repeat(np.arange(len(cube)), KEPT_PAIR_ORDER)
+    single, pairs = np.zeros((len(cube), KEPT_ORDER)), np.zeros((len(variables),) * 2)
+    for start in range(0, len(weights), 65_536):
+        terms, w = _polynomials(cube[:, start : start + 65_536]), weights[start : start + 65_536]
+        low = terms[:, :KEPT_PAIR_ORDER].reshape(len(variables), -1)
+        single += terms @ w
+        pairs += (low * w) @ low.T
+    return single, pairs * np.less.outer(variables, variables)
+
+
+def is_flat(values: Floats, weights: Floats) -> bool:
+    """Whether equally weighted events, shape (variables, events), are uniform in their box."""
+    size = len(weights)
+    if size < 2000 or not 0 < len(values) <= 12 or np.ptp(weights) > 1e-9 * weights[0]:
+        return False
+    cube = _to_cube(values)
+
+    def uniform(axes: tuple[int, ...], bins: int) -> float:
+        cell = np.zeros(size, np.int64)
+        for axis in axes:
+            cell = cell * bins + (cube[axis] * (bins - 1e-9)).astype(np.int64)
+        counts = np.bincount(cell, minlength=bins ** len(axes))
+        return float(chdtrc(len(counts) - 1, len(counts) * counts.var() / counts.mean()))
+
+    p_values = [simes([uniform((axis,), bins) for axis in range(len(cube))]) for bins in (10, 100)]
+    if min(p_values) < 1e-4:
+        return False
+    for count, bins in ((2, 8), (3, 3), (min(len(cube), 7), 2)):
+        if groups := list(combinations(range(len(cube)), count))[:40]:
+            p_values.append(simes([uniform(axes, bins) for axes in groups]))
+    single, pairs = _moments(cube, np.ones(size))
+    p_values.append(simes(chdtrc(1, np.r_[single.ravel(), pairs[pairs != 0]] ** 2 / size)))
+    return simes(p_values) > 0.005
+
+
+def quasi_random_twin(values: Floats, size: int, seed: int) -> tuple[Floats, Floats]:
+    """Return Sobol points in the box of `values`, and weights that give them its low moments."""
+    from scipy.stats import qmc  # Slow to import, and needed only here.
+
+    cube = qmc.Sobol(len(values), rng=seed).random_base2(int(np.ceil(np.log2(size)))).T[:, :size]
+    single, pairs = _moments(_to_cube(values), np.full(values.shape[1], 1 / values.shape[1]))
+    weights = np.ones(size)
+    for start in range(0, size, 65_536):
+        terms = _polynomials(cube[:, start : start + 65_536])
+        low = terms[:, :KEPT_PAIR_ORDER].reshape(len(pairs), -1)
+        weights[start : start + 65_536] += np.tensordot(single, terms) + (low * (pairs @ low)).sum(
+            0
+        )
+    low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
+    return low + (high - low) * cube, np.maximum(weights, 0.1)

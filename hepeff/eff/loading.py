@@ -1,0 +1,53 @@
+"""Reading model.json, which may come from anywhere: it is data, checked before it is used."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from hepeff.eff.model import FORMAT_VERSION, Model
+from hepeff.errors import InputError
+
+# A model fitted to ten million events takes a few MB, nearly all of it in long lists of numbers.
+MAX_BYTES = 64 * 2**20
+MAX_NUMBERS = 3_000_000
+MAX_CONTAINERS = 100_000
+
+
+def load(path: str | Path) -> Model:
+    """Read a model that `Model.save` or `hepeff eff fit` wrote."""
+    try:
+        with Path(path).open("rb") as file:
+            text = file.read(MAX_BYTES + 1)
+        return _parse(text)
+    except OSError as error:
+        reason = error.strerror
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        reason = f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg'][:200]}"
+    except ValueError as error:
+        reason = str(error)
+    msg = f"cannot load the efficiency model {path}: {reason}"
+    raise InputError(msg)
+
+
+def _parse(text: bytes) -> Model:
+    containers = text.count(b"[") + text.count(b":")
+    if len(text) > MAX_BYTES or text.count(b",") > MAX_NUMBERS or containers > MAX_CONTAINERS:
+        msg = (
+            f"it is beyond the limits of {MAX_BYTES >> 20} MB, {MAX_NUMBERS:,} values "
+            f"and {MAX_CONTAINERS:,} lists and keys"
+        )
+        raise ValueError(msg)
+    try:
+        data = from_json(text.decode("utf-8-sig"), allow_inf_nan=False)
+    except ValueError as error:
+        msg = f"it is not valid JSON ({error})"
+        raise ValueError(msg) from error
+    if not isinstance(data, dict) or data.get("format") != Model.model_fields["format"].default:
+        msg = "it is not a model.json of `hepeff eff fit`"
+        raise ValueError(msg)
+    if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
+        msg = f"its format is newer than version {FORMAT_VERSION}; upgrade hepeff"
+        raise ValueError(msg)
+    return Model.model_validate(data)
