@@ -12,6 +12,7 @@ from hepeff._jit import Floats
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes import machine, model
 from hepeff.mem.amplitudes.channels import Channel, cached_channels
+from hepeff.mem.amplitudes.peaks import Peaks, find_peaks
 from hepeff.mem.amplitudes.syntax import Step, parse
 
 __all__ = ["Channel", "Evaluator", "Leg", "Process", "Resonance"]
@@ -73,11 +74,11 @@ class Process:
 
     def __init__(self, string: str, **parameters: float) -> None:
         self.string = string
-        self.parameters = model.resolve(parameters)
         self._given = parameters
-        core = parse(string)
-        self.beam_masses = tuple(_mass(beam.pdgs[0], self.parameters) for beam in core.initial)
-        self.legs, self.resonances = _decay_tree(core, self.parameters)
+        self.parameters = self._resolve(parameters)
+        self._core = self._parse()
+        self.beam_masses = tuple(self.pole(beam.pdgs[0])[0] for beam in self._core.initial)
+        self.legs, self.resonances = _decay_tree(self._core, self.pole)
         self.channels = self._find_channels()
         self._evaluators: dict[tuple[int, ...], Evaluator] = {}
 
@@ -181,7 +182,22 @@ class Process:
     def _tagged(self, final: Sequence[int]) -> list[tuple[int, int]]:
         return [(leg.mother, pdg) for leg, pdg in zip(self.legs, final, strict=True)]
 
-    # A plug-in replaces the three methods below.
+    # A plug-in replaces the methods below.
+
+    def _resolve(self, given: dict[str, float]) -> dict[str, float]:
+        return model.resolve(given)
+
+    def _parse(self) -> Step:
+        return parse(self.string)
+
+    def pole(self, pdg: int) -> tuple[float, float]:
+        """The mass and the width of a particle, in GeV."""
+        mass, width = (names.get(abs(pdg), "") for names in (model.MASS, model.WIDTH))
+        return self.parameters.get(mass, 0.0), self.parameters.get(width, 0.0)
+
+    def peaks(self) -> set[Peaks]:
+        """The sets of resonances, besides those of the string, that stand together in a diagram."""
+        return set().union(*map(find_peaks, self._amplitudes.trees))
 
     def _constructor(self) -> Callable[..., Self]:
         return functools.partial(type(self), self.string)
@@ -202,12 +218,8 @@ class Process:
         return functools.partial(machine.run, *tables, plan.workspace, len(channels))
 
 
-def _mass(pdg: int, parameters: dict[str, float]) -> float:
-    return parameters[model.MASS[abs(pdg)]] if abs(pdg) in model.MASS else 0.0
-
-
 def _decay_tree(
-    core: Step, parameters: dict[str, float]
+    core: Step, pole: Callable[[int], tuple[float, float]]
 ) -> tuple[tuple[Leg, ...], tuple[Resonance, ...]]:
     legs: list[Leg] = []
     resonances: list[Resonance] = []
@@ -218,11 +230,10 @@ def _decay_tree(
     def visit(step: Step, mother: int) -> None:
         for particle in step.final:
             pdg = particle.pdgs[0]
-            mass = _mass(pdg, parameters)
+            mass, width = pole(pdg)
             if particle.decay is None:
                 legs.append(Leg(particle.name, particle.pdgs, mass, mother))
                 continue
-            width = parameters.get(model.WIDTH.get(abs(pdg), ""), 0.0)
             if not mass * width:
                 particle.decay.place.refuse(f"{particle.name} needs a mass and a width to decay")
             first = len(legs)

@@ -4,10 +4,10 @@ import functools
 import math
 from dataclasses import dataclass
 
-from hepeff.mem.amplitudes import colour
+from hepeff.mem.amplitudes import colour, model
 from hepeff.mem.amplitudes.currents import Amplitude, Builder
 from hepeff.mem.amplitudes.plan import Plan, make_plan
-from hepeff.mem.amplitudes.subprocesses import Flavours, list_subprocesses
+from hepeff.mem.amplitudes.subprocesses import Flavours, Tree, list_subprocesses, with_diagrams
 from hepeff.mem.amplitudes.syntax import parse
 from hepeff.mem.amplitudes.waves import Graph
 
@@ -39,9 +39,12 @@ class Channels:
         self._plans: dict[tuple[int, ...], Plan] = {}
         builder = Builder(Graph(self._spend), zeros)
         build = functools.cache(builder.amplitude)
+        self.trees: set[Tree] = set()
         found: dict[object, tuple[Amplitude, list[tuple[Flavours, Flavours]]]] = {}
-        for initial, final, tree, symmetry, _ in list_subprocesses(self.core, zeros):
+        allowed = functools.partial(with_diagrams, vertices=model.vertex_table(zeros))
+        for initial, final, tree, symmetry, _ in list_subprocesses(self.core, allowed):
             if summed := build(tree):
+                self.trees.add(tree)
                 states = math.prod(builder.spin_states(p) * colour.dimension(p) for p in initial)
                 averaged = summed._replace(gram=summed.gram / (states * symmetry))
                 largest = abs(averaged.gram).max()

@@ -5,7 +5,7 @@ The CKM matrix is 1, and the first two generations are massless. Particles are P
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 
 from hepeff.errors import InputError, suggest
@@ -19,8 +19,8 @@ _ANTINAMES = "d~ u~ s~ c~ b~ t~ e+ ve~ mu+ vm~ ta+ vt~ w-"
 PDG |= {name: -pdg for name, pdg in zip(_ANTINAMES.split(), (*FERMIONS, W), strict=True)}
 NAME = {pdg: name for name, pdg in PDG.items()}
 
-_PARTONS = (21, 2, 4, 1, 3, -2, -4, -1, -3)
-MULTIPARTICLES = {
+_PARTONS: tuple[int, ...] = (21, 2, 4, 1, 3, -2, -4, -1, -3)
+PARTICLES = {name: (pdg,) for name, pdg in PDG.items()} | {
     "p": _PARTONS,
     "j": _PARTONS,
     "l+": (-11, -13),
@@ -66,17 +66,22 @@ def generation(pdg: int) -> int:
     return (abs(pdg) + 1) // 2
 
 
+def check_names(given: Iterable[str], known: Sequence[str]) -> None:
+    for name in given:
+        if name not in known:
+            hint = suggest(name, known) or f"; there are {', '.join(known)}"
+            msg = f"no parameter {name!r}{hint}"
+            raise InputError(msg)
+
+
 def resolve(given: Mapping[str, float]) -> dict[str, float]:
     """Every parameter, from those that the user set.
 
     `mw` follows from `aewm1`, `gf` and `mz`; if it is set, `aewm1` follows from it instead.
     The Yukawa masses follow the masses unless they are set.
     """
+    check_names(given, PARAMETERS)
     for name, value in given.items():
-        if name not in PARAMETERS:
-            hint = suggest(name, PARAMETERS) or f"; there are {', '.join(PARAMETERS)}"
-            msg = f"no parameter {name!r}{hint}"
-            raise InputError(msg)
         usable = isinstance(value, Real) and not isinstance(value, bool)
         if not usable or not (1e-30 < value < 1e30 or (value == 0 and name in _MAY_VANISH)):
             bound = "zero or positive" if name in _MAY_VANISH else "positive"

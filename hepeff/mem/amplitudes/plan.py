@@ -54,7 +54,7 @@ def make_plan(amplitudes: Sequence[Amplitude], legs: int) -> Plan:
 
 
 class _Schedule:
-    """Nodes and terms whose operands are node numbers, or ~address for what the machine prepares."""
+    """Nodes and terms. An operand is a node number, or ~address if the machine prepares it."""
 
     def __init__(self) -> None:
         self.nodes: list[tuple[int, ...]] = []

@@ -4,15 +4,17 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from hepeff.mem.amplitudes import model
-from hepeff.mem.amplitudes.diagrams import Diagrams
+from hepeff.mem.amplitudes.diagrams import Diagrams, VertexTable
 from hepeff.mem.amplitudes.syntax import Particle, Step
 
 MAX_SUBPROCESSES = 20_000
 Flavours = tuple[int, ...]
+# Initial and final flavours of one step, with their diagrams; a plug-in has none.
+Allowed = Mapping[tuple[Flavours, Flavours], Any]
 
 
 class Tree(NamedTuple):
@@ -30,31 +32,34 @@ class Subprocess(NamedTuple):
     identity: tuple[object, ...]  # equal for chains that differ only in their order
 
 
-def list_subprocesses(core: Step, zeros: frozenset[str]) -> list[Subprocess]:
-    """Every subprocess that has a diagram; `zeros` names the parameters that vanish."""
-    vertices = model.vertex_table(zeros)
+def list_subprocesses(core: Step, allowed: Callable[[Step], Allowed]) -> list[Subprocess]:
+    """Combine the flavours that are allowed in each step."""
 
     @functools.cache
     def expand(step: Step) -> list[Subprocess]:
-        combinations = list(_conserving_flavours(step))
-        incoming = {flavours: _representative(step, *flavours) for flavours in combinations}
-        diagrams = {legs: Diagrams(step, legs, vertices) for legs in set(incoming.values())}
-        _select_orders(step, list(diagrams.values()))
+        own = allowed(step)
         decays = [expand(p.decay) if p.decay else [None] for p in step.final]
         found: dict[object, Subprocess] = {}
-        for (initial, final), legs in incoming.items():
-            for chosen in itertools.product(*decays) if diagrams[legs].ends else ():
-                subprocess = _combine(initial, final, diagrams[legs], chosen)
-                found.setdefault(subprocess.identity, subprocess)
+        for (flavours, diagrams), *chosen in itertools.product(own.items(), *decays):
+            subprocess = _combine(*flavours, diagrams, chosen)
+            found.setdefault(subprocess.identity, subprocess)
             if len(found) > MAX_SUBPROCESSES:
-                step.place.refuse(f"more than {MAX_SUBPROCESSES} combinations of flavours")
+                step.place.refuse(f"more than {MAX_SUBPROCESSES:,} combinations of flavours")
         return list(found.values())
 
     return expand(core)
 
 
+def with_diagrams(step: Step, vertices: VertexTable) -> Allowed:
+    """The flavours that have a diagram in the Standard Model."""
+    incoming = {pair: _representative(step, *pair) for pair in conserving_flavours(step, {})}
+    diagrams = {legs: Diagrams(step, legs, vertices) for legs in set(incoming.values())}
+    _select_orders(step, list(diagrams.values()))
+    return {pair: diagrams[legs] for pair, legs in incoming.items() if diagrams[legs].ends}
+
+
 def _combine(
-    initial: Flavours, final: Flavours, diagrams: Diagrams, decays: tuple[Subprocess | None, ...]
+    initial: Flavours, final: Flavours, diagrams: Diagrams, decays: Sequence[Subprocess | None]
 ) -> Subprocess:
     pairs = list(zip(final, decays, strict=True))
     copies = Counter(decay.identity if decay else pdg for pdg, decay in pairs)
@@ -82,13 +87,17 @@ def _select_orders(step: Step, candidates: list[Diagrams]) -> None:
             diagrams.ends = [end for end in diagrams.ends if end[0] == min(orders)]
 
 
-def _conserving_flavours(step: Step) -> Iterator[tuple[Flavours, Flavours]]:
+def conserving_flavours(step: Step, new: Mapping[int, int]) -> Iterator[tuple[Flavours, Flavours]]:
+    """Initial and final states with equal charges; `new` gives other particles' in thirds."""
+
+    def total(flavours: Flavours) -> int:
+        return sum(new[pdg] if pdg in new else _charges(pdg) for pdg in flavours)
+
     finals: dict[int, list[Flavours]] = {}
     for final in _unordered(step.final):
-        finals.setdefault(sum(map(_charges, final)), []).append(final)
+        finals.setdefault(total(final), []).append(final)
     for initial in itertools.product(*(particle.pdgs for particle in step.initial)):
-        for final in finals.get(sum(map(_charges, initial)), ()):
-            yield initial, final
+        yield from ((initial, final) for final in finals.get(total(initial), ()))
 
 
 def _unordered(particles: list[Particle]) -> list[Flavours]:

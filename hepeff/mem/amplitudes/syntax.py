@@ -6,19 +6,20 @@ order := ("QED" | "QCD" | "WEIGHTED") ("=" | "<=" | "==" | ">") integer
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from hepeff.errors import InputError, suggest
-from hepeff.mem.amplitudes.model import MULTIPARTICLES, NAME, PDG, three_charges
+from hepeff.mem.amplitudes.model import NAME, PARTICLES, three_charges
 
 MAX_LEGS = 10
 MAX_LENGTH = 1000
 _MAX_DEPTH = MAX_LEGS
 
 _TOKEN = re.compile(
-    r"(?P<order>(?P<coupling>qed|ew|qcd|weighted)\s*(?P<relation><=|==|=|>)\s*(?P<bound>[0-9]+))"
+    r"(?P<order>(?P<coupling>qed|ew|qcd|weighted|[a-z]\w*(?=\s*<?=))"
+    r"\s*(?P<relation><=|==|=|>)\s*(?P<bound>[0-9]+))"
     r"|(?P<name>[a-z0-9_+~-]+)|\$\$|\S",
     re.IGNORECASE,
 )
@@ -73,12 +74,15 @@ class Step:
             yield from particle.decay.leaves() if particle.decay else [particle]
 
 
-def parse(string: str) -> Step:
-    """The hard scattering with its decays attached. Raises an InputError that shows the place."""
+def parse(string: str, other_model: Mapping[str, tuple[int, ...]] | None = None) -> Step:
+    """The hard scattering with its decays attached. Raises an InputError that shows the place.
+
+    `other_model` holds the PDG codes of further names; with it any coupling order is accepted.
+    """
     if not isinstance(string, str) or len(string) > MAX_LENGTH:
         msg = f"a process is a string of at most {MAX_LENGTH} characters, such as 'p p > t t~'"
         raise InputError(msg)
-    parser = _Parser(string)
+    parser = _Parser(string, other_model)
     parser.accept("generate")
     core = parser.chain(depth=0)
     if parser.text:
@@ -87,8 +91,10 @@ def parse(string: str) -> Step:
 
 
 class _Parser:
-    def __init__(self, string: str) -> None:
+    def __init__(self, string: str, other_model: Mapping[str, tuple[int, ...]] | None) -> None:
         self._string = string
+        self._known = {**PARTICLES, **(other_model or {})}
+        self._is_standard = other_model is None
         self._tokens = _TOKEN.finditer(string)
         self.place = Place(string, 0, 0)
         self._advance()
@@ -156,6 +162,8 @@ class _Parser:
         while self._token:
             if self._token["order"]:
                 coupling = self._token["coupling"].upper().replace("EW", "QED")
+                if self._is_standard and coupling not in ("QED", "QCD", "WEIGHTED"):
+                    self.place.refuse(_UNSUPPORTED["="])
                 step.orders.append((coupling, self._token["relation"], int(self._token["bound"])))
                 self._advance()
             elif self.accept("/"):
@@ -172,13 +180,12 @@ class _Parser:
             self._advance()
             if re.fullmatch(r"-?[0-9]+", name):
                 name = NAME.get(int(name), name)
-            if name not in PDG and name not in MULTIPARTICLES:
+            if name not in self._known:
                 if self.text in ("^", "="):
                     place.refuse(_UNSUPPORTED[self.text])
-                known = [*PDG, *MULTIPARTICLES]
-                hint = suggest(name, known) or f"; there are {' '.join(known)}"
+                hint = suggest(name, self._known) or f"; there are {' '.join(self._known)}"
                 place.refuse(f"unknown particle {name!r}{hint}")
-            particles.append(Particle(name, MULTIPARTICLES.get(name) or (PDG[name],), place))
+            particles.append(Particle(name, self._known[name], place))
         if not particles:
             self.unexpected("a particle")
         return particles
@@ -195,14 +202,15 @@ def _attach(step: Step, decays: list[Step]) -> None:
     for pdg in dict.fromkeys(_single(decay.initial[0]) for decay in decays):
         own = [decay for decay in decays if decay.initial[0].pdgs == (pdg,)]
         mothers = [particle for particle in step.final if particle.pdgs == (pdg,)]
+        name = own[0].initial[0].name
         if not mothers:
             own[0].initial[0].place.refuse(
-                f"there is no {NAME[pdg]} to decay among '{' '.join(p.name for p in step.final)}'; "
+                f"there is no {name} to decay among '{' '.join(p.name for p in step.final)}'; "
                 "a daughter's decay goes in parentheses with its mother's: (t > w+ b, w+ > l+ vl)"
             )
         if len(own) not in (1, len(mothers)):
             own[-1].place.refuse(
-                f"{len(own)} decays for {len(mothers)} {NAME[pdg]}: give one for all, or one each"
+                f"{len(own)} decays for {len(mothers)} {name}: give one for all, or one each"
             )
         for index, mother in enumerate(mothers):
             mother.decay = own[index % len(own)]
@@ -227,6 +235,8 @@ def _check_charge(step: Step) -> None:
         ends = [f"{q}/3" if q % 3 else str(q // 3) for q in sorted({min(sums), max(sums)})]
         return " to ".join(ends)
 
+    if any(pdg not in NAME for particle in step.initial + step.final for pdg in particle.pdgs):
+        return
     before, after = totals(step.initial), totals(step.final)
     if not before & after:
         step.place.refuse(f"charge is not conserved: {show(before)} before, {show(after)} after")
