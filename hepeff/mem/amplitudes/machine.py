@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepeff._jit import Floats, inlined, kernel
-from hepeff.mem.amplitudes._lanes import (
+from hepeff.mem.lanes.core import (
     LANES,
     abs2,
     conjugate,

@@ -60,6 +60,9 @@ class StandaloneProcess(Plugin):
     def pole(self, pdg: int) -> tuple[float, float]:
         rows = self._folder.parameters
         card = self._folder.card | {row[:-1]: self.parameters[name] for name, row in rows.items()}
+        inputs = {name: self.parameters[name] for name in ("aewm1", "gf", "mz") if name in rows}
+        if len(inputs) == 3 and all(row[:-1] != ("mass", "24") for row in rows.values()):
+            card["mass", "24"] = model.resolve(inputs)["mw"]  # The card's entry is only a note.
         mass, width = (abs(card.get((block, str(abs(pdg))), 0.0)) for block in ("mass", "decay"))
         return mass, width
 
