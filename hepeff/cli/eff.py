@@ -111,7 +111,9 @@ def _conclude(study: "Study | None", folder: Path) -> None:
     help="Also write eff_var, an array of efficiencies: the model's correlated variations.",
 )
 @options.job
-def apply(model: Path, source: Any, prefixes: tuple[str, ...] | None, variations: bool, job: Any) -> None:
+def apply(
+    model: Path, source: Any, prefixes: tuple[str, ...] | None, variations: bool, job: Any
+) -> None:
     """Write the efficiency of every entry of SRC, as the friend tree `eff`.
 
     Its branches are eff, eff_err, weight (1/eff) and status (0 is good).
@@ -119,7 +121,9 @@ def apply(model: Path, source: Any, prefixes: tuple[str, ...] | None, variations
     from hepeff.eff import Status
     from hepeff.workflows.eff import apply_to_files
 
-    loaded, result = apply_to_files(model, source, job, prefixes=prefixes or (), variations=variations)
+    loaded, result = apply_to_files(
+        model, source, job, prefixes=prefixes or (), variations=variations
+    )
     if result:
         kind = loaded.summary()["normalisation"]
         click.echo(f"Wrote the {kind} efficiency of {result.entries:,} entries to {job.output}:eff")

@@ -32,7 +32,9 @@ def sample(role: str, help: str, *, required: bool) -> Decorator:
         def with_sample(**values: Any) -> Any:
             from hepeff.workflows.eff import SampleFiles
 
-            cut, weight, prefixes = (values.pop(f"{role}_{key}") for key in ("cut", "weight", "decay"))
+            cut, weight, prefixes = (
+                values.pop(f"{role}_{key}") for key in ("cut", "weight", "decay")
+            )
             values[role] = SampleFiles(values[role], cut, weight, prefixes or ())
             return function(**values)
 

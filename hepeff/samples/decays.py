@@ -141,6 +141,8 @@ class B0ToKstarMuMu(Decay):
             **kinematics.angular_variables(kaon, pion, plus, minus, conjugate),
             "m_kpi": kinematics.invariant_mass(kaon, pion),
             "B_ID": np.where(conjugate, -511, 511).astype(np.int32),
+            "K_ID": np.where(conjugate, -321, 321).astype(np.int32),
+            "mup_ID": np.full(len(lab), -13, np.int32),
             **dict(zip(self.daughters, tracks, strict=True)),
         }
 

@@ -1,0 +1,97 @@
+"""The names `decay.m12`, `decay.q2` and so on: variables computed from the daughters."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hepeff import kinematics
+from hepeff._jit import Floats
+from hepeff.errors import InputError, suggest
+from hepeff.ntuple import Chunk, Daughters, Source
+
+PREFIX = "decay."
+PARENT_MASS = "decay.mass"
+_ANGLES = ("cos_theta_l", "cos_theta_k", "phi")
+
+
+class DecayColumns:
+    """The daughters of one source, and what can be computed from them, in the source's unit.
+
+    `decay.m12`, `decay.m134`, ... are the masses of the daughters with those numbers, and
+    `decay.mass` that of all. For a kaon, a pion and two leptons there are also `decay.q2`,
+    `decay.cos_theta_l`, `decay.cos_theta_k` and `decay.phi`.
+    """
+
+    def __init__(self, source: Source, prefixes: Sequence[str]) -> None:
+        self.source, self.prefixes = source, tuple(prefixes)
+        self.daughters = Daughters(source, prefixes)
+
+    def needs(self, name: str) -> list[str]:
+        """The expressions that a name is computed from. Raises InputError for an unknown one."""
+        short = name.removeprefix(PREFIX)
+        if not self.prefixes:
+            msg = f"{name} is computed from the daughters: name them with --decay or --daughters"
+            raise InputError(msg)
+        if short in _ANGLES and len(self.prefixes) == 4:
+            return [*self.daughters.expressions, *self._identities]
+        if self._members(short):
+            return self.daughters.expressions
+        msg = (
+            f"no variable {name!r} for the daughters {', '.join(self.prefixes)}: there are masses "
+            "such as decay.m12 and decay.mass, and for a kaon, a pion and two leptons decay.q2, "
+            f"decay.cos_theta_l, decay.cos_theta_k and decay.phi{suggest(short, _ANGLES)}"
+        )
+        raise InputError(msg)
+
+    def branches(self, prefix: str) -> list[str]:
+        """The coordinates of one daughter."""
+        return Daughters(self.source, [prefix]).expressions
+
+    def momenta(self, chunk: Chunk) -> list[Floats]:
+        read = self.daughters.read(chunk)
+        with np.errstate(all="ignore"):
+            return [kinematics.as_array(read[p]) / self.source.to_gev for p in self.prefixes]
+
+    def compute(self, name: str, momenta: Sequence[Floats], chunk: Chunk) -> Floats:
+        short = name.removeprefix(PREFIX)
+        with np.errstate(all="ignore"):
+            if short not in _ANGLES:
+                mass = kinematics.invariant_mass(*(momenta[i] for i in self._members(short)))
+                return mass**2 if short == "q2" else mass
+            # Tuples differ in whether `muplus` holds the mu- of a conjugate decay; its ID tells.
+            kaon_id, lepton_id = map(chunk.column, self._identities)
+            kaon, pion, first, second = momenta
+            positive = (lepton_id < 0)[:, None]
+            plus, minus = np.where(positive, first, second), np.where(positive, second, first)
+            return kinematics.angular_variables(kaon, pion, plus, minus, kaon_id < 0)[short]
+
+    def _members(self, short: str) -> list[int]:
+        """The daughters whose mass a name stands for; none if it is no such name."""
+        count = len(self.prefixes)
+        if short == "mass":
+            return list(range(count))
+        if short == "q2" and count == 4:
+            return [2, 3]
+        members = [int(digit) - 1 for digit in short[1:]] if re.fullmatch("m[1-9]+", short) else []
+        return (
+            members if len(set(members)) == len(members) and max(members, default=0) < count else []
+        )
+
+    @cached_property
+    def _identities(self) -> list[str]:
+        """The branches with the PDG codes of the kaon and of the first lepton."""
+        found = []
+        for prefix in self.prefixes[0], self.prefixes[2]:
+            names = [f"{prefix}_{ending}" for ending in ("ID", "TRUEID", "pdgId")]
+            present = [name for name in names if name in self.source or self.source.is_blank]
+            if not present:
+                msg = (
+                    f"the angles need the charge of {prefix}, but {self.source} has none of "
+                    f"{', '.join(names)}; define {names[0]} as its PDG code, such as 321 for a K+ "
+                    "or -13 for a mu+"
+                )
+                raise InputError(msg)
+            found.append(present[0])
+        return found

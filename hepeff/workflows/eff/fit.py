@@ -1,0 +1,180 @@
+"""`eff fit` and `eff closure`."""
+
+import dataclasses
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hepeff import eff
+from hepeff.errors import InputError
+from hepeff.jobs import progress_bar
+from hepeff.ntuple import Provenance, check_outputs
+from hepeff.workflows.eff import units
+from hepeff.workflows.eff.labels import axis_labels
+from hepeff.workflows.eff.loading import Loader
+from hepeff.workflows.eff.reader import Reader
+from hepeff.workflows.eff.reading import Naming, Reading, pair_up
+from hepeff.workflows.eff.requests import Checks, FitRequest, RunOptions, SamplePair
+from hepeff.workflows.eff.study import Study, model_file, result_files
+
+
+def fit_files(
+    pair: SamplePair, request: FitRequest, checks: Checks, run: RunOptions
+) -> Study | None:
+    """Fit a model, test it on the events that each of its members has not seen, and write
+    model.json, summary.json, closure.root and report.html. Returns None after a dry run."""
+    readers, reading = _open_for_fit(pair, request, checks)
+    loader = Loader(pair, readers, request.variables, request.decay, checks, reading.unit)
+    config = dataclasses.asdict(request) | _shared_config(pair, checks, run)
+    provenance = Provenance("eff fit", config, pair.sources)
+    others = [method for method in dict.fromkeys(request.cross_checks) if method != request.method]
+    plan = f"Would fit {' and '.join([request.method, *others])}, and test closure"
+    if not _may_start(
+        loader, provenance, run, [model_file(name) for name in [None, *others]], plan
+    ):
+        return None
+
+    samples = loader.load(run.quiet)
+    stored = provenance.record() | {"reading": reading.model_dump(mode="json")}
+    tested = {}
+    with loader.naming_entries():
+        for method in [*others, request.method]:
+            model = _fit(samples, request, method, stored, run)
+            tested[method] = model, _closure(model, samples, loader, checks, run)
+    model, closure = tested.pop(request.method)
+    labels = axis_labels(reading, checks.labels, [*request.variables, *checks.expressions])
+    study = Study(model, closure, provenance, labels, samples["original"], tested)
+    study.write(run, with_models=True)
+    return study
+
+
+def closure_of_files(
+    model_path: Path, pair: SamplePair, checks: Checks, run: RunOptions
+) -> Study | None:
+    """Test a model, and write summary.json, closure.root and report.html.
+
+    Names and units are taken over from the fit; cuts and weights, which belong to the samples,
+    are not. Returns None after a dry run.
+    """
+    model = eff.load(model_path)
+    reading, texts = Reading.of(model), [*model.variables, *checks.expressions]
+    readers = {
+        role: reading.reader(files.source, texts, role, files.prefixes)
+        for role, files in pair.by_role.items()
+        if files.source
+    }
+    # The model knows nothing of the size of a branch that only these checks use.
+    _agree_on_unit(readers, texts, reading.unit, reading.sizes)
+    loader = Loader(pair, readers, model.variables, model.decay, checks, reading.unit)
+    config = _shared_config(pair, checks, run)
+    provenance = Provenance("eff closure", config, pair.sources, [model_path])
+    if not _may_start(loader, provenance, run, [], f"Would test closure of {model_path}"):
+        return None
+
+    samples = loader.load(run.quiet)
+    with loader.naming_entries():
+        closure = _closure(model, samples, loader, checks, run)
+    labels = axis_labels(reading, checks.labels, texts)
+    study = Study(model, closure, provenance, labels, samples["original"])
+    study.write(run, with_models=False)
+    return study
+
+
+def _open_for_fit(
+    pair: SamplePair, request: FitRequest, checks: Checks
+) -> tuple[dict[str, Reader], Reading]:
+    daughters, texts = request.decay or request.daughters, [*request.variables, *checks.expressions]
+    readers, namings = {}, {}
+    for role, files in pair.by_role.items():
+        if files.source:
+            readers[role] = Reader(files.source, pair_up(daughters, files.prefixes))
+            readers[role].needs(texts)
+            namings[role] = Naming(definitions=files.source.definitions, prefixes=files.prefixes)
+    in_mev = all(source.units == "MeV" for source in pair.sources.values())
+    unit = "MeV" if in_mev else "GeV"
+    return readers, Reading(
+        unit=unit,
+        sizes=_agree_on_unit(readers, texts, unit, {}),
+        daughters=daughters,
+        original=namings["original"],
+        selected=namings.get("selected", namings["original"]),
+        labels=dict(checks.labels),
+    )
+
+
+def _agree_on_unit(
+    readers: dict[Any, Reader], texts: Sequence[str], unit: str, sizes: dict[str, float]
+) -> dict[str, float]:
+    """Convert each source to `unit`, measured against one that is in it; return the sizes there."""
+    for reader in readers.values():
+        if units.unit_of(reader.source) == unit:
+            sizes = units.typical_sizes(reader, texts) | sizes
+    for reader in readers.values():
+        units.convert(reader, texts, unit, sizes)
+    return sizes
+
+
+def _shared_config(pair: SamplePair, checks: Checks, run: RunOptions) -> dict[str, Any]:
+    return {**pair.config(), **dataclasses.asdict(checks), "seed": run.seed}
+
+
+def _may_start(
+    loader: Loader, provenance: Provenance, run: RunOptions, models: Sequence[str], plan: str
+) -> bool:
+    paths = [run.output / name for name in (*models, *result_files(run))]
+    check_outputs(paths, provenance, force=run.force)
+    if run.dry_run:
+        written = ", ".join(map(str, paths))
+        sys.stdout.write(f"{loader.describe()}\n{plan}\nWould write: {written}\n")
+    return not run.dry_run
+
+
+def _fit(
+    samples: dict[str, Any],
+    request: FitRequest,
+    method: str,
+    stored: dict[str, Any],
+    run: RunOptions,
+) -> eff.Model:
+    # The moments expand in the variables alone.
+    with_momenta = method == request.method or method != "legendre"
+    with progress_bar(1, f"fit {method}", unit="step", quiet=run.quiet) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        try:
+            return eff.fit(
+                **samples,
+                variables=request.variables,
+                decay=request.decay if with_momenta else (),
+                identical=request.identical if with_momenta else (),
+                generated=request.generated,
+                method=method,
+                seed=run.seed,
+                jobs=run.jobs,
+                provenance=stored,
+                progress=advance,
+            )
+        except eff.BadValueError:
+            raise
+        except InputError as error:
+            msg = str(error) if method == request.method else f"--cross-check {method}: {error}"
+            raise InputError(msg) from None
+
+
+def _closure(
+    model: eff.Model, samples: dict[str, Any], loader: Loader, checks: Checks, run: RunOptions
+) -> eff.Closure:
+    with progress_bar(1, f"closure {model.method}", unit="test", quiet=run.quiet) as bar:
+        closure = eff.closure(
+            model,
+            **samples,
+            spectators=checks.spectators,
+            regions=loader.regions or None,
+            seed=run.seed,
+        )
+        bar.update()
+    return closure

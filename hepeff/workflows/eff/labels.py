@@ -1,0 +1,23 @@
+"""The text on the axis of each variable."""
+
+from collections.abc import Iterable, Mapping
+
+from hepeff.plot.labels import axis_label
+from hepeff.plot.style import plain_text
+from hepeff.workflows.eff.reading import Reading
+
+# A mass above this is more likely in undeclared MeV than in GeV; its axis then names no unit.
+_LARGEST_IN_GEV = 100.0
+
+
+def axis_labels(
+    reading: Reading, given: Mapping[str, str], variables: Iterable[str]
+) -> dict[str, str]:
+    """The user's texts, now or in the fit, and symbols with units for hepeff's own names."""
+    labels = {}
+    for name in variables:
+        is_sure = reading.unit == "MeV" or reading.sizes.get(name, 0.0) < _LARGEST_IN_GEV
+        labels[name] = axis_label(name, reading.unit if is_sure else None)
+    return labels | {
+        name: plain_text(text) for name, text in (reading.labels | dict(given)).items()
+    }

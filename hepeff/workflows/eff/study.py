@@ -1,0 +1,163 @@
+"""The results of a fit or a closure test, and the files that hold them."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hepeff import eff
+from hepeff.ntuple import Provenance, write_root, write_text
+from hepeff.plot import Section, Table, efficiency_section
+from hepeff.workflows.eff.requests import RunOptions
+from hepeff.workflows.report import REPORT, write_report
+
+_SUMMARY, _HISTOGRAMS = "summary.json", "closure.root"
+_EVENTS_SURVEYED = 20_000
+
+
+def model_file(cross_check: str | None = None) -> str:
+    return f"model-{cross_check}.json" if cross_check else "model.json"
+
+
+def result_files(run: RunOptions) -> list[str]:
+    return [_SUMMARY, _HISTOGRAMS, *([REPORT] if run.report else [])]
+
+
+@dataclass(frozen=True)
+class Study:
+    """A model and its closure, with the other methods that were fitted as cross-checks."""
+
+    model: eff.Model
+    closure: eff.Closure
+    provenance: Provenance
+    labels: Mapping[str, str]
+    original: Mapping[str, Any] = field(repr=False)
+    cross_checks: Mapping[str, tuple[eff.Model, eff.Closure]] = field(default_factory=dict)
+
+    def conclusions(self) -> list[str]:
+        """What a user must know, a line each."""
+        kind = self.model.summary()["normalisation"]
+        mean = f"{self.model.mean:.4g}" if self.model.absolute else "1"
+        lines = [f"The efficiency is {kind}, with mean {mean}.", self.closure.verdict]
+        return lines + [f"{name}: {text}" for name, text in self._cross_check_facts()]
+
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        cross_checks = {
+            method: {"rms_difference": self._difference(method), "closure": closure.summary()}
+            for method, (_, closure) in self.cross_checks.items()
+        }
+        return {
+            "format": 1,
+            **self.model.summary(),
+            "closure": self.closure.summary(),
+            "cross_checks": cross_checks,
+            "provenance": self.provenance.record(),
+        }
+
+    def section(self) -> Section:
+        """Its part of a report."""
+        return efficiency_section(
+            self.model,
+            self.closure,
+            labels=self.labels,
+            cross_checks={method: closure for method, (_, closure) in self.cross_checks.items()},
+            facts=[*self._spread_facts(), *self._cross_check_facts()],
+            appendix=[Section("Inputs and options", [Table(self._inputs())], folded=True)],
+        )
+
+    def write(self, run: RunOptions, *, with_models: bool) -> None:
+        """The report comes first: it takes longest, and an interruption then leaves no mixture."""
+        if run.report:
+            write_report(
+                run.output, f"hepeff {self.provenance.command}", [self.section()], run.report
+            )
+        if with_models:
+            write_text(run.output / model_file(), self.model.to_json())
+            for method, (model, _) in self.cross_checks.items():
+                write_text(run.output / model_file(method), model.to_json())
+        record = self.provenance.record() | {"normalisation": self.model.summary()["normalisation"]}
+        write_root(run.output / _HISTOGRAMS, record, objects=self._histograms())
+        write_text(run.output / _SUMMARY, json.dumps(self.summary(), indent=1) + "\n")
+
+    @cached_property
+    def _surveyed(self) -> dict[str, eff.Prediction]:
+        """Each model on some of the original events."""
+        events = {name: x[:: 1 + len(x) // _EVENTS_SURVEYED] for name, x in self.original.items()}
+        models = [self.model, *(model for model, _ in self.cross_checks.values())]
+        return {model.method: model(events, cross_fit=False) for model in models}
+
+    def _difference(self, method: str) -> float:
+        difference = self._surveyed[method].eff - self._surveyed[self.model.method].eff
+        return float(np.sqrt(np.mean(difference**2)) / self.model.mean)
+
+    def _spread_facts(self) -> list[tuple[str, str]]:
+        found = self._surveyed[self.model.method]
+        good = found.status == eff.Status.GOOD
+        if not good.any():
+            return []
+        low, high = np.quantile(found.eff[good], [0.01, 0.99])
+        error = np.median(found.eff_err[good] / found.eff[good])
+        return [
+            ("Range", f"{low:.3g} to {high:.3g}, for 98% of the original events"),
+            ("Uncertainty at a point", f"{error:.1%} of the efficiency, in the median"),
+        ]
+
+    def _cross_check_facts(self) -> list[tuple[str, str]]:
+        return [
+            (
+                f"Cross-check, {method}",
+                f"closure {'passes' if closure.passed else 'fails'} with p = {closure.p_value:.2g}; "
+                f"the two efficiencies differ by {self._difference(method):.1%} RMS",
+            )
+            for method, (_, closure) in self.cross_checks.items()
+        ]
+
+    def _inputs(self) -> list[tuple[str, str]]:
+        record = self.provenance.record()
+        rows = []
+        for role, source in self.provenance.sources.items():
+            read = {key: record["sources"][role][key] for key in ("units", "definitions")}
+            rows.append((role, f"{source}: {len(source or ()):,} entries, {_shown(read)}"))
+        rows += [("model", file["path"]) for file in record["files"]]
+        options = record["config"] | {"versions": record["versions"]}
+        return rows + [
+            (key.replace("_", " "), _shown(value)) for key, value in options.items() if value
+        ]
+
+    def _histograms(self) -> dict[str, Any]:
+        closure, score = self.closure, self.closure.score
+        objects = {
+            f"score/{name}": getattr(score, name) for name in ("original", "selected", "ratio")
+        }
+        folders: dict[str, str] = {}
+
+        def folder(text: str) -> str:
+            """A name that ROOT accepts, numbered if another text has already given it."""
+            name = (
+                re.sub(r"\W+", "_", text.replace(".", "p"), flags=re.ASCII).strip("_")[:100] or "x"
+            )
+            return folders.setdefault(
+                text, f"{name}_{len(folders)}" if name in folders.values() else name
+            )
+
+        groups = {"projections": closure.projections, "spectators": closure.spectators}
+        places = [
+            (f"{key}/{folder(c.variable)}", c) for key, group in groups.items() for c in group
+        ]
+        places += [(f"regions/{folder(c.region)}/{folder(c.variable)}", c) for c in closure.regions]
+        places += [("classifier", closure.classifier)] if closure.classifier else []
+        for place, comparison in places:
+            for name in ("original", "selected", "corrected", "pulls"):
+                objects[f"{place}/{name}"] = getattr(comparison, name)
+        return objects
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} = {_shown(item)}" for key, item in value.items() if item)
+    return ", ".join(map(_shown, value)) if isinstance(value, list) else str(value)
