@@ -1,8 +1,7 @@
 """How well a score separates signal from background: ROC curve, its area, and significance.
 
-In every function a larger score is more signal-like. A score of −inf fails every cut, and an event
-whose score is NaN is left out; `score_with_failures` marks events without a weight in this way.
-Event weights may be negative.
+In every function a larger score is more signal-like. Scores may be infinite, an event whose
+score is NaN is left out, and event weights may be negative.
 """
 
 from dataclasses import dataclass
@@ -107,9 +106,9 @@ def chi_direction(background_logw: ArrayLike) -> int:
 def score_with_failures(
     score: ArrayLike, signal_status: ArrayLike, background_status: ArrayLike
 ) -> Floats:
-    """Set the score to −inf where one hypothesis has no weight, and to NaN where neither has."""
-    failures = (np.asarray(signal_status) != 0).astype(int) + (np.asarray(background_status) != 0)
-    return np.choose(failures, [np.asarray(score, dtype=np.float64), -np.inf, np.nan])
+    """Rank events as `llr` does: first or last with only one weight, and NaN with neither."""
+    failures = (np.asarray(signal_status) != 0) + 2 * (np.asarray(background_status) != 0)
+    return np.choose(failures, [np.asarray(score, dtype=np.float64), -np.inf, np.inf, np.nan])
 
 
 def roc_curve(

@@ -132,7 +132,7 @@ def likelihood_scan(
 
 
 def _polynomial_fit(x: Floats, per_event: Floats) -> Floats:
-    """The matrix that turns values at `x` into a parabola, or a cubic if the events call for one."""
+    """The matrix that fits a parabola to values at `x`, or a cubic if the events call for one."""
     if len(x) >= _FITTED_POINTS:
         cubic = np.linalg.pinv(polynomial.polyvander(x, 3))
         skews = cubic[3] @ per_event

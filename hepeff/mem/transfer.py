@@ -36,7 +36,7 @@ FLAVOURS = ("light", "b")
 
 _FORMAT = "hepeff-transfer"
 _VERSION = 1
-_MAX_FILE_BYTES = 1 << 20
+_MAX_FILE_BYTES = 32 << 20
 _LOG_SQRT_2PI = 0.5 * np.log(2 * np.pi)
 
 
@@ -303,7 +303,7 @@ def _read_transfer(path: Path) -> FittedTransfer:
         )
         raise InputError(msg)
     if path.stat().st_size > _MAX_FILE_BYTES:
-        msg = f"{path} is larger than 1 MB, so it is no transfer function"
+        msg = f"{path} is larger than 32 MB, so it is no transfer function"
         raise InputError(msg)
     try:
         return FittedTransfer.from_json(path.read_bytes())

@@ -119,7 +119,7 @@ def fit_transfer(
     low, high = np.quantile(matched.pt_true, [0.005, 0.995])
     pt_range = (float(low), float(max(high, 1.01 * low)))
     matched = matched[matched.pt_obs > threshold]
-    edges = tuple(sorted(map(float, eta_edges)))
+    edges = tuple(sorted(set(map(float, eta_edges))))
     eta_bin = np.searchsorted(edges, np.abs(matched.eta))
     coefficients = np.empty((2, len(edges) + 1, 3, _START.shape[1], 3))
     bins = []

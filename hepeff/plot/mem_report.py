@@ -1,0 +1,253 @@
+"""The sections of the reports of the matrix-element method."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from hepeff._jit import Floats
+from hepeff.mem.boosting import MIN_EVENTS
+from hepeff.mem.discriminants import MIN_BACKGROUND_EVENTS, Yields
+from hepeff.mem.likelihood import Likelihood
+from hepeff.mem.scan import ScanRow
+from hepeff.mem.separation import Branches, Discriminant, has_weight
+from hepeff.mem.status import Status
+from hepeff.plot.measurement import plot_likelihood
+from hepeff.plot.report import Plot, Section, Table, Verdict
+from hepeff.plot.separation import plot_cut, plot_roc, plot_scan, plot_weights
+
+_IN_GEV = {"mt", "mw", "mz", "mh", "mb", "wt", "ww", "wz", "wh", "ymt", "ymb"}
+
+
+def separation_section(
+    found: Mapping[str, Discriminant],
+    samples: Mapping[str, Branches],
+    hypotheses: Sequence[str],
+    yields: Yields | None,
+    config: Mapping[str, Any],
+    title: str | None = None,
+) -> Section:
+    """Verdict, table and figures for the signal and background `samples`, which are by name."""
+    first, second = hypotheses
+    llr = found["llr"]
+    captions = {
+        "llr": f"llr = ln P({first}) − ln P({second}). The dashed line is the best cut.",
+        "trees": "Trees on the weights, fitted momenta and resonance masses. Each event is "
+        "scored by trees that have not seen it.",
+    }
+    if "chi" in found:
+        side = "large" if found["chi"].direction > 0 else "small"
+        captions["chi"] = (
+            f"The paper's χ = ln w({first}) / ln w({second}). Signal lies at {side} χ."
+        )
+    height = 1.25 if yields else 1
+    curves = {each.label: each.roc for each in found.values()}
+    blocks = [
+        _verdict(llr, yields),
+        merit_table(found),
+        _yields_text(yields),
+        Plot(
+            "mem_weights",
+            partial(_draw_weights, list(samples.values()), hypotheses, llr),
+            "Each event's weight under the two hypotheses.",
+        ),
+        Plot(
+            "mem_roc", lambda f: plot_roc(curves, ax=f.subplots()), "All cuts on each discriminant."
+        ),
+        Section(
+            "Discriminants",
+            [
+                Plot(f"mem_{name}", partial(plot_cut, each), captions[name], (1, height))
+                for name, each in found.items()
+            ],
+        ),
+        Section(
+            "Events",
+            [
+                _status_table(samples, hypotheses),
+                "An event with only one of the two weights counts as that hypothesis, and one "
+                f"with neither is left out. The trees need {MIN_EVENTS} events with both in each "
+                "sample.",
+            ],
+        ),
+    ]
+    return Section(title or f"{first} against {second}", [*blocks, *settings_section(config)])
+
+
+def _verdict(llr: Discriminant, yields: Yields | None) -> Verdict:
+    headline = f"Area under the ROC curve of llr: {llr.roc.auc:.3f} ± {llr.roc.auc_error:.3f}"
+    if llr.roc.auc < 0.5 - 2 * llr.roc.auc_error:
+        detail = "The background looks more like signal than the signal: are the two swapped?"
+        return Verdict(headline, detail, "bad")
+    if not (llr.significance and yields):
+        return Verdict(headline)
+    uncut = yields.signal / np.sqrt(yields.signal + yields.background)
+    return Verdict(
+        headline,
+        f"The best cut ({_cut_text(llr)}) takes S/√(S+B) from {uncut:.3g} to "
+        f"{llr.significance.best_z:.3g} at {yields.luminosity:g} fb⁻¹.",
+    )
+
+
+def _cut_text(each: Discriminant) -> str:
+    if each.best_cut is None:
+        return "–"
+    relation = "≥" if each.direction > 0 else "≤"
+    return f"{each.label} {relation} {each.best_cut:.4g}" if np.isfinite(each.best_cut) else "none"
+
+
+def _merits(each: Discriminant | None) -> list[str]:
+    if each is None:
+        return ["–", "–"]
+    scan = each.significance
+    z = f"{scan.best_z:#.3g} ± {scan.best_z_error:#.2g}" if scan else "–"
+    return [f"{each.roc.auc:.3f} ± {each.roc.auc_error:.3f}", z]
+
+
+def merit_table(found: Mapping[str, Discriminant]) -> Table:
+    """Each discriminant's figures of merit."""
+    rows = [[each.label, *_merits(each), _cut_text(each)] for each in found.values()]
+    return Table(rows, ["Discriminant", "Area under the ROC curve", "Best S/√(S+B)", "Best cut"])
+
+
+def _yields_text(yields: Yields | None) -> str:
+    if yields is None:
+        return "For the significance, give --signal-cross-section and --background-cross-section."
+    return (
+        f"S and B are for {yields.luminosity:g} fb⁻¹, cross sections of "
+        f"{yields.signal_cross_section:g} and {yields.background_cross_section:g} fb, and "
+        f"efficiencies of {yields.signal_efficiency:g} and {yields.background_efficiency:g} to "
+        f"reach the events that have a weight. A cut must leave {MIN_BACKGROUND_EVENTS} simulated "
+        "background events, and errors are those of the samples' size."
+    )
+
+
+def _draw_weights(
+    samples: Sequence[Branches], hypotheses: Sequence[str], llr: Discriminant, figure: Figure
+) -> None:
+    points = []
+    for sample in samples:
+        both = np.logical_and(*(has_weight(sample, name) for name in hypotheses))
+        x, y = (np.asarray(sample[f"{name}_logp"])[both] for name in hypotheses)
+        points.append((x, y))
+    plot_weights(
+        points[0],
+        points[1],
+        labels=(f"ln P({hypotheses[0]})", f"ln P({hypotheses[1]})"),
+        line=(1, -llr.best_cut) if llr.best_cut is not None and np.isfinite(llr.best_cut) else None,
+        ax=figure.subplots(),
+    )
+
+
+def _status_table(samples: Mapping[str, Branches], hypotheses: Sequence[str]) -> Table:
+    statuses = {
+        (sample, name): np.asarray(branches[f"{name}_status"])
+        for sample, branches in samples.items()
+        for name in hypotheses
+    }
+    present = [code for code in Status if any(code in each for each in statuses.values())]
+    rows = [
+        [*names, *(f"{np.sum(status == code):,}" for code in present)]
+        for names, status in statuses.items()
+    ]
+    return Table(rows, ["Sample", "Hypothesis", *(f"{c.name} ({c:d})" for c in present)])
+
+
+def settings_section(config: Mapping[str, Any]) -> list[Section]:
+    """The hypotheses and settings in the config of a run, folded away; nothing if it is empty."""
+    rows = [
+        [name, "; ".join(hypothesis["processes"])]
+        for name, hypothesis in config.get("hypotheses", {}).items()
+    ]
+    rows += [[key, str(value)] for key, value in config.get("settings", {}).items() if value]
+    return [Section("Hypotheses and settings", [Table(rows)], folded=True)] if rows else []
+
+
+def scan_table(rows: Sequence[ScanRow]) -> Table:
+    """The paper's Table 2, with the separation added."""
+    hypotheses, cells = rows[0].hypotheses, []
+    for row in rows:
+        times = zip(
+            (*row.times, row.total_time), (*row.time_spreads, row.total_spread), strict=True
+        )
+        cells.append(
+            [
+                row.method,
+                *(f"{1e3 * mean:.1f} ± {1e3 * spread:.1f}" for mean, spread in times),
+                *(f"{100 * share:.2f}" for share in row.zero_shares),
+                *_merits(row.discriminants.get("llr")),
+                *_merits(row.discriminants.get("chi")),
+            ]
+        )
+    heads = [f"{name} [ms]" for name in (*hypotheses, "Total")]
+    heads += [f"No {name} weight [%]" for name in hypotheses]
+    return Table(cells, ["Method", *heads, "AUC of llr", "Z of llr", "AUC of χ", "Z of χ"])
+
+
+def scan_section(
+    rows: Sequence[ScanRow],
+    yields: Yields | None,
+    config: Mapping[str, Any],
+) -> Section:
+    """The paper's Table 2 and Fig. 4."""
+    plots = [
+        Plot(
+            f"mem_scan_{name}",
+            partial(_draw_scan, rows, name),
+            f"Separation by {label} against the time for both hypotheses. Blue: NLopt's global "
+            "algorithms; red: its local ones; black: the default maximiser and the integral.",
+            (1.5, 1.15),
+        )
+        for name, label in (("llr", "llr"), ("chi", "the paper's χ"))
+        if any(name in row.discriminants for row in rows)
+    ]
+    text = (
+        "Times are CPU time per event ± its standard deviation, over both samples. All methods "
+        "see the same events, so they differ by less than the errors of AUC and Z suggest."
+    )
+    blocks = [*plots, scan_table(rows), text, _yields_text(yields)]
+    return Section(" against ".join(rows[0].hypotheses), [*blocks, *settings_section(config)])
+
+
+def _draw_scan(rows: Sequence[ScanRow], discriminant: str, figure: Figure) -> None:
+    plot_scan(rows, discriminant=discriminant, ax=figure.subplots())
+
+
+def likelihood_verdict(result: Likelihood, parameter: str) -> Verdict:
+    """The measurement in a line, or why there is none."""
+    left_out = f"; {result.events_left_out:,} lack a weight at some value" * bool(
+        result.events_left_out
+    )
+    events = f"From {result.events:,} events{left_out}."
+    if not result.is_valid:
+        headline = f"The likelihood has no maximum inside the grid of {parameter}"
+        return Verdict(headline, f"Extend the grid beyond {result.best:.5g}. {events}", "bad")
+    return Verdict(
+        f"{parameter} = {result.best:.5g} ± {result.error:.2g} (stat.) ± "
+        f"{result.normalisation_error:.2g} (integration of the cross section)",
+        f"{events} The hypothesis is of leading order and has no background: calibrate the "
+        "result on simulation.",
+    )
+
+
+def likelihood_section(
+    result: Likelihood, hypothesis: str, parameter: str, visible: Floats, config: Mapping[str, Any]
+) -> Section:
+    """The measurement, its curve and the numbers on the grid."""
+    rows = [
+        [f"{value:g}", f"{sigma:.5g}", f"{deviance:.2f}"]
+        for value, sigma, deviance in zip(result.values, visible, result.deviance, strict=True)
+    ]
+    label = f"{parameter} [GeV]" if parameter in _IN_GEV else parameter
+    blocks: list[Verdict | Plot | Table | Section] = [
+        likelihood_verdict(result, parameter),
+        Plot(
+            "mem_likelihood",
+            lambda figure: plot_likelihood(result, label=label, ax=figure.subplots()),
+            "Each event's weight is divided by the visible cross section.",
+        ),
+        Table(rows, [label, "Visible cross section [pb]", "−2 Δ ln L"]),
+    ]
+    return Section(f"{parameter} from {hypothesis}", [*blocks, *settings_section(config)])

@@ -1,0 +1,1 @@
+"""The commands of the matrix-element method: files in, files out."""

@@ -1,0 +1,152 @@
+"""`hepeff mem report`: how well the weights of two samples separate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from hepeff.errors import InputError
+from hepeff.mem.boosting import MIN_EVENTS
+from hepeff.mem.discriminants import Yields
+from hepeff.mem.separation import Discriminant, compare_samples, feature_branches, has_weight
+from hepeff.mem.status import Status
+from hepeff.ntuple import (
+    Provenance,
+    Source,
+    Table,
+    check_outputs,
+    write_root,
+)
+from hepeff.plot import Section
+from hepeff.plot.mem_report import separation_section
+from hepeff.workflows.mem.outputs import (
+    SUMMARY,
+    choose_hypotheses,
+    common_config,
+    figures,
+    write_summary,
+)
+from hepeff.workflows.report import REPORT, ReportOptions, write_report
+
+SAMPLES = ("signal", "background")
+
+_HISTOGRAMS = "separation.root"
+# The trees gain little from more events, and their many features would fill the memory.
+_MAX_TREE_EVENTS = 50_000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What to compare, and how to count.
+
+    Attributes
+    ----------
+    hypotheses
+        Signal and background; by default the first two in the files.
+    yields
+        The fields of `Yields` that the user has set.
+    cut, weight
+        Expressions of the stored branches.
+    """
+
+    hypotheses: Sequence[str] = ()
+    yields: Mapping[str, float] = field(default_factory=dict)
+    cut: str | None = None
+    weight: str | None = None
+    trees: bool = True
+    seed: int = 0
+
+
+def yields_for(hypotheses: Sequence[str], given: Mapping[str, float]) -> Yields | None:
+    """The paper's numbers serve its own processes only; others need both cross sections."""
+    if tuple(hypotheses) == ("tth", "ttbb"):
+        return Yields(**given)
+    if not given:
+        return None
+    if lacking := [name for name in SAMPLES if f"{name}_cross_section" not in given]:
+        msg = (
+            f"the significance of {' against '.join(hypotheses)} needs --{lacking[0]}-cross-section"
+        )
+        raise InputError(msg)
+    return Yields(**({"signal_efficiency": 1.0, "background_efficiency": 1.0} | dict(given)))
+
+
+def report_files(
+    signal: Source,
+    background: Source,
+    folder: Path,
+    comparison: Comparison | None = None,
+    *,
+    report: ReportOptions | None = None,
+    force: bool = False,
+) -> dict[str, Discriminant]:
+    """Write report.html, summary.json and separation.root from two outputs of `mem run`."""
+    comparison = comparison or Comparison()
+    sources = {"signal": signal, "background": background}
+    provenance = Provenance("mem report", vars(comparison), sources=sources)
+    check_outputs(
+        [folder / name for name in (REPORT, SUMMARY, _HISTOGRAMS)], provenance, force=force
+    )
+    found, section = compare_files(signal, background, comparison)
+    histograms = {
+        f"{name}/{sample}": histogram
+        for name, discriminant in found.items()
+        for sample, histogram in zip(SAMPLES, discriminant.histograms(), strict=True)
+    }
+    write_report(folder, "Matrix-element method", [section], report or ReportOptions())
+    write_root(folder / _HISTOGRAMS, provenance, objects=histograms)
+    write_summary(folder, {name: figures(each) for name, each in found.items()}, provenance)
+    return found
+
+
+def compare_files(
+    signal: Source, background: Source, comparison: Comparison, title: str | None = None
+) -> tuple[dict[str, Discriminant], Section]:
+    """The discriminants, and the section of a report that shows them."""
+    sources = signal, background
+    hypotheses = choose_hypotheses(signal, comparison.hypotheses, 2)
+    choose_hypotheses(background, hypotheses, 2)
+    config = common_config(sources)
+    yields = yields_for(hypotheses, comparison.yields)
+    branches = [f"{name}_{kind}" for name in hypotheses for kind in ("logp", "logw", "status")]
+    branches = [name for name in branches if all(name in source for source in sources)]
+
+    def read(source: Source, names: Sequence[str], stop: int | None = None) -> Table:
+        expressions = {name: name for name in names} | {"weight": comparison.weight or "1"}
+        conditions = [f"{hypotheses[0]}_status != {Status.NOT_SELECTED:d}", comparison.cut]
+        cut = " && ".join(f"({condition})" for condition in conditions if condition)
+        return source.read(expressions, cut, slice(0, stop))
+
+    def compare(tables: Sequence[Table], trees: bool) -> dict[str, Discriminant]:
+        s, b = (table.columns for table in tables)
+        return compare_samples(
+            s,
+            b,
+            hypotheses,
+            yields=yields,
+            signal_weights=s["weight"],
+            background_weights=b["weight"],
+            trees=trees,
+            seed=comparison.seed,
+        )
+
+    tables = [read(source, branches) for source in sources]
+    found = compare(tables, trees=False)
+    complete = [
+        table.entries[np.logical_and(*(has_weight(table.columns, name) for name in hypotheses))]
+        for table in tables
+    ]
+    if comparison.trees and min(map(len, complete)) >= MIN_EVENTS:
+        stored = [name for name in signal.names if name in background]
+        features = [*branches, *feature_branches(stored, hypotheses)]
+        stops = [
+            rows[_MAX_TREE_EVENTS] if len(rows) > _MAX_TREE_EVENTS else None for rows in complete
+        ]
+        wide = [read(source, features, stop) for source, stop in zip(sources, stops, strict=True)]
+        found["trees"] = compare(wide, trees=True)["trees"]
+    samples = {str(source): table.columns for source, table in zip(sources, tables, strict=True)}
+    if len(samples) < 2:
+        msg = f"{signal} is given both as signal and as background"
+        raise InputError(msg)
+    return found, separation_section(found, samples, hypotheses, yields, config, title)

@@ -1,0 +1,143 @@
+"""What the user asked for, and its completion with the defaults that suit the input."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hepeff.errors import InputError, suggest
+from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.settings import Settings
+from hepeff.mem.transfer import DEFAULT_RECO_TRANSFER, FittedTransfer, load_transfer
+from hepeff.ntuple import Source
+from hepeff.workflows.mem.events import EventOptions, EventReader
+
+
+@dataclass(frozen=True)
+class Physics:
+    """Hypotheses, as the command line states them.
+
+    Attributes
+    ----------
+    hypotheses
+        Each as `Hypothesis.parse` takes it.
+    parameters
+        By name, such as "mt" for all hypotheses or "tth.mh" for one.
+    settings
+        The fields of `Settings` that the user has set.
+    """
+
+    hypotheses: Sequence[str]
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def build(self) -> list[Hypothesis]:
+        """The hypotheses, each with its parameters."""
+        parsed = [Hypothesis.parse(text) for text in self.hypotheses]
+        if not parsed:
+            msg = "give a hypothesis, as in --hypothesis tth or --hypothesis 'NAME=p p > ...'"
+            raise InputError(msg)
+        names = [each.name for each in parsed]
+        for key in self.parameters:
+            if (owner := key.rpartition(".")[0]) and owner not in names:
+                msg = f"parameter {key}: no hypothesis is called {owner!r}{suggest(owner, names)}"
+                raise InputError(msg)
+        return [each.replace(**self.parameters_of(each.name)) for each in parsed]
+
+    def parameters_of(self, hypothesis: str) -> dict[str, float]:
+        """Those set for all hypotheses, overridden by those set for this one."""
+        split = [(*key.rpartition("."), value) for key, value in self.parameters.items()]
+        return {
+            name.lower(): value
+            for wanted in ("", hypothesis)
+            for owner, _, name, value in split
+            if owner == wanted
+        }
+
+    @property
+    def files(self) -> list[Path]:
+        """The transfer function and the plug-ins, where they are files or folders."""
+        plugins = re.findall(r"@\s*([^;]*[^;\s])", ";".join(self.hypotheses))
+        named = [re.sub(r"\.py:\w+$", ".py", plugin) for plugin in plugins]
+        named += [self.settings["transfer"]] if "transfer" in self.settings else []
+        return [path for name in named if (path := Path(name).expanduser()).exists()]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The values of one parameter at which every hypothesis is weighed as well."""
+
+    parameter: str
+    values: Sequence[float]
+
+
+class Setup:
+    """Hypotheses, settings and a reader of events, with the defaults for this kind of input."""
+
+    def __init__(
+        self, source: Source, physics: Physics, events: EventOptions, variations: Sequence[str] = ()
+    ) -> None:
+        self._physics, self.hypotheses = physics, physics.build()
+        defaults: dict[str, Any] = {"transfer": DEFAULT_RECO_TRANSFER, "recoil": "met"}
+        if source.lhe is not None:
+            defaults = {"sqrt_s": 2 * math.sqrt(math.prod(source.lhe.beam_energies))}
+        jet_cuts = {k: v for k, v in events.cuts.items() if k in ("jet_pt_min", "jet_eta_max")}
+        settings = Settings(**(defaults | jet_cuts | dict(physics.settings)))
+        self._transfer = load_transfer(settings.transfer)
+        # Loaded once, so that workers need not find the file.
+        self.settings = dataclasses.replace(
+            settings.with_recoil_for(self.hypotheses), transfer=self._transfer
+        )
+        self.reader = EventReader(
+            source,
+            events,
+            self.hypotheses,
+            seed=settings.seed,
+            variations=variations,
+            needs_met=self.settings.recoil == "met",
+        )
+
+    def record(self) -> dict[str, Any]:
+        """Every choice, made or left to its default, for the provenance."""
+        hypotheses = {
+            each.name: {
+                "processes": [process.string for process in each.processes],
+                "parameters": each.processes[0].parameters,
+                "definition": text,
+                "set": self._physics.parameters_of(each.name),
+            }
+            for each, text in zip(self.hypotheses, self._physics.hypotheses, strict=True)
+        }
+        fitted = None
+        if isinstance(self._transfer, FittedTransfer):
+            fitted = {"json": dataclasses.replace(self._transfer, provenance={}).to_json()}
+        return {
+            "hypotheses": hypotheses,
+            "settings": vars(self.settings) | {"transfer": self._transfer.name},
+            "transfer": fitted,
+            "events": self.reader.record(),
+        }
+
+    def summary(self) -> str:
+        """The choices that an analyst should see without asking."""
+        settings, reader, cuts = self.settings, self.reader, self.reader.selection
+        recoil = settings.recoil
+        if recoil == "met":
+            recoil = f"met ({settings.met_resolution:g} GeV)"
+        lines = [
+            f"Method: {settings.optimizer or settings.method}; transfer function: "
+            f"{self._transfer.name}; recoil: {recoil}; sqrt(s) = {settings.sqrt_s:g} GeV"
+        ]
+        if not reader.is_generated:
+            lines.append(
+                f"Jets: pT > {cuts.jet_pt_min:g} GeV, |eta| < {cuts.jet_eta_max:g}; "
+                f"leptons: pT > {cuts.lepton_pt_min:g} GeV, |eta| < {cuts.lepton_eta_max:g}"
+            )
+        if reader.ids:
+            lines.append(f"Identification: {'; '.join(reader.ids.values())}")
+        if not reader.has_btag:
+            lines.append("B tags: none, so every jet may be a b jet; give --btag EXPR to use them")
+        return "\n".join(lines)
