@@ -12,9 +12,9 @@ from hepeff.plot.efficiency import (
     plot_score_efficiency,
 )
 from hepeff.plot.efficiency_report import efficiency_section
+from hepeff.plot.labels import axis_label
 from hepeff.plot.measurement import plot_likelihood, plot_transfer
 from hepeff.plot.mem_report import scan_section, separation_section
-from hepeff.plot.labels import axis_label
 from hepeff.plot.report import Plot, Report, Section, Table, Verdict, render_report
 from hepeff.plot.separation import (
     plot_cut,

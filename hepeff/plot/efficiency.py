@@ -9,7 +9,7 @@ import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from scipy import stats
+from scipy.special import ndtri
 
 from hepeff._jit import Floats
 from hepeff.plot.labels import axis_label
@@ -37,7 +37,14 @@ def plot_closure(
     main, ratio, pull = _three_panels(ax)
     original, edges = comparison.original.values(), comparison.original.axes[0].edges
     mplhep.histplot(original, edges, ax=main, histtype="fill", color=ORIGINAL, label="Original")
-    mplhep.histplot(comparison.selected.values(), edges, ax=main, color=SELECTED, label="Selected")
+    mplhep.histplot(
+        comparison.selected.values(),
+        edges,
+        ax=main,
+        color=SELECTED,
+        linewidth=1.5,
+        label="Selected",
+    )
     _points(main, edges, *_contents(comparison.corrected), CORRECTED, label="Corrected")
 
     band = _over(_contents(comparison.original)[1], original)
@@ -71,8 +78,15 @@ def plot_closure(
     highest = max(
         h.values().max() for h in (comparison.original, comparison.selected, comparison.corrected)
     )
-    main.set_ylim(min(0, original.min()), 1.5 * highest or 1)
-    main.legend(ncols=2, loc="upper center", columnspacing=1, borderaxespad=0.4, borderpad=0.2)
+    main.set_ylim(min(0, original.min()), (1.5 if others else 1.3) * highest or 1)
+    main.legend(
+        ncols=3,
+        loc="upper center",
+        columnspacing=1,
+        handletextpad=0.4,
+        borderaxespad=0.7,
+        borderpad=0,
+    )
     fit = f"$\\chi^2$/ndf = {comparison.chi2:.1f}/{comparison.ndf:.1f}"
     main.set_title(fit, loc="right")
     return main, ratio, pull
@@ -139,10 +153,11 @@ def plot_regions(
     """How significantly each variable fails to close in each region, in standard deviations."""
     ax = axes_or_new(ax)
     regions = list(dict.fromkeys(comparison.region for comparison in closure.regions))
-    variables = list(dict.fromkeys(comparison.variable for comparison in closure.regions))
+    tested = {comparison.variable for comparison in closure.regions}
+    variables = [c.variable for c in closure.projections if c.variable in tested]
     sigmas = np.full((len(regions), len(variables)), np.nan)
     for c in closure.regions:
-        sigmas[regions.index(c.region), variables.index(c.variable)] = stats.norm.isf(c.p_value / 2)
+        sigmas[regions.index(c.region), variables.index(c.variable)] = -ndtri(c.p_value / 2)
     image = ax.imshow(np.minimum(sigmas, 6), cmap="YlOrRd", vmin=0, vmax=6, aspect="auto")
     names = [(labels or {}).get(variable) or axis_label(variable) for variable in variables]
     ax.set_xticks(range(len(variables)), names, rotation=25, ha="right", rotation_mode="anchor")

@@ -46,14 +46,14 @@ def efficiency_section(
         return [closure_plot(f"{stem}_{n}", c) for n, c in enumerate(comparisons, 1)]
 
     blocks: list[Any] = [_verdict(closure), Table([*_facts(model, closure), *facts])]
-    projections = [
+    projections: list[str | Plot] = [
         "The selected events, weighted by 1/ε, should match the original ones. The ratios are to "
         "the original, whose own error is the grey band; the pulls count every error.",
         *numbered("closure", closure.projections),
     ]
     blocks.append(Section("Closure in each variable", projections))
     if closure.spectators:
-        untrained = [
+        untrained: list[str | Plot] = [
             "One that does not close is missing from the model, or differs between the samples for "
             "another reason than the selection.",
             *numbered("spectator", closure.spectators),
@@ -90,13 +90,14 @@ def _verdict(closure: Closure) -> Verdict:
 
 def _facts(model: Model, closure: Closure) -> list[tuple[str, str]]:
     worst = closure.worst
+    significance = f"{abs(worst.pull):.1f} σ, the most of all the bins tested"
     kind = "Relative: its mean over the original sample is 1"
     if model.absolute:
         kind = f"Absolute: its mean over the original sample is {model.mean:.4g}"
     daughters = [f"the four-momenta of {', '.join(model.decay)}"] if model.decay else []
     tested = "The training events, each by the part of the model that has not seen it"
     return [
-        ("Largest discrepancy", f"{worst.size:+.1%} ± {worst.error:.1%} ({abs(worst.pull):.1f} σ)"),
+        ("Largest discrepancy", f"{worst.size:+.1%} ± {worst.error:.1%} ({significance})"),
         ("Worst region", worst.region),
         ("Efficiency", kind),
         ("Depends on", ", ".join([*model.variables, *daughters])),

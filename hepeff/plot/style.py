@@ -10,6 +10,8 @@ import matplotlib.pyplot as plt
 import mplhep
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import NullLocator
 
 from hepeff.errors import InputError, suggest
 
@@ -22,6 +24,7 @@ _SIZES: dict[str, Any] = {
     "font.size": 20,
     "axes.labelsize": "medium",
     "axes.titlesize": "small",
+    "axes.titley": 1.005,
     "xtick.labelsize": "small",
     "ytick.labelsize": "small",
     "legend.fontsize": "small",
@@ -68,12 +71,25 @@ class Style:
             draw(figure)
             if self.label:
                 figure.axes[0].set_title(plain_text(self.label), loc="left", fontweight="bold")
+            _lay_out(figure)
             files = {}
             for suffix in formats:
                 buffer = BytesIO()
                 figure.savefig(buffer, format=suffix)
                 files[suffix] = buffer.getvalue()
             return files
+
+
+def _lay_out(figure: Figure) -> None:
+    """Fix the layout once, without the minor ticks, on which it would spend most of its time."""
+    axes = [axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)]
+    locators = [(axis, axis.get_minor_locator()) for axis in axes if axis.get_scale() == "linear"]
+    for axis, _ in locators:
+        axis.set_minor_locator(NullLocator())
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
+    for axis, locator in locators:
+        axis.set_minor_locator(locator)
 
 
 def plain_text(text: str) -> str:

@@ -27,11 +27,11 @@ class EfficiencyMap:
     `total` is the weight of the original events in each bin. A bin without any has efficiency 0.
     """
 
-    eff: hist.Hist
-    total: hist.Hist
+    eff: hist.Hist[Any]
+    total: hist.Hist[Any]
     absolute: bool
 
-    def as_fraction(self) -> tuple[hist.Hist, hist.Hist]:
+    def as_fraction(self) -> tuple[hist.Hist[Any], hist.Hist[Any]]:
         """Weighted histograms (passed, total), from which ROOT's TEfficiency gets this map.
 
         Their variances are set so that its binomial error is the model's uncertainty.
@@ -106,15 +106,15 @@ def _centres(model: Model, axes: Sequence[Any]) -> dict[str, Floats]:
     names = [axis.name for axis in axes]
     if model.decay or set(names) != set(model.variables):
         msg = (
-            f"a map in {', '.join(names)} of a model in {', '.join([*model.variables, *model.decay])} "
-            "needs events to average over: give the original sample"
+            f"a map in {', '.join(names)} needs events to average over, since the model depends on "
+            f"{', '.join([*model.variables, *model.decay])}: give the original sample"
         )
         raise InputError(msg)
     grid = np.meshgrid(*(axis.centers for axis in axes))
     return {name: values.ravel() for name, values in zip(names, grid, strict=True)}
 
 
-def _filled(axes: Sequence[Any], values: Floats, variances: Floats) -> hist.Hist:
+def _filled(axes: Sequence[Any], values: Floats, variances: Floats) -> hist.Hist[Any]:
     result = hist.Hist(*axes, storage=hist.storage.Weight())
     result[...] = np.stack([values, variances], axis=-1).reshape(*result.shape, 2)
     return result

@@ -27,13 +27,13 @@ class _Task:
     def __call__(self, chunk: Chunk) -> dict[str, np.ndarray]:
         events = self.reader.open(chunk).events(self.model.variables, self.model.decay)
         found = self.model(events, variations=self.variations)
-        columns = {
+        columns: dict[str, np.ndarray] = {
             "eff": found.eff,
             "eff_err": found.eff_err,
             "weight": found.weight,
             "status": found.status.astype(np.int32),
         }
-        if found.variations is not None:
+        if self.variations:
             columns["eff_var"] = found.variations.astype(np.float32)
         return columns
 

@@ -4,7 +4,7 @@ import dataclasses
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hepeff import eff
 from hepeff.errors import InputError
@@ -15,7 +15,7 @@ from hepeff.workflows.eff.labels import axis_labels
 from hepeff.workflows.eff.loading import Loader
 from hepeff.workflows.eff.reader import Reader
 from hepeff.workflows.eff.reading import Naming, Reading, pair_up
-from hepeff.workflows.eff.requests import Checks, FitRequest, RunOptions, SamplePair
+from hepeff.workflows.eff.requests import Checks, FitRequest, Role, RunOptions, SamplePair
 from hepeff.workflows.eff.study import Study, model_file, result_files
 
 
@@ -83,7 +83,7 @@ def closure_of_files(
 
 def _open_for_fit(
     pair: SamplePair, request: FitRequest, checks: Checks
-) -> tuple[dict[str, Reader], Reading]:
+) -> tuple[dict[Role, Reader], Reading]:
     daughters, texts = request.decay or request.daughters, [*request.variables, *checks.expressions]
     readers, namings = {}, {}
     for role, files in pair.by_role.items():
@@ -92,7 +92,7 @@ def _open_for_fit(
             readers[role].needs(texts)
             namings[role] = Naming(definitions=files.source.definitions, prefixes=files.prefixes)
     in_mev = all(source.units == "MeV" for source in pair.sources.values())
-    unit = "MeV" if in_mev else "GeV"
+    unit: Literal["GeV", "MeV"] = "MeV" if in_mev else "GeV"
     return readers, Reading(
         unit=unit,
         sizes=_agree_on_unit(readers, texts, unit, {}),
@@ -104,7 +104,7 @@ def _open_for_fit(
 
 
 def _agree_on_unit(
-    readers: dict[Any, Reader], texts: Sequence[str], unit: str, sizes: dict[str, float]
+    readers: dict[Role, Reader], texts: Sequence[str], unit: str, sizes: dict[str, float]
 ) -> dict[str, float]:
     """Convert each source to `unit`, measured against one that is in it; return the sizes there."""
     for reader in readers.values():

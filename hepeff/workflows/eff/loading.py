@@ -11,7 +11,7 @@ from hepeff.errors import InputError
 from hepeff.jobs import progress_bar
 from hepeff.ntuple import Chunk
 from hepeff.workflows.eff.reader import Columns, Reader, Rows, Sample
-from hepeff.workflows.eff.requests import Checks, SamplePair
+from hepeff.workflows.eff.requests import Checks, Role, SamplePair
 
 _MOST_CANDIDATES = 100
 
@@ -22,7 +22,7 @@ class Loader:
     def __init__(
         self,
         pair: SamplePair,
-        readers: Mapping[str, Reader],
+        readers: Mapping[Role, Reader],
         variables: Sequence[str],
         decay: Sequence[str],
         checks: Checks,
@@ -32,20 +32,20 @@ class Loader:
         self._columns = list(dict.fromkeys([*variables, *checks.spectators, *checks.slices]))
         self._cuts = {"original": pair.original.cut, "selected": pair.selected.cut}
         self._weights = {"original": pair.original.weight, "selected": pair.selected.weight}
-        self._samples: dict[str, Sample] = {}
+        self._samples: dict[Role, Sample] = {}
         self.regions = {name: {_region_column(name): (0.5, 1.5)} for name in checks.regions}
         for variable in checks.slices:
             self.regions |= eff.slices(variable, checks.edges(variable, unit))
         self._needs = {role: self._needed(role) for role in readers}
 
-    def _needed(self, role: str) -> list[str]:
+    def _needed(self, role: Role) -> list[str]:
         pair, reader = self._pair, self._readers[role]
         texts = [*self._columns, *self._checks.regions.values(), *pair.event_id, pair.passed]
         for served in self._served_by(role):
             texts += [self._cuts[served], self._weights[served]]
         return [*reader.needs(texts), *([] if pair.event_id else reader.source.event_numbers)]
 
-    def _served_by(self, role: str) -> list[str]:
+    def _served_by(self, role: Role) -> list[str]:
         return [role] if self._pair.passed is None else ["original", "selected"]
 
     def describe(self) -> str:
@@ -61,7 +61,7 @@ class Loader:
         entries = sum(len(reader.source) for reader in self._readers.values())
         with progress_bar(entries, "read", quiet=quiet) as bar:
             self._samples = {role: self._read(role, bar) for role in self._readers}
-        arguments = {role: sample.events for role, sample in self._samples.items()}
+        arguments: dict[str, Any] = {role: sample.events for role, sample in self._samples.items()}
         for sample in self._samples.values():
             arguments |= sample.roles
         ids = {
@@ -71,7 +71,7 @@ class Loader:
         shared = min((values.shape[1] for values in ids.values()), default=0)
         return arguments | {key: values[:, -shared:] for key, values in ids.items()}
 
-    def _read(self, role: str, bar: Any) -> Sample:
+    def _read(self, role: Role, bar: Any) -> Sample:
         reader, pair = self._readers[role], self._pair
 
         def events_of(rows: Rows) -> Columns:
@@ -108,7 +108,8 @@ class Loader:
         try:
             yield
         except eff.BadValueError as error:
-            role = error.sample if error.sample in self._readers else "original"
+            is_own = error.sample == "selected" and "selected" in self._readers
+            role: Role = "selected" if is_own else "original"
             reader, entry = self._readers[role], int(self._samples[role].entries[error.row])
             text = self._culprit(error, reader, entry)
             cure = error.cure.format(text if reader.parse(text).steps == (text,) else f"({text})")

@@ -111,8 +111,8 @@ class Study:
         return [
             (
                 f"Cross-check, {method}",
-                f"closure {'passes' if closure.passed else 'fails'} with p = {closure.p_value:.2g}; "
-                f"the two efficiencies differ by {self._difference(method):.1%} RMS",
+                f"{closure.verdict.partition('. ')[0]}. "
+                f"The two efficiencies differ by {self._difference(method):.1%} RMS.",
             )
             for method, (_, closure) in self.cross_checks.items()
         ]
