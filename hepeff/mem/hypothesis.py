@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hepeff.errors import InputError, suggest
+from hepeff.mem.plugins import load_process
 from hepeff.mem.process import Process
 
 # The value of the default PDF set, with which MadWeight's weights are compared.
@@ -71,11 +72,11 @@ class Hypothesis:
         `parameters` are those of `Process`, but `alpha_s` defaults to 0.130.
         """
         name, equals, definition = (part.strip() for part in text.partition("="))
-        if ">" in name:
+        if ">" in name or "@" in name:
             msg = f"give the process a name for its branches, as in 'sig={text[:200]}'"
             raise InputError(msg)
         definition = definition if equals else name
-        if ">" in definition:
+        if ">" in definition or "@" in definition:
             strings = tuple(part.strip() for part in definition.split(";") if part.strip())
         elif definition.lower() in BUILT_IN:
             strings = BUILT_IN[definition.lower()]
@@ -89,7 +90,7 @@ class Hypothesis:
             msg = f"a hypothesis may sum at most 16 processes, and {name[:80]!r} has {len(strings)}"
             raise InputError(msg)
         parameters = {"alpha_s": DEFAULT_ALPHA_S} | parameters
-        return cls(name, [Process(string, **parameters) for string in strings])
+        return cls(name, [load_process(string, **parameters) for string in strings])
 
     def replace(self, name: str | None = None, **parameters: Any) -> "Hypothesis":
         """The same processes under another name, or with other masses, widths or couplings."""

@@ -1,11 +1,13 @@
 """The choices of a matrix-element run."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from hepeff.errors import InputError, suggest
+from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.transfer import DEFAULT_GENERATOR_TRANSFER, Transfer
 
 # Table 1 of arXiv:1908.05286.
@@ -99,3 +101,8 @@ class Settings:
             if not 0 <= getattr(self, name) < math.inf:
                 msg = f"{name} must be zero or more, not {getattr(self, name)}"
                 raise InputError(msg)
+
+    def with_recoil_for(self, hypotheses: Sequence[Hypothesis]) -> "Settings":
+        """With the default recoil filled in: one choice for all, so that their weights compare."""
+        invisible = all(hypothesis.has_invisible for hypothesis in hypotheses)
+        return replace(self, recoil=self.recoil or ("none" if invisible else "met"))

@@ -14,3 +14,4 @@ class Status(IntEnum):
     WRONG_LEPTONS = 2  # too few leptons or photons of the needed charge and flavour
     TOO_FEW_JETS = 3  # more than one jet is missing, or one that cannot be integrated over
     NO_SOLUTION = 4  # no point of phase space was found that fits the event
+    NOT_SELECTED = 5  # the event fails the user's cut, and was not weighed

@@ -63,24 +63,19 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
 
 
 def prepare(hypotheses: Hypotheses, settings: Settings) -> dict[str, Weigher]:
-    """A weigher for each name. All treat the recoil alike, so that their weights compare."""
+    """A weigher for each name."""
     listed = [hypotheses] if isinstance(hypotheses, Hypothesis | str) else hypotheses
     parsed = [_parse(each) if isinstance(each, str) else each for each in listed]
     names = [hypothesis.name for hypothesis in parsed]
     if not names or len(set(names)) < len(names):
         msg = f"give one or more hypotheses with different names, not [{', '.join(names)}]"
         raise InputError(msg)
-    by_default = settings.recoil is None and all(each.has_invisible for each in parsed)
-    balanced = settings.recoil == "none" or by_default
-    return {each.name: _weigher(each, settings, balanced) for each in parsed}
+    settings = settings.with_recoil_for(parsed)
+    return {each.name: _weigher(each, settings) for each in parsed}
 
 
 _parse = lru_cache(maxsize=64)(Hypothesis.parse)
-
-
-@lru_cache(maxsize=256)
-def _weigher(hypothesis: Hypothesis, settings: Settings, balanced: bool) -> Weigher:
-    return Weigher(hypothesis, settings, balanced=balanced)
+_weigher = lru_cache(maxsize=256)(Weigher)
 
 
 def _blank(column: str, length: int) -> NDArray[Any]:

@@ -14,6 +14,8 @@ from hepeff.mem.engine.integrand import Points, Term
 from hepeff.mem.engine.proposal import cholesky
 from hepeff.mem.engine.response import Detector
 from hepeff.mem.engine.standin import StandIn, offshellness
+from hepeff.mem.lanes.core import LANES
+from hepeff.mem.lanes.primitives import get, put
 from hepeff.mem.phasespace.vectors import total
 
 _DIFFERENCE = 1e-7
@@ -45,8 +47,10 @@ class Slope:
     def read(self, p: Floats, assignment: Ints) -> Floats:
         return self._mapping.read(p) / self.width[assignment]
 
-    def points(self, y: Floats, assignment: Ints) -> Points:
-        return self.term.at_values(self._mapping, y * self.width[assignment], assignment)
+    def points(self, y: Floats, assignment: Ints, offsets: Floats | None = None) -> Points:
+        """For each row of `y`, whole packs that begin with it plus each of the offsets."""
+        offsets = np.zeros((1, y.shape[1])) if offsets is None else offsets
+        return self.term.at_values(self._mapping, *_packed(y, assignment, offsets, self.width))
 
     def climb(self, y: Floats, assignment: Ints, steps: int = _MOST_STEPS) -> Summits:
         starts, d = y.shape
@@ -57,8 +61,7 @@ class Slope:
         stencil = np.vstack([np.zeros(d), _DIFFERENCE * np.eye(d)])
         trial, active, term = y.copy(), np.arange(starts), self.term
         for step in range(steps):
-            around = (trial[active, None] + stencil).reshape(len(active) * (d + 1), d)
-            points = self.points(around, assignment[active].repeat(d + 1))
+            points = self.points(trial[active], assignment[active], stencil)
             slopes = _slopes(points, d, term.model.stand_in, term.detector, term.jet_width)
             active = _step(active, trial, *slopes, best, damping, strikes, 3.0 + 40.0 / 2**step)
             if not len(active):
@@ -66,6 +69,20 @@ class Slope:
         best.factor[:] = np.tril(best.curvature) + 0.3 * np.eye(d)
         _factorise(best.factor)
         return best
+
+
+@kernel
+def _packed(y: Floats, assignment: Ints, offsets: Floats, width: Floats) -> tuple[Floats, Ints]:
+    packs = -(-len(offsets) // LANES)
+    x, of_pack = np.empty((len(y) * packs, y.shape[1], LANES)), np.empty(len(y) * packs, np.int64)
+    for i in range(len(x)):
+        n, pack = divmod(i, packs)
+        of_pack[i] = assignment[n]
+        for k in range(y.shape[1]):
+            for lane in range(LANES):
+                offset = offsets[min(pack * LANES + lane, len(offsets) - 1), k]
+                x[i, k, lane] = (y[n, k] + offset) * width[assignment[n], k]
+    return x, of_pack
 
 
 @kernel
@@ -78,27 +95,29 @@ def _factorise(matrices: Floats) -> None:
 def _slopes(
     points: Points, d: int, tables: StandIn, detector: Detector, jet_width: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Value, gradient and curvature from groups of d + 1 points."""
+    """Value, gradient and curvature from groups of packs that begin with d + 1 points."""
     p, log_cheap, members, poles = points.p, points.log_cheap, tables.members, tables.poles
     legs, balancing, resolution = detector.legs, detector.balancing, detector.resolution
-    starts, peaks = len(p) // (d + 1), len(poles)
+    packs, peaks = d // LANES + 1, len(poles)
+    starts = len(p) // packs
     value, gradient, curvature = np.empty(starts), np.empty((starts, d)), np.zeros((starts, d, d))
-    pulls = np.zeros((peaks + len(legs) + 2, d + 1))
+    pulls = np.zeros((peaks + len(legs) + 2, packs * LANES))
     for n in range(starts):
-        first = n * (d + 1)
-        for k in range(d + 1):
+        for pack in range(packs):
+            i, lane = n * packs + pack, pack * LANES
             for r in range(peaks):
-                pulls[r, k] = offshellness(p, first + k, members, poles, r)
+                put(pulls, (r, lane), offshellness(p, i, members, poles, r))
             for r in range(len(legs)):
-                pulls[peaks + r, k] = (
-                    p[first + k, legs[r], 0] / jet_width[points.assignment[first], r]
+                energy = get(p, (i, legs[r], 0, 0))
+                put(pulls, (peaks + r, lane), energy / jet_width[points.assignment[i], r])
+            for r in range(2 if resolution > 0 else 0):
+                put(
+                    pulls, (peaks + len(legs) + r, lane), total(p, i, balancing)[1 + r] / resolution
                 )
-            if resolution > 0:
-                v = total(p, first + k, balancing)
-                pulls[-2, k], pulls[-1, k] = v[1] / resolution, v[2] / resolution
-        value[n] = log_cheap[first]
+        value[n] = centre = log_cheap[n * packs, 0]
         for k in range(d):
-            gradient[n, k] = (log_cheap[first + k + 1] - value[n]) / _DIFFERENCE
+            pack, lane = divmod(k + 1, LANES)
+            gradient[n, k] = (log_cheap[n * packs + pack, lane] - centre) / _DIFFERENCE
             if not math.isfinite(gradient[n, k]):
                 value[n] = -math.inf
         for r in range(len(pulls)):

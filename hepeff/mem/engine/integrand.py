@@ -10,13 +10,16 @@ from hepeff._jit import Floats, Ints, kernel
 from hepeff.mem.engine.assignments import JetAssignments, jet_assignments, lepton_assignments
 from hepeff.mem.engine.observation import Observation
 from hepeff.mem.engine.response import Detector, log_response
-from hepeff.mem.engine.standin import collision, log_stand_in, stand_in
+from hepeff.mem.engine.standin import collision, log_cheap_integrand, stand_in
+from hepeff.mem.lanes.core import LANES
+from hepeff.mem.lanes.primitives import put
 from hepeff.mem.pdf import PDF
+from hepeff.mem.phasespace.blocks import ResonanceChain
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Role, Topology
 from hepeff.mem.phasespace.variables import values_at
-from hepeff.mem.phasespace.vectors import boosted, load
+from hepeff.mem.phasespace.vectors import boosted, load, vector
 from hepeff.mem.process import Process
 from hepeff.mem.scales import PartonicDensity
 from hepeff.mem.settings import Settings
@@ -26,8 +29,9 @@ from hepeff.mem.status import Status
 class Model:
     """All that one process needs under some settings, whatever the event."""
 
-    def __init__(self, process: Process, settings: Settings, pdf: PDF, *, balanced: bool) -> None:
-        self.process, self.settings, self.balanced = process, settings, balanced
+    def __init__(self, process: Process, settings: Settings, pdf: PDF) -> None:
+        self.process, self.settings = process, settings
+        self.balanced = balanced = settings.recoil == "none"
         self.topology = topology = Topology(process)
         self.stand_in = stand_in(process, topology, pdf, settings.sqrt_s, settings.scale)
         finals = (final for channel in process.channels for _, final in channel.flavours)
@@ -67,10 +71,11 @@ class Model:
 
 
 class Points(NamedTuple):
-    """Points of phase space with the cheap integrand.
+    """Packs of phase-space points with the cheap integrand.
 
     `log_cheap` is ln(stand-in × W), of which `log_response` is ln W. Times `measure`, the
-    integrand adds up to the weight. `origin` is the row of the coordinates that gave the point.
+    integrand adds up to the weight. `origin` is the pack of coordinates that gave the pack. A
+    point's row is its index in the flattened (packs, lanes).
     """
 
     p: Floats
@@ -79,6 +84,10 @@ class Points(NamedTuple):
     log_response: Floats
     log_cheap: Floats
     measure: Floats
+
+    def momenta(self, rows: Ints) -> Floats:
+        """Of shape (rows, legs, 4)."""
+        return self.p[rows // LANES, :, :, rows % LANES]
 
 
 class Term:
@@ -120,6 +129,7 @@ class Term:
             float(settings.jet_pt_min),
             float(settings.jet_eta_max),
         )
+        self._measured = self._measured[..., None].repeat(LANES, axis=3)
         self._centre, self._width = self.ranges(self.mapping)
 
     def __len__(self) -> int:
@@ -140,46 +150,52 @@ class Term:
                 centre[:, k], width[:, k] = variable.centre, variable.width
         return centre, width
 
-    def at_coordinates(self, t: Floats, assignment: Ints, jacobian: Floats) -> Points:
-        """All solutions at standardised coordinates, given the volume that each row stands for."""
-        x = values_at(t, assignment, self.mapping.shapes, self._centre, self._width, jacobian)
-        p, jacobian, origin = self.mapping.solve(
-            x, self._measured.take(assignment, axis=0), jacobian
-        )
-        return self._points(p, assignment.take(origin), origin, jacobian)
+    def at_coordinates(self, t: Floats, assignment: Ints, volume: Floats, shapes: Ints) -> Points:
+        """All solutions at packs of coordinates, each point of which stands for this volume."""
+        jacobian = self._constant * volume
+        x = values_at(t, assignment, shapes, self._centre, self._width, jacobian)
+        return self._points(self.mapping, x, assignment, jacobian)
 
     def at_values(self, mapping: Mapping, x: Floats, assignment: Ints) -> Points:
-        """One point for each row of a smooth mapping's variables; -inf where there is none."""
-        p, jacobian = self._measured.take(assignment, axis=0), np.ones(len(x))
-        mapping.place(x, p, jacobian)
-        points = self._points(p, assignment, np.arange(len(x)), jacobian)
-        points.log_cheap[~(jacobian > 0)] = -np.inf
-        return points
+        """The points at packs of a smooth mapping's variables."""
+        return self._points(mapping, x, assignment, np.full((len(x), LANES), self._constant))
 
-    def _points(self, p: Floats, assignment: Ints, origin: Ints, jacobian: Floats) -> Points:
-        response = log_response(p, assignment, self.detector)
-        shape, s_hat = log_stand_in(p, self.model.stand_in)
-        measure = self._constant * jacobian / s_hat
-        return Points(p, assignment, origin, response, response + shape, measure)
+    def _points(self, mapping: Mapping, x: Floats, assignment: Ints, jacobian: Floats) -> Points:
+        placed = self._measured.take(assignment, 0)
+        p, jacobian, origin = mapping.solve(x, placed, jacobian)
+        if mapping.block is None or isinstance(mapping.block, ResonanceChain):
+            response = log_response(p, assignment.take(origin), self.detector)
+        else:  # The solutions of one point differ in their neutrinos alone.
+            response = log_response(placed, assignment, self.detector).take(origin, 0)
+        cheap = log_cheap_integrand(p, jacobian, response, self.model.stand_in)
+        return Points(p, assignment.take(origin), origin, response, cheap, jacobian)
 
     def log_exact(self, points: Points, rows: Ints, variant: Ints) -> Floats:
         """ln(Σ f f |M|² W) at some of the points, each in one of the topology's variants."""
         density = self._density(_partons(points.p, rows, self.model.topology.variants, variant))
         # A PDF can dip below zero at large x, and fmax takes NaN with it.
-        return np.log(np.fmax(density, 0.0)) + points.log_response[rows]
+        return np.log(np.fmax(density[: len(rows)], 0.0)) + points.log_response.take(rows)
 
 
 @kernel
 def _partons(p: Floats, rows: Ints, variants: Ints, variant: Ints) -> Floats:
-    """Beams and legs as (particles, 4, points), with the recoil boosted away."""
-    out = np.zeros((p.shape[1] + 2, 4, len(rows)))
-    for n in range(len(rows)):
-        v, energy = collision(p, rows[n])
-        out[0, 0, n] = out[0, 3, n] = (energy + v[3]) / 2
-        out[1, 0, n], out[1, 3, n] = (energy - v[3]) / 2, (v[3] - energy) / 2
-        for leg in range(p.shape[1]):
-            lab = load(p, rows[n], variants[variant[n], leg])
-            parton = boosted(lab, (v[0], v[1], v[2], 0.0), energy, -1.0)
+    """Beams and legs as (particles, 4, points), with the recoil boosted away, in whole packs."""
+    legs = p.shape[1]
+    out = np.zeros((legs + 2, 4, -(-len(rows) // LANES) * LANES))
+    pack = np.empty((1, legs, 4, LANES))
+    for start in range(0, len(rows), LANES):
+        for lane in range(LANES):
+            n = min(start + lane, len(rows) - 1)
+            source, own_lane = divmod(rows[n], LANES)
+            for leg in range(legs):
+                for k in range(4):
+                    pack[0, leg, k, lane] = p[source, variants[variant[n], leg], k, own_lane]
+        v, energy = collision(pack, 0)
+        for beam, sign in enumerate((1.0, -1.0)):
+            put(out, (beam, 0, start), 0.5 * (energy + sign * v[3]))
+            put(out, (beam, 3, start), 0.5 * (v[3] + sign * energy))
+        for leg in range(legs):
+            parton = boosted(load(pack, 0, leg), vector(v[0], v[1], v[2], 0.0), energy, -1.0)
             for k in range(4):
-                out[leg + 2, k, n] = parton[k]
+                put(out, (leg + 2, k, start), parton[k])
     return out

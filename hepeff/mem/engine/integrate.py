@@ -80,7 +80,8 @@ def integrate(survey: Survey, explored: list[Round], precision: float) -> Integr
 def _neutrino_moments(survey: Survey, latest: Round) -> Floats:
     moments = np.zeros((2, MAX_INVISIBLE, 3))
     for term, (points, picked, weight) in zip(survey.terms, latest.draws, strict=True):
+        all_legs = points.momenta(picked)
         for n, leg in enumerate(term.model.topology.invisible):
-            momenta = points.p[picked, leg, 1:]
+            momenta = all_legs[:, leg, 1:]
             moments[:, n] += weight @ momenta, weight @ momenta**2
     return moments

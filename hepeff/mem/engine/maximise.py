@@ -7,11 +7,12 @@ import numpy as np
 
 from hepeff._jit import Floats, Ints, kernel
 from hepeff.mem.engine.climb import Slope
-from hepeff.mem.engine.integrand import Term
+from hepeff.mem.engine.integrand import Points, Term
 from hepeff.mem.engine.optimizers import optimise
 from hepeff.mem.engine.survey import Round, Survey
+from hepeff.mem.lanes.core import LANES
 from hepeff.mem.phasespace.steps import indices
-from hepeff.mem.phasespace.variables import from_unit_cube
+from hepeff.mem.phasespace.variables import Shape, from_unit_cube
 from hepeff.mem.settings import Settings
 
 # Starts for the climb: how many, how many of one assignment, and how far apart in GeV.
@@ -29,6 +30,13 @@ class Maximum(NamedTuple):
     assignment: int
     variant: int
     p: Floats
+    log_response: float
+
+
+def _at(points: Points, row: int, value: float, term: Term, variant: int) -> Maximum:
+    pack, lane = divmod(row, LANES)
+    p, response = points.p[pack, :, :, lane], points.log_response[pack, lane]
+    return Maximum(value, term, points.assignment[pack], variant, p, response)
 
 
 class _Candidate(NamedTuple):
@@ -56,10 +64,11 @@ def _summits(term: Term, rounds: list[Round], index: int, bonus: Floats) -> list
     """The term's highest local maxima of the stand-in, each in its best variant."""
     highest = []
     for points in (each.draws[index].points for each in rounds):
-        score = points.log_cheap + bonus[points.assignment]
-        rows = np.argpartition(-score, 200)[:200] if len(score) > 200 else slice(None)
-        highest.append((points.p[rows], points.assignment[rows], score[rows]))
+        score = (points.log_cheap + bonus[points.assignment, None]).ravel()
+        rows = np.argpartition(-score, 200)[:200] if len(score) > 200 else np.arange(len(score))
+        highest.append((points.momenta(rows), points.assignment[rows // LANES], score[rows]))
     p, assignment, score = map(np.concatenate, zip(*highest, strict=True))
+    p = np.ascontiguousarray(p)
     topology, slope = term.model.topology, Slope(term)
     unseen = indices(topology.invisible if term.lost is None else [*topology.invisible, term.lost])
     rows = _distinct(p, assignment, _ranked(score, math.inf), unseen, _APART)
@@ -68,10 +77,12 @@ def _summits(term: Term, rounds: list[Round], index: int, bonus: Floats) -> list
     assignment = assignment[rows]
     summits = slope.climb(slope.read(p[rows], assignment), assignment)
     points = slope.points(summits.y, assignment)
-    rows = _ranked(points.log_cheap + bonus[assignment], _EXACT_WINDOW)
-    rows = _distinct(points.p, assignment, rows, unseen, _APART / 4)
+    rows = _ranked(points.log_cheap[:, 0] + bonus[assignment], _EXACT_WINDOW)
+    rows = _distinct(points.p[..., 0].copy(), assignment, rows, unseen, _APART / 4)
     variants = len(topology.variants)
-    exact = term.log_exact(points, rows.repeat(variants), np.tile(np.arange(variants), len(rows)))
+    exact = term.log_exact(
+        points, LANES * rows.repeat(variants), np.tile(np.arange(variants), len(rows))
+    )
     return [
         _Candidate(
             own.max(), slope, assignment[row], own.argmax(), summits.y[row], summits.factor[row]
@@ -110,11 +121,11 @@ def _polish(start: _Candidate) -> Maximum:
     step = 1e-4
     stencil = np.vstack([np.zeros(d), step * axes])
     rows = np.arange(d + 1)
-    assignment, variant = np.full(d + 1, start.assignment), np.full(d + 1, start.variant)
+    assignment, variant = np.array([start.assignment]), np.full(d + 1, start.variant)
 
     def objective(z: Floats, gradient: Floats) -> float:
         n = len(gradient) + 1
-        points = slope.points(start.y + z @ axes + stencil[:n], assignment[:n])
+        points = slope.points((start.y + z @ axes)[None], assignment, stencil[:n])
         if not np.isfinite(points.log_cheap).all():
             return -math.inf
         values = slope.term.log_exact(points, rows[:n], variant[:n])
@@ -122,20 +133,22 @@ def _polish(start: _Candidate) -> Maximum:
         return float(values[0])
 
     z, value = optimise("LD_SLSQP", objective, np.zeros(d), 6.0, tolerance=0.003, budget=20, seed=0)
-    p = slope.points((start.y + z @ axes)[None], assignment[:1]).p[0]
-    return Maximum(max(value, start.log_weight), slope.term, start.assignment, start.variant, p)
+    points = slope.points((start.y + z @ axes)[None], assignment)
+    return _at(points, 0, max(value, start.log_weight), slope.term, start.variant)
 
 
 def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | None:
     """The paper's procedure: NLopt on the unit cube, for the best assignment and solution at each point."""
     assert settings.optimizer is not None
     assignment, variants = np.arange(len(term)), len(term.model.topology.variants)
+    shapes = np.where(term.mapping.shapes == Shape.POLE, Shape.PEAK, term.mapping.shapes)
+    first_lane = np.tile(np.eye(1, LANES), (len(term), 1))
     best: Maximum | None = None
 
     def objective(u: Floats, gradient: Floats) -> float:
         nonlocal best
-        t = np.tile(from_unit_cube(u, term.mapping.shapes), (len(term), 1))
-        points = term.at_coordinates(t, assignment, np.ones(len(term)))
+        t = np.full((len(term), len(u), LANES), from_unit_cube(u, shapes)[:, None])
+        points = term.at_coordinates(t, assignment, first_lane, shapes)
         rows = np.flatnonzero(points.log_cheap > -np.inf).repeat(variants)
         if not len(rows):
             return -math.inf
@@ -143,7 +156,7 @@ def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | Non
         top = int(values.argmax())
         value, row = float(values[top]), rows[top]
         if value > (best.log_weight if best else -math.inf):
-            best = Maximum(value, term, points.assignment[row], top % variants, points.p[row])
+            best = _at(points, row, value, term, top % variants)
         return value
 
     centre = np.full(len(term.mapping.variables), 0.5)
@@ -162,4 +175,6 @@ def log_peak_volume(maximum: Maximum) -> float:
     # A Breit-Wigner holds √π times as much as the Gaussian of its height and curvature.
     tails = math.pi ** ((len(term.model.topology.resonances) - len(term.mapping.unmapped)) / 2)
     variants = len(term.model.topology.variants)
-    return float(np.log(slope.points(y, assignment).measure[0] * widths.prod() * tails * variants))
+    return float(
+        np.log(slope.points(y, assignment).measure[0, 0] * widths.prod() * tails * variants)
+    )

@@ -5,12 +5,19 @@ import math
 import numpy as np
 
 from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff.mem.lanes.core import LANES
+from hepeff.mem.lanes.functions import clip, log
+from hepeff.mem.lanes.primitives import floor, get, lane_sum, lanes, put
 from hepeff.mem.phasespace.variables import LOGISTIC_SLOPE
 
 # Multiples of these, modulo 1, fill the unit cube more evenly than random points (Richtmyer).
 _GENERATORS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61]) % 1
 # The share of the unit matrix in every covariance, so that no direction is ever given up.
 _DEFENCE = 0.05
+# Weights are capped at _CAP / √points of their sum, and a fit keeps _MEMORY of its experience.
+_CAP, _MEMORY = 2.0, 0.7
+# Capping narrows the fit; this widens it again.
+_INFLATION = 1.1
 
 
 class Proposal:
@@ -22,65 +29,53 @@ class Proposal:
         self._factor = self._covariance.copy()
         self._experience = np.zeros(assignments)
 
-    def draw(self, counts: Ints, rng: np.random.Generator) -> tuple[Floats, Ints, Floats]:
-        """Coordinates, their assignment, and the volume that each stands for."""
-        odds, assignment, volume = _lattice(counts, rng.random(self._mean.shape), _GENERATORS)
-        t = np.log(odds, out=odds)
-        _shape(t, counts, self._mean, self._factor, volume)
-        return t, assignment, volume
+    def draw(self, packs: Ints, rng: np.random.Generator) -> tuple[Floats, Ints, Floats]:
+        """So many packs for each assignment: coordinates, assignments and each point's volume."""
+        return _draw(packs, rng.random(self._mean.shape), self._mean, self._factor)
 
     def widen(self, factor: float) -> None:
         """Search further out for the assignments that have had no solution yet."""
         self._factor[self._experience == 0] *= factor
 
-    def adapt(self, t: Floats, counts: Ints, weight: Floats) -> None:
+    def adapt(self, t: Floats, packs: Ints, weight: Floats) -> None:
         """Move towards the mean and covariance of a weighted draw."""
-        _adapt(t, counts, weight, self._mean, self._covariance, self._factor, self._experience)
+        _adapt(t, packs, weight, self._mean, self._covariance, self._factor, self._experience)
 
 
 @kernel
-def _lattice(counts: Ints, shifts: Floats, generators: Floats) -> tuple[Floats, Ints, Floats]:
-    rows, dimensions = counts.sum(), shifts.shape[1]
-    odds, assignment, volume = (
-        np.empty((rows, dimensions)),
-        np.empty(rows, np.int64),
-        np.empty(rows),
+def _draw(packs: Ints, shifts: Floats, mean: Floats, factor: Floats) -> tuple[Floats, Ints, Floats]:
+    total, d = packs.sum(), shifts.shape[1]
+    t, assignment, volume = (
+        np.empty((total, d, LANES)),
+        np.empty(total, np.int64),
+        np.empty((total, LANES)),
     )
-    i = 0
-    for a in range(len(counts)):
-        for n in range(counts[a]):
-            density = float(counts[a])
-            for k in range(dimensions):
-                u = shifts[a, k] + n * generators[k]
-                u = (u - math.floor(u)) * (1 - 2e-12) + 1e-12
-                odds[i, k] = u / (1 - u)
-                density *= u * (1 - u)
-            assignment[i], volume[i] = a, 1 / density
-            i += 1
-    return odds, assignment, volume
-
-
-@kernel
-def _shape(t: Floats, counts: Ints, mean: Floats, factor: Floats, volume: Floats) -> None:
-    start, dimensions = 0, t.shape[1]
-    for a in range(len(counts)):
-        determinant = 1.0
-        for k in range(dimensions):
+    counting, i = get(np.arange(float(LANES)), (0,)), 0
+    for a in range(len(packs)):
+        determinant = 1 / (LANES * packs[a])
+        for k in range(d):
             determinant *= factor[a, k, k] / LOGISTIC_SLOPE
-        for i in range(start, start + counts[a]):
-            for k in range(dimensions - 1, -1, -1):
-                value = 0.0
+        for n in range(packs[a]):
+            density = lanes(1.0)
+            for k in range(d):
+                u = shifts[a, k] + (counting + float(n * LANES)) * _GENERATORS[k]
+                u = clip(u - floor(u), 1e-12, 1 - 1e-12)
+                put(t, (i, k, 0), log(u / (1.0 - u)) * (1 / LOGISTIC_SLOPE))
+                density = density * u * (1.0 - u)
+            for k in range(d - 1, -1, -1):
+                value = lanes(mean[a, k])
                 for j in range(k + 1):
-                    value += factor[a, k, j] * t[i, j]
-                t[i, k] = mean[a, k] + value * (1 / LOGISTIC_SLOPE)
-            volume[i] *= determinant
-        start += counts[a]
+                    value += factor[a, k, j] * get(t, (i, j, 0))
+                put(t, (i, k, 0), value)
+            put(volume, (i, 0), determinant / density)
+            assignment[i], i = a, i + 1
+    return t, assignment, volume
 
 
 @kernel
 def _adapt(
     t: Floats,
-    counts: Ints,
+    packs: Ints,
     weight: Floats,
     mean: Floats,
     covariance: Floats,
@@ -88,36 +83,39 @@ def _adapt(
     experience: Floats,
 ) -> None:
     stop, d = 0, t.shape[1]
-    first, second, offset = np.empty(d), np.empty((d, d)), np.empty(d)
-    for a in range(len(counts)):
-        start, stop = stop, stop + counts[a]
-        total = 0.0
+    # Sums of w and of w times one and two offsets from the mean; the last offset is always 1.
+    sums, offset = np.empty((d + 1, d + 1, LANES)), np.ones((d + 1, LANES))
+    for a in range(len(packs)):
+        start, stop = stop, stop + packs[a]
+        total = squares = lanes(0.0)
         for i in range(start, stop):
-            total += weight[i]
-        if not total > 0:
+            total += get(weight, (i, 0))
+        if not lane_sum(total) > 1e-290:
             continue
-        # The spikes where two solutions merge would otherwise pull the bell around.
-        cap, kept, squares = 2 / math.sqrt(counts[a]), 0.0, 0.0
-        first[:], second[:] = 0.0, 0.0
+        scale, sums[:] = 1 / lane_sum(total), 0.0
         for i in range(start, stop):
-            w = min(weight[i] / total, cap)
-            if w * counts[a] > 0.01:
-                kept, squares = kept + w, squares + w * w
-                for k in range(d):
-                    offset[k] = t[i, k] - mean[a, k]
-                    first[k] += w * offset[k]
-                    for j in range(k + 1):
-                        second[k, j] += w * offset[k] * offset[j]
+            # The spikes where two solutions merge would otherwise pull the bell around.
+            w = clip(get(weight, (i, 0)) * scale, 0.0, _CAP / math.sqrt(LANES * packs[a]))
+            squares += w * w
+            for k in range(d):
+                put(offset, (k, 0), get(t, (i, k, 0)) - mean[a, k])
+            for k in range(d + 1):
+                weighted = w * get(offset, (k, 0))
+                for j in range(k + 1):
+                    put(sums, (k, j, 0), get(sums, (k, j, 0)) + weighted * get(offset, (j, 0)))
+        kept = lane_sum(get(sums, (d, d, 0)))
         # The old shape counts as some points: few for the mean, more for the covariance.
-        effective = kept * kept / squares
+        effective = kept * kept / lane_sum(squares)
         step = effective / (effective + experience[a] + 1.5)
         trust = effective / (effective + experience[a] + 3 * d)
-        experience[a] = 0.7 * (experience[a] + effective)
+        experience[a] = _MEMORY * (experience[a] + effective)
         for k in range(d):
-            mean[a, k] += step * first[k] / kept
+            shift = lane_sum(get(sums, (d, k, 0))) / kept
+            mean[a, k] += step * shift
             for j in range(k + 1):
-                scatter = second[k, j] / kept - step * (2 - step) * first[k] * first[j] / kept**2
-                covariance[a, k, j] += trust * (scatter - covariance[a, k, j])
+                moved = step * (2 - step) * shift * lane_sum(get(sums, (d, j, 0)))
+                scatter = (lane_sum(get(sums, (k, j, 0))) - moved) / kept
+                covariance[a, k, j] += trust * (_INFLATION * scatter - covariance[a, k, j])
                 factor[a, k, j] = covariance[a, k, j] + (_DEFENCE if j == k else 0.0)
         cholesky(factor, a)
 

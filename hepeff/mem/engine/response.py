@@ -7,7 +7,10 @@ import numpy as np
 
 from hepeff._jit import Floats, Ints, inlined, kernel
 from hepeff.mem.engine.observation import RATIO_GRID
-from hepeff.mem.phasespace.vectors import Vector, load, total, transverse
+from hepeff.mem.lanes.core import LANES, sqrt
+from hepeff.mem.lanes.functions import clip, exp, log
+from hepeff.mem.lanes.primitives import Lanes, fabs, floor, gather, get, lanes, put
+from hepeff.mem.phasespace.vectors import Vector, dot3, load, total, transverse
 
 # The share of partons within the acceptance that merge into another jet or a lepton's cone.
 MERGED = 0.13
@@ -39,39 +42,41 @@ class Detector(NamedTuple):
 def log_response(p: Floats, assignment: Ints, detector: Detector) -> Floats:
     """ln W, with the assignment's prior, at each point."""
     log_prior, legs, row, table, measured, balancing, recoil, resolution, lost = detector[:9]
-    out = np.empty(len(p))
+    out = np.empty((len(p), LANES))
     normalisation = math.log(2 * math.pi * resolution**2)
     for i in range(len(p)):
         a = assignment[i]
-        value = log_prior[a]
+        value = lanes(log_prior[a])
         for k in range(len(legs)):
-            value += _interpolate(table, row[a, k], p[i, legs[k], 0] / measured[row[a, k]])
+            ratio = get(p, (i, legs[k], 0, 0)) * (1 / measured[row[a, k]])
+            value += _interpolate(table, row[a, k], ratio)
         if resolution > 0:
-            v = total(p, i, balancing)
-            miss = (v[1] - recoil[a, 0]) ** 2 + (v[2] - recoil[a, 1]) ** 2
-            value -= miss / (2 * resolution**2) + normalisation
+            _, px, py, _ = total(p, i, balancing)
+            px, py = px - recoil[a, 0], py - recoil[a, 1]
+            value -= (px * px + py * py) * (0.5 / resolution**2) + normalisation
         if lost >= 0:
-            value += math.log(_chance_of_loss(load(p, i, lost), detector.pt_min, detector.eta_max))
-        out[i] = value
+            value += log(_chance_of_loss(load(p, i, lost), detector.pt_min, detector.eta_max))
+        put(out, (i, 0), value)
     return out
 
 
 @inlined
-def _interpolate(table: Floats, row: int, ratio: float) -> float:
+def _interpolate(table: Floats, row: int, ratio: Lanes) -> Lanes:
     """A Catmull-Rom spline, which falls on in a straight line beyond the table."""
     position = (ratio - _FIRST) * (1 / _STEP)
-    inside = min(position, _NODES - 2.0) if position > 1.0 else 1.0
-    node = min(int(inside), _NODES - 3)
-    f = inside - node
-    a, b, c, d = table[row, node - 1], table[row, node], table[row, node + 1], table[row, node + 2]
-    value = b + f / 2 * (c - a + f * (2 * a - 5 * b + 4 * c - d + f * (3 * (b - c) + d - a)))
-    return value - abs(position - inside) * (abs(c - b) + 0.01)
+    inside = clip(position, 1.0, _NODES - 2.001)
+    node = floor(inside)
+    f, node = inside - node, node - 1.0
+    a, b = gather(table, (row, 0), node), gather(table, (row, 1), node)
+    c, d = gather(table, (row, 2), node), gather(table, (row, 3), node)
+    bend = 2.0 * a - 5.0 * b + 4.0 * c - d + f * (3.0 * (b - c) + d - a)
+    return b + 0.5 * f * (c - a + f * bend) - fabs(position - inside) * (fabs(c - b) + 0.01)
 
 
 @inlined
-def _chance_of_loss(parton: Vector, pt_min: float, eta_max: float) -> float:
-    """Smooth turn-ons at the jet cuts, as wide as a jet's resolution in pT and in η."""
+def _chance_of_loss(parton: Vector, pt_min: float, eta_max: float) -> Lanes:
+    """Smooth turn-ons at the jet cuts, shaped like those of R = 0.4 jets in Delphes."""
     pt = transverse(parton)
-    soft = (1.5 * pt_min / pt) ** 4
-    forward = math.exp(min((math.asinh(abs(parton[3]) / pt) - eta_max) / 0.05, 50.0))
-    return 1 - (1 - MERGED) / ((1 + soft) * (1 + forward))
+    soft = (1.5 * pt_min) ** 2 / (pt * pt)
+    eta = log((fabs(parton[3]) + sqrt(dot3(parton, parton))) / pt)
+    return 1.0 - (1 - MERGED) / ((1.0 + soft * soft) * (1.0 + exp(20.0 * (eta - eta_max))))

@@ -11,10 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff.mem.lanes.core import LANES, if_positive, sqrt
+from hepeff.mem.lanes.functions import both, clip, log
+from hepeff.mem.lanes.primitives import Lanes, floor, gather, get, lanes, put
 from hepeff.mem.pdf import PDF, PartonLuminosity
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Role, Topology
-from hepeff.mem.phasespace.vectors import Vector, add, dot, load
+from hepeff.mem.phasespace.vectors import Vector, add, dot, load, vector
 from hepeff.mem.process import Process
 
 _LOWEST_LOG_X, _NODES = -13.0, 131
@@ -73,58 +76,74 @@ def _tops(topology: Topology) -> Ints:
 
 
 @inlined
-def offshellness(p: Floats, i: int, members: Ints, poles: Floats, resonance: int) -> float:
+def offshellness(p: Floats, i: int, members: Ints, poles: Floats, resonance: int) -> Lanes:
     """(s - m²) / mΓ."""
-    v, k = (0.0, 0.0, 0.0, 0.0), 0
+    v, k = load(p, i, members[resonance, 0]), 1
     while members[resonance, k] >= 0:
-        v, k = add(v, load(p, i, members[resonance, k])), k + 1
-    return (dot(v, v) - poles[resonance, 0]) / poles[resonance, 1]
+        v, k = add(v, load(p, i, members[resonance, k]), 1.0), k + 1
+    return (dot(v, v) - poles[resonance, 0]) * (1 / poles[resonance, 1])
 
 
 @inlined
-def collision(p: Floats, i: int) -> tuple[Vector, float]:
+def collision(p: Floats, i: int) -> tuple[Vector, Lanes]:
     """The total momentum, and its energy once a transverse boost has taken its pT away."""
-    v = (0.0, 0.0, 0.0, 0.0)
-    for leg in range(p.shape[1]):
-        v = add(v, load(p, i, leg))
-    return v, math.sqrt(v[0] * v[0] - v[1] * v[1] - v[2] * v[2])
+    v = load(p, i, 0)
+    for leg in range(1, p.shape[1]):
+        v = add(v, load(p, i, leg), 1.0)
+    return v, sqrt(v[0] * v[0] - v[1] * v[1] - v[2] * v[2])
 
 
 @kernel
-def log_stand_in(p: Floats, tables: StandIn) -> tuple[Floats, Floats]:
-    """Its logarithm, up to a constant, and ŝ; -inf where the beams cannot supply the energy."""
+def log_cheap_integrand(
+    p: Floats, jacobian: Floats, log_response: Floats, tables: StandIn
+) -> Floats:
+    """ln(stand-in × W) up to a constant, or -inf. Divides `jacobian` by the flux's ŝ, in place."""
     members, poles, tops, radiated, luminosity, sqrt_s = tables
-    out, s_hat = np.empty(len(p)), np.empty(len(p))
+    out = np.empty((len(p), LANES))
     for i in range(len(p)):
         v, energy = collision(p, i)
-        x1, x2 = (energy + v[3]) / sqrt_s, (energy - v[3]) / sqrt_s
-        s_hat[i] = x1 * x2 * sqrt_s * sqrt_s
-        if not (0 < x1 < 1 and 0 < x2 < 1):
-            out[i], s_hat[i] = -math.inf, 1.0
-            continue
-        above, below = 1.0, 1.0
+        x1, x2 = (energy + v[3]) * (1 / sqrt_s), (energy - v[3]) * (1 / sqrt_s)
+        above, below = lanes(1.0), lanes(1.0)
         for resonance in range(len(poles)):
-            below *= 1 + offshellness(p, i, members, poles, resonance) ** 2
+            distance = offshellness(p, i, members, poles, resonance)
+            below = below * (1.0 + distance * distance)
         for k in range(len(tops)):
             b, down, up = load(p, i, tops[k, 0]), load(p, i, tops[k, 1]), load(p, i, tops[k, 2])
             with_down, with_up, w = dot(b, down), dot(b, up), dot(down, up)
-            above *= (with_down + w) * with_up + tops[k, 3] * (with_up + w) * with_down
-        jets = (0.0, 0.0, 0.0, 0.0)
-        for k in range(len(radiated)):
-            jet = load(p, i, radiated[k])
-            jets = add(jets, jet)
-            below *= math.sqrt(jet[0] * jet[0] - jet[3] * jet[3] + _SOFT**2)
+            swapped = float(tops[k, 3]) * (with_up + w) * with_down
+            above = above * ((with_down + w) * with_up + swapped)
         if len(radiated):
-            below *= math.sqrt(dot(jets, jets) + _SOFT**2) ** min(len(radiated) - 1, 1)
-            below *= math.sqrt(jets[0] * jets[0] - jets[3] * jets[3] + _SOFT**2)
-        out[i] = math.log(abs(above) / below) + _bilinear(luminosity, math.log(x1), math.log(x2))
-    return out, s_hat
+            below = below * _radiation(p, i, radiated)
+        value = log(above / below) + _bilinear(luminosity, log(x1), log(x2))
+        value += get(log_response, (i, 0))
+        measure = get(jacobian, (i, 0)) / (x1 * x2 * sqrt_s**2)
+        valid = both(both(both(1.0 - x1, 1.0 - x2), 1e300 - measure), both(measure, value + 1e300))
+        put(out, (i, 0), if_positive(valid, value, -math.inf))
+        put(jacobian, (i, 0), if_positive(valid, measure, 0.0))
+    return out
 
 
 @inlined
-def _bilinear(table: Floats, log_x1: float, log_x2: float) -> float:
-    u, v = max(log_x1 - _LOWEST_LOG_X, 0.0) / _STEP, max(log_x2 - _LOWEST_LOG_X, 0.0) / _STEP
-    i, j = min(int(u), _NODES - 2), min(int(v), _NODES - 2)
-    u, v = u - i, v - j
-    low = table[i, j] + v * (table[i, j + 1] - table[i, j])
-    return low + u * (table[i + 1, j] + v * (table[i + 1, j + 1] - table[i + 1, j]) - low)
+def _radiation(p: Floats, i: int, radiated: Ints) -> Lanes:
+    """Two powers of a hard scale for each jet: its own and the jets' transverse masses, and their mass."""
+    jets, product = vector(0.0, 0.0, 0.0, 0.0), lanes(1.0)
+    for k in range(len(radiated)):
+        jet = load(p, i, radiated[k])
+        jets, product = (
+            add(jets, jet, 1.0),
+            product * (jet[0] * jet[0] - jet[3] * jet[3] + _SOFT**2),
+        )
+    if len(radiated) > 1:
+        product = product * (dot(jets, jets) + _SOFT**2)
+    return sqrt(product * (jets[0] * jets[0] - jets[3] * jets[3] + _SOFT**2))
+
+
+@inlined
+def _bilinear(table: Floats, log_x1: Lanes, log_x2: Lanes) -> Lanes:
+    u = clip((log_x1 - _LOWEST_LOG_X) * (1 / _STEP), 0.0, _NODES - 1.001)
+    v = clip((log_x2 - _LOWEST_LOG_X) * (1 / _STEP), 0.0, _NODES - 1.001)
+    node = floor(u) * float(_NODES) + floor(v)
+    u, v = u - floor(u), v - floor(v)
+    low = (1.0 - v) * gather(table, (0, 0), node) + v * gather(table, (0, 1), node)
+    high = (1.0 - v) * gather(table, (1, 0), node) + v * gather(table, (1, 1), node)
+    return low + u * (high - low)

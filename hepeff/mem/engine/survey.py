@@ -5,12 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._jit import Floats, Ints, kernel
 from hepeff.mem.engine.integrand import Points, Term
 from hepeff.mem.engine.proposal import Proposal
+from hepeff.mem.lanes.core import LANES
+from hepeff.mem.lanes.functions import exp
+from hepeff.mem.lanes.primitives import get, lane_sum, lanes, put
 
 # This share of the points is spread evenly, in case an assignment has been underrated.
 _EVEN_SHARE = 0.04
+
+# glibc returns freed arrays to the system until it has seen a larger one freed. Without this, page
+# faults on each round's fresh arrays cost more than the arithmetic.
+np.empty(30 << 20, np.uint8)
 
 
 class Draw(NamedTuple):
@@ -50,7 +57,7 @@ class Survey:
             slice(stop - len(term), stop) for term, stop in zip(terms, stops, strict=True)
         ]
         self.size = stops[-1]
-        self._proposals = [Proposal(len(term), len(term.mapping.variables)) for term in terms]
+        self._proposals = [Proposal(len(term), term.mapping.dimensions) for term in terms]
         self._volume, self._points = np.zeros(self.size), np.zeros(self.size)
         self._ratio_sum, self._picks = np.zeros(self.size), np.zeros(self.size)
         self.ratio = np.ones(self.size)
@@ -71,22 +78,18 @@ class Survey:
         Assignments get points in proportion to their share to the power `focus`: below 1 explores,
         and 1 gives the least variance once the shares are known.
         """
-        counts = np.ceil(points * self._allotment(focus)).astype(np.int64)
+        packs = np.ceil(points / LANES * self._allotment(focus)).astype(np.int64)
         volume, scatter = np.empty((2, self.size))
         sampled = []
         for term, proposal, part in zip(self.terms, self._proposals, self.parts, strict=True):
-            t, assignment, cell = proposal.draw(counts[part], self._rng)
-            found = term.at_coordinates(t, assignment, cell)
-            weight = np.exp(found.log_cheap) * found.measure
-            weight[~(weight < np.inf)] = 0.0
-            by_origin = np.bincount(found.origin, weight, len(t)).astype(float, copy=False)
-            proposal.adapt(t, counts[part], by_origin)
-            volume[part] = np.bincount(assignment, by_origin)
-            scatter[part] = np.bincount(assignment, (by_origin / volume[part][assignment]) ** 2)
+            t, assignment, cell = proposal.draw(packs[part], self._rng)
+            found = term.at_coordinates(t, assignment, cell, term.mapping.shapes)
+            weight, by_origin = _tally(found, packs[part], volume[part], scatter[part])
+            proposal.adapt(t, packs[part], by_origin)
             sampled.append((found, weight))
         # Later rounds, from better proposals, count for more.
-        self._points = 0.7 * self._points + counts
-        self._volume += (volume - self._volume) * counts / self._points
+        self._points = 0.7 * self._points + packs
+        self._volume += (volume - self._volume) * packs / self._points
         if not volume.any():
             return Round([], 0.0, math.inf, math.inf)
         draws = self._refine(sampled, volume, exact, focus)
@@ -97,8 +100,7 @@ class Survey:
         # The picks are systematic, so neighbours differ by what the stratification leaves.
         exact_variance = float((np.diff(weights / value) ** 2).sum() / 2)
         share = volume * self.ratio / (volume @ self.ratio)
-        scatter = np.where(volume > 0, scatter - (counts > 1) / counts, 0.0)
-        cheap_variance = max(float(share**2 @ scatter), 0.0) * (1 + exact * exact_variance)
+        cheap_variance = float(share**2 @ scatter) * (1 + exact * exact_variance)
         return Round(draws, value, cheap_variance, exact_variance)
 
     def _allotment(self, focus: float) -> Floats:
@@ -116,18 +118,16 @@ class Survey:
         stands_for[~(stands_for > 0)] = np.inf
         draws, position = [], self._rng.random()
         for term, part, (points, weight) in zip(self.terms, self.parts, sampled, strict=True):
-            ladder = np.cumsum(weight / stands_for[part][points.assignment])
-            end = ladder[-1] if len(ladder) else 0.0
-            rungs = np.arange(position, end)
-            rungs, position = rungs[rungs < end], (position - end) % 1
-            picked = np.searchsorted(ladder, rungs, side="right")
+            picked, position = _resample(
+                weight, points.assignment, stands_for[part], position, exact + 1
+            )
             ratio = np.empty(0)
             if len(picked):
                 variants = len(term.model.topology.variants)
                 variant = self._rng.integers(variants, size=len(picked))
-                log_ratio = term.log_exact(points, picked, variant) - points.log_cheap[picked]
+                log_ratio = term.log_exact(points, picked, variant) - points.log_cheap.take(picked)
                 ratio = variants * np.exp(log_ratio)
-            assignment = points.assignment[picked]
+            assignment = points.assignment[picked // LANES]
             self._ratio_sum[part] += np.bincount(assignment, ratio, len(term))
             self._picks[part] += np.bincount(assignment, minlength=len(term))
             draws.append(Draw(points, picked, ratio * stands_for[part][assignment]))
@@ -136,3 +136,50 @@ class Survey:
             mean = self._ratio_sum.sum() / self._picks.sum()
             self.ratio = (self._ratio_sum + 0.5 * mean) / (self._picks + 0.5)
         return draws
+
+
+@kernel
+def _tally(points: Points, packs: Ints, volume: Floats, scatter: Floats) -> tuple[Floats, Floats]:
+    """The cheap weights, and their sums over the solutions of each point of the cube.
+
+    Fills in each assignment's sum, and that sum's relative variance.
+    """
+    log_cheap, measure, origin = points.log_cheap, points.measure, points.origin
+    weight, summed = np.empty_like(measure), np.zeros((packs.sum(), LANES))
+    for i in range(len(weight)):
+        put(weight, (i, 0), exp(get(log_cheap, (i, 0))) * get(measure, (i, 0)))
+        put(summed, (origin[i], 0), get(summed, (origin[i], 0)) + get(weight, (i, 0)))
+    stop = 0
+    for a in range(len(packs)):
+        start, stop = stop, stop + packs[a]
+        total = squares = lanes(0.0)
+        for i in range(start, stop):
+            total += get(summed, (i, 0))
+        volume[a], scatter[a] = lane_sum(total), 0.0
+        if volume[a] < 1e-290:
+            volume[a] = 0.0
+            continue
+        for i in range(start, stop):
+            deviation = get(summed, (i, 0)) * (1 / volume[a]) - 1 / (LANES * packs[a])
+            squares += deviation * deviation
+        scatter[a] = lane_sum(squares)
+    return weight, summed
+
+
+@kernel
+def _resample(
+    weight: Floats, assignment: Ints, stands_for: Floats, position: float, most: int
+) -> tuple[Ints, float]:
+    """Systematic: a row is picked each time that the running sum of weight / stands_for passes 1."""
+    picked, count = np.empty(most, np.int64), 0
+    for i in range(len(weight)):
+        scale = 1 / stands_for[assignment[i]]
+        step = lane_sum(get(weight, (i, 0))) * scale
+        if position + step < 1:
+            position += step
+            continue
+        for lane in range(LANES):
+            position += weight[i, lane] * scale
+            while position >= 1 and count < most:
+                picked[count], count, position = i * LANES + lane, count + 1, position - 1
+    return picked[:count], position

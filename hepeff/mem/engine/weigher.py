@@ -9,7 +9,6 @@ from hepeff.mem.engine.integrand import Model, Term
 from hepeff.mem.engine.integrate import explore, integrate
 from hepeff.mem.engine.maximise import Maximum, log_peak_volume, maximise, maximise_plainly
 from hepeff.mem.engine.observation import Observation
-from hepeff.mem.engine.response import log_response
 from hepeff.mem.engine.survey import Survey
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import PDF
@@ -27,10 +26,10 @@ Row = dict[str, float]
 class Weigher:
     """One hypothesis under fixed settings. Its results are rows of named numbers."""
 
-    def __init__(self, hypothesis: Hypothesis, settings: Settings, *, balanced: bool) -> None:
-        self._settings, self._balanced = settings, balanced
+    def __init__(self, hypothesis: Hypothesis, settings: Settings) -> None:
+        self._settings = settings
         pdf = PDF(settings.pdf)
-        self.models = [Model(p, settings, pdf, balanced=balanced) for p in hypothesis.processes]
+        self.models = [Model(p, settings, pdf) for p in hypothesis.processes]
         self.columns = list(dict.fromkeys(self._columns()))
 
     def _columns(self) -> Iterator[str]:
@@ -47,7 +46,7 @@ class Weigher:
             yield from (f"{name}_mass" for name in topology.resonance_names)
 
     def __call__(self, event: Observation) -> Row:
-        if not event.is_usable(self._settings.sqrt_s, needs_met=not self._balanced):
+        if not event.is_usable(self._settings.sqrt_s, needs_met=self._settings.recoil == "met"):
             return {"status": Status.BAD_INPUT}
         # A zero or infinite weight is an ordinary outcome at a point, and each step handles it.
         with np.errstate(all="ignore"):
@@ -105,8 +104,7 @@ def _best_point(maximum: Maximum) -> Row:
     topology = term.model.topology
     names, order = topology.leg_names, topology.variants[maximum.variant]
     p, jet = maximum.p[order], term.jet[maximum.assignment, order]
-    (response,) = log_response(maximum.p[None], indices([maximum.assignment]), term.detector)
-    row = {"logw": maximum.log_weight, "log_me": maximum.log_weight - response}
+    row = {"logw": maximum.log_weight, "log_me": maximum.log_weight - maximum.log_response}
     for name, momentum in zip(names, p.tolist(), strict=True):
         row |= zip((f"fit_{name}_{part}" for part in ("E", *_AXES)), momentum, strict=True)
     for leg in topology.invisible:

@@ -5,15 +5,17 @@ those of MadWeight's main blocks (Artoisenet, Lemaître, Maltoni, Mattelaer, arX
 A resonance of squared mass s with visible decay products V is the plane 2 ν·V = s - V².
 """
 
-import math
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff.mem.lanes.core import LANES, if_positive, sqrt
+from hepeff.mem.lanes.functions import both, cos_and_sin, exp
+from hepeff.mem.lanes.primitives import Lanes, any_positive, fabs, get, lanes, put
 from hepeff.mem.phasespace.conics import crossing, intersect, light_cone, quadratic_roots
-from hepeff.mem.phasespace.steps import place_jet
+from hepeff.mem.phasespace.steps import multiply, place_jet
 from hepeff.mem.phasespace.vectors import (
     Vector,
     add,
@@ -22,9 +24,12 @@ from hepeff.mem.phasespace.vectors import (
     dot3,
     load,
     on_shell,
+    per_momentum,
+    scaled,
     store,
     total,
     transverse,
+    vector,
 )
 
 # Conics are solved in this unit, in GeV, so that their coefficients are of one size.
@@ -32,7 +37,7 @@ _UNIT = 100.0
 
 
 class Solutions(NamedTuple):
-    """Points of phase space. `origin` is the row of the variables that gave each, in order."""
+    """Points of phase space. `origin` is the pack of variables that gave each pack, in order."""
 
     p: Floats
     jacobian: Floats
@@ -47,15 +52,25 @@ class Block(Protocol):
 
 @inlined
 def _room(p: Floats, roots: int) -> Solutions:
-    rows = roots * len(p)
-    return Solutions(np.empty((rows, p.shape[1], 4)), np.empty(rows), np.empty(rows, np.int64))
+    packs = roots * len(p)
+    momenta = np.empty((packs, p.shape[1], 4, LANES))
+    return Solutions(momenta, np.empty((packs, LANES)), np.empty(packs, np.int64))
 
 
 @inlined
-def _copy(p: Floats, i: int, jacobian: float, out: Solutions, n: int) -> None:
+def _append(
+    p: Floats, jacobian: Floats, i: int, factor: Lanes, valid: Lanes, out: Solutions, n: int
+) -> bool:
+    """Copy pack i to place n of the solutions, unless no lane has one."""
+    momenta, jacobians, origin = out
+    put(jacobians, (n, 0), get(jacobian, (i, 0)))
+    multiply(jacobians, n, factor, valid)
+    if not any_positive(get(jacobians, (n, 0))):
+        return False
     for leg in range(p.shape[1]):
-        store(out.p, n, leg, load(p, i, leg))
-    out.jacobian[n], out.origin[n] = jacobian, i
+        store(momenta, n, leg, load(p, i, leg))
+    origin[n] = i
+    return True
 
 
 @inlined
@@ -64,9 +79,11 @@ def _filled(out: Solutions, n: int) -> Solutions:
 
 
 @inlined
-def _on_plane(visible: Vector, product: float, v: Vector) -> Vector:
+def _on_plane(visible: Vector, product: Lanes, px: Lanes, py: Lanes, pz: Lanes) -> Vector:
     """This three-momentum with the energy that makes ν·visible equal to `product`."""
-    return (product + dot3(visible, v)) / visible[0], v[1], v[2], v[3]
+    return vector(
+        (product + visible[1] * px + visible[2] * py + visible[3] * pz) / visible[0], px, py, pz
+    )
 
 
 @dataclass(frozen=True)
@@ -88,16 +105,12 @@ def _block_b(
 ) -> Solutions:
     out, n = _room(p, 2), 0
     for i in range(len(p)):
-        if not jacobian[i] > 0:
-            continue
-        v = total(p, i, visible)
-        missing = (0.0, p[i, neutrino, 1], p[i, neutrino, 2], 0.0)
-        start = _on_plane(v, (x[i, column] - dot(v, v)) / 2, missing)
-        step = _on_plane(v, 0.0, (0.0, 0.0, 0.0, 1.0))
+        v, (_, px, py, _) = total(p, i, visible), load(p, i, neutrino)
+        start = _on_plane(v, 0.5 * (get(x, (i, column, 0)) - dot(v, v)), px, py, 0.0)
+        step = _on_plane(v, 0.0, 0.0, 0.0, 1.0)
         for pz in quadratic_roots(dot(step, step), dot(start, step), dot(start, start)):
             nu = add(start, step, pz)
-            if nu[0] > 0:
-                _copy(p, i, jacobian[i] / (4 * v[0] * abs(dot(nu, step))), out, n)
+            if _append(p, jacobian, i, 0.25 / (v[0] * fabs(dot(nu, step))), nu[0], out, n):
                 store(out.p, n, neutrino, on_shell(nu, 0.0))
                 n += 1
     return _filled(out, n)
@@ -147,29 +160,25 @@ def _block_c(
     mass: float,
     share: float,
 ) -> Solutions:
-    out, n, roots = _room(p, 4), 0, np.empty((4, 2))
+    out, n = _room(p, 4), 0
     for i in range(len(p)):
-        if not jacobian[i] > 0:
-            continue
-        v, b = total(p, i, visible), load(p, i, jet)
+        v, (_, px, py, _) = total(p, i, visible), load(p, i, neutrino)
+        inner, outer = get(x, (i, column, 0)), get(x, (i, column + 1, 0))
         # The unknowns are the jet's momentum and the neutrino's pz.
-        unit = add((0.0, 0.0, 0.0, 0.0), b, _UNIT / math.sqrt(dot3(b, b)))
-        missing = (0.0, p[i, neutrino, 1], p[i, neutrino, 2], 0.0)
-        start = _on_plane(v, (x[i, column] - dot(v, v)) / 2, missing)
-        by_jet = _on_plane(v, 0.0, (0.0, -share * unit[1], -share * unit[2], 0.0))
-        by_pz = _on_plane(v, 0.0, (0.0, 0.0, 0.0, _UNIT))
-        massless = light_cone(start, by_jet, by_pz)
-        gap = x[i, column] + mass * mass - x[i, column + 1]
-        mother = (2 * dot(unit, by_jet), 0.0, gap, dot(unit, by_pz), dot(unit, add(v, start)), 0.0)
-        for k in range(intersect(massless, mother, roots)):
-            size, pz = roots[k, 0], roots[k, 1]
+        unit = scaled(per_momentum(load(p, i, jet)), _UNIT)
+        start = _on_plane(v, 0.5 * (inner - dot(v, v)), px, py, 0.0)
+        by_jet = _on_plane(v, 0.0, -share * unit[1], -share * unit[2], 0.0)
+        by_pz = _on_plane(v, 0.0, 0.0, 0.0, _UNIT)
+        massless, zero = light_cone(start, by_jet, by_pz), lanes(0.0)
+        gap, linear = inner + mass * mass - outer, dot(unit, add(v, start, 1.0))
+        mother = (2.0 * dot(unit, by_jet), zero, gap, dot(unit, by_pz), linear, zero)
+        for size, pz in intersect(massless, mother):
             nu = add(add(start, by_jet, size), by_pz, pz)
-            if size > 0 and nu[0] > 0:
-                factor = _UNIT**2 / (2 * v[0] * crossing(massless, mother, size, pz))
-                _copy(p, i, jacobian[i] * factor, out, n)
+            factor = 0.5 * _UNIT**2 / (v[0] * crossing(massless, mother, size, pz))
+            if _append(p, jacobian, i, factor, both(size, nu[0]), out, n):
                 store(out.p, n, neutrino, on_shell(nu, 0.0))
                 b = place_jet(out.p, n, jet, _UNIT * size, mass)
-                out.jacobian[n] *= transverse(b) / 2 * _UNIT * size / b[0]
+                multiply(out.jacobian, n, 0.5 * transverse(b) * _UNIT * size / b[0], size)
                 n += 1
     return _filled(out, n)
 
@@ -194,27 +203,28 @@ class TwoChains:
 
 @inlined
 def _on_two_planes(
-    p: Floats, i: int, inner: Ints, outer: Ints, first: float, second: float
-) -> tuple[Vector, Vector, Vector, float]:
+    p: Floats, i: int, inner: Ints, outer: Ints, x: Floats, column: int
+) -> tuple[Vector, Vector, Vector, Lanes]:
     """A neutrino at pT = 0, its change per unit of px and of py, and dE dpz / d(variables)."""
-    u = total(p, i, inner)
-    on_u = (first - dot(u, u)) / 2
+    u, on_v = total(p, i, inner), get(x, (i, column + 1, 0))
+    on_u = 0.5 * (get(x, (i, column, 0)) - dot(u, u))
     if len(outer):
         v = total(p, i, outer)
-        v, on_v, measure = add(v, u, -1.0), (second - dot(v, v)) / 2 - on_u, 0.25
+        v, on_v, measure = add(v, u, -1.0), 0.5 * (on_v - dot(v, v)) - on_u, 0.25
     else:
-        mt = math.sqrt(u[0] * u[0] - u[3] * u[3])
-        v, on_v, measure = (-u[3] / mt, 0.0, 0.0, -u[0] / mt), second, 0.5
-    if abs(u[3] * v[0] - u[0] * v[3]) < 1e-4 * u[0] * abs(v[0]):
-        # At equal rapidities the planes do not fix E and pz. Tilting one only redefines a variable.
-        v = (v[0], v[1], v[2], v[3] + 2e-4 * v[0])
-    inverse = 1 / (u[3] * v[0] - u[0] * v[3])
-    e_u, e_v, z_u, z_v = -v[3] * inverse, u[3] * inverse, -v[0] * inverse, u[0] * inverse
+        v = scaled(vector(u[3], 0.0, 0.0, u[0]), -1.0 / sqrt(u[0] * u[0] - u[3] * u[3]))
+        measure = 0.5
+    # At equal rapidities the planes do not fix E and pz. Tilting one only redefines a variable.
+    too_close = 1e-4 * u[0] * fabs(v[0]) - fabs(u[3] * v[0] - u[0] * v[3])
+    v_z = if_positive(too_close, v[3] + 2e-4 * v[0], v[3])
+    inverse = 1.0 / (u[3] * v[0] - u[0] * v_z)
+    by_u = scaled(vector(v_z, 0.0, 0.0, v[0]), -inverse)
+    by_v = scaled(vector(u[3], 0.0, 0.0, u[0]), inverse)
     return (
-        (e_u * on_u + e_v * on_v, 0.0, 0.0, z_u * on_u + z_v * on_v),
-        (_UNIT * (e_u * u[1] + e_v * v[1]), _UNIT, 0.0, _UNIT * (z_u * u[1] + z_v * v[1])),
-        (_UNIT * (e_u * u[2] + e_v * v[2]), 0.0, _UNIT, _UNIT * (z_u * u[2] + z_v * v[2])),
-        measure * abs(inverse),
+        add(scaled(by_u, on_u), by_v, on_v),
+        scaled(add(add(vector(0.0, 1.0, 0.0, 0.0), by_u, u[1]), by_v, v[1]), _UNIT),
+        scaled(add(add(vector(0.0, 0.0, 1.0, 0.0), by_u, u[2]), by_v, v[2]), _UNIT),
+        measure * fabs(inverse),
     )
 
 
@@ -231,23 +241,18 @@ def _block_d(
     outer_1: Ints,
     outer_2: Ints,
 ) -> Solutions:
-    out, n, roots = _room(p, 4), 0, np.empty((4, 2))
+    out, n = _room(p, 4), 0
     for i in range(len(p)):
-        if not jacobian[i] > 0:
-            continue
-        a, a_x, a_y, a_size = _on_two_planes(p, i, inner_1, outer_1, x[i, column], x[i, column + 1])
-        b, b_x, b_y, b_size = _on_two_planes(
-            p, i, inner_2, outer_2, x[i, column + 2], x[i, column + 3]
-        )
+        a, a_x, a_y, a_size = _on_two_planes(p, i, inner_1, outer_1, x, column)
+        b, b_x, b_y, b_size = _on_two_planes(p, i, inner_2, outer_2, x, column + 2)
         # The unknowns are the first neutrino's px and py; minus the second is linear in them too.
-        b = add(add(b, b_x, p[i, second, 1] / _UNIT), b_y, p[i, second, 2] / _UNIT)
-        one, two = light_cone(a, a_x, a_y), light_cone((-b[0], -b[1], -b[2], -b[3]), b_x, b_y)
-        for k in range(intersect(one, two, roots)):
-            px, py = roots[k, 0], roots[k, 1]
+        missing = scaled(load(p, i, second), 1 / _UNIT)
+        b = add(add(b, b_x, missing[1]), b_y, missing[2])
+        one, two = light_cone(a, a_x, a_y), light_cone(scaled(b, -1.0), b_x, b_y)
+        for px, py in intersect(one, two):
             nu_1, nu_2 = add(add(a, a_x, px), a_y, py), add(add(b, b_x, -px), b_y, -py)
-            if nu_1[0] > 0 and nu_2[0] > 0:
-                factor = a_size * b_size * _UNIT**2 / crossing(one, two, px, py)
-                _copy(p, i, jacobian[i] * factor, out, n)
+            factor = a_size * b_size * _UNIT**2 / crossing(one, two, px, py)
+            if _append(p, jacobian, i, factor, both(nu_1[0], nu_2[0]), out, n):
                 store(out.p, n, first, on_shell(nu_1, 0.0))
                 store(out.p, n, second, on_shell(nu_2, 0.0))
                 n += 1
@@ -272,11 +277,6 @@ class CommonMother:
         return _block_e(p, jacobian, x, self.column, *self.neutrinos, self.shared, *self.own)
 
 
-@inlined
-def _unit(v: Vector) -> Vector:
-    return add((0.0, 0.0, 0.0, 0.0), (0.0, v[1], v[2], v[3]), 1 / math.sqrt(dot3(v, v)))
-
-
 @kernel
 def _block_e(
     p: Floats,
@@ -291,45 +291,44 @@ def _block_e(
 ) -> Solutions:
     out, n = _room(p, 2), 0
     for i in range(len(p)):
-        seen, px, py = total(p, i, shared), p[i, second, 1], p[i, second, 2]
-        mt = math.sqrt(x[i, column] + (seen[1] + px) ** 2 + (seen[2] + py) ** 2)
-        y = x[i, column + 1]
-        pair = (mt * math.cosh(y) - seen[0], px, py, mt * math.sinh(y) - seen[3])
-        if not (jacobian[i] > 0 and pair[0] > 0 and dot(pair, pair) > 0):
-            continue
-        mass = math.sqrt(dot(pair, pair))
-        factor = jacobian[i] / 16  # dE dpz = ds dy / 2, and two massless bodies give dΩ / 8
-        u, v, cos = (0.0, 0.0, 0.0, 1.0), (0.0, 1.0, 0.0, 0.0), x[i, column + 2]
+        seen, (_, px, py, _) = total(p, i, shared), load(p, i, second)
+        all_x, all_y = seen[1] + px, seen[2] + py
+        half_mt = 0.5 * sqrt(get(x, (i, column, 0)) + all_x * all_x + all_y * all_y)
+        forward = exp(get(x, (i, column + 1, 0)))
+        plus, minus = half_mt * forward, half_mt / forward
+        pair = (plus + minus - seen[0], px, py, plus - minus - seen[3])
+        mass = sqrt(dot(pair, pair))
+        factor = lanes(1 / 16)  # dE dpz = ds dy / 2, and two massless bodies give dΩ / 8
+        u, v = vector(0.0, 0.0, 0.0, 1.0), vector(0.0, 1.0, 0.0, 0.0)
+        cos, last = get(x, (i, column + 2, 0)), get(x, (i, column + 3, 0))
         if len(own_1):
             u = boosted(total(p, i, own_1), pair, mass, -1.0)
-            size = math.sqrt(dot3(u, u))
+            size = sqrt(dot3(u, u))
             cos, factor = (u[0] - (cos - dot(u, u)) / mass) / size, factor / (mass * size)
         if len(own_2):
             v = boosted(total(p, i, own_2), pair, mass, -1.0)
-        if not abs(cos) < 1:
-            continue
-        e_z, sin = _unit(u), math.sqrt(1 - cos * cos)
-        e_x = _unit(add(v, e_z, -dot3(v, e_z)))
-        e_y = (
+        e_z, sin = per_momentum(u), sqrt(1.0 - cos * cos)
+        e_x = per_momentum(add(v, e_z, -dot3(v, e_z)))
+        e_y = vector(
             0.0,
             e_z[2] * e_x[3] - e_z[3] * e_x[2],
             e_z[3] * e_x[1] - e_z[1] * e_x[3],
             e_z[1] * e_x[2] - e_z[2] * e_x[1],
         )
-        cos_phi, sin_phi = math.cos(x[i, column + 3]), math.sin(x[i, column + 3])
         if len(own_2):
             reach = sin * dot3(v, e_x)
-            cos_phi = ((x[i, column + 3] - dot(v, v)) / mass - v[0] - cos * dot3(v, e_z)) / reach
-            if not abs(cos_phi) < 1:
-                continue
-            sin_phi = math.sqrt(1 - cos_phi * cos_phi)
-            factor /= mass * reach * sin_phi
+            cos_phi = ((last - dot(v, v)) / mass - v[0] - cos * dot3(v, e_z)) / reach
+            sin_phi = sqrt(1.0 - cos_phi * cos_phi)
+            factor = factor / (mass * reach * sin_phi)
+        else:
+            cos_phi, sin_phi = cos_and_sin(last)
         for root in range(2 if len(own_2) else 1):
-            nu = add((mass / 2, 0.0, 0.0, 0.0), e_z, mass / 2 * cos)
-            nu = add(nu, e_x, mass / 2 * sin * cos_phi)
-            nu = boosted(add(nu, e_y, mass / 2 * sin * sin_phi * (1 - 2 * root)), pair, mass, 1.0)
-            _copy(p, i, factor, out, n)
-            store(out.p, n, first, on_shell(nu, 0.0))
-            store(out.p, n, second, on_shell(add(pair, nu, -1.0), 0.0))
-            n += 1
+            aim = add(
+                add(scaled(e_z, cos), e_x, sin * cos_phi), e_y, (1.0 - 2 * root) * sin * sin_phi
+            )
+            nu = boosted(on_shell(scaled(aim, 0.5 * mass), 0.0), pair, mass, 1.0)
+            if _append(p, jacobian, i, factor, both(pair[0], nu[0]), out, n):
+                store(out.p, n, first, on_shell(nu, 0.0))
+                store(out.p, n, second, on_shell(add(pair, nu, -1.0), 0.0))
+                n += 1
     return _filled(out, n)

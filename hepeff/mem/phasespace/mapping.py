@@ -14,6 +14,8 @@ from hepeff.mem.phasespace.variables import Shape, Variable
 
 # The spread, in GeV, with which sampling starts for a neutrino component. It then adapts.
 _NEUTRINO_SPREAD = 70.0
+# Below this width in GeV, integrals take the narrow-width approximation, as MadWeight's do.
+NARROW_WIDTH = 0.1
 
 
 class Mapping:
@@ -57,27 +59,27 @@ class Mapping:
             single = len(topology.invisible) == 1
             self.block = self._one_neutrino(chain_jet) if single else self._two_neutrinos()
         self.shapes = indices(variable.shape for variable in self.variables)
+        self.dimensions = int(np.count_nonzero(self.shapes != Shape.POLE))
 
     @property
     def unmapped(self) -> list[str]:
         """The resonances whose mass is not a variable."""
         return [n for r, n in enumerate(self.topology.resonance_names) if r not in self._mapped]
 
-    def place(self, x: Floats, p: Floats, jacobian: Floats) -> None:
-        """Run all steps but the block on `p`, which holds the measured momenta and zeros."""
+    def solve(self, x: Floats, p: Floats, jacobian: Floats) -> Solutions:
+        """All solutions at `x`, with `jacobian` times Π d³p/2E δ²(pT) / dx.
+
+        `p` holds the measured momenta, and zeros for the rest. It and `jacobian` are left as they
+        were before the block.
+        """
         for step in self._steps:
             step.place(p, jacobian, x)
-
-    def solve(self, x: Floats, p: Floats, jacobian: Floats) -> Solutions:
-        """All solutions at `x`, with `jacobian` times Π d³p/2E δ²(pT) / dx; overwrites both."""
-        self.place(x, p, jacobian)
-        if self.block is not None:
-            return self.block.solve(p, jacobian, x)
-        rows = np.flatnonzero(jacobian > 0)
-        return Solutions(p[rows], jacobian[rows], rows)
+        if self.block is None:
+            return Solutions(p, jacobian, np.arange(len(p)))
+        return self.block.solve(p, jacobian, x)
 
     def read(self, p: Floats) -> Floats:
-        """The variables of these momenta, for a smooth mapping."""
+        """The variables (points, variables) of momenta (points, legs, 4), for a smooth mapping."""
         x = np.empty((len(p), len(self.variables)))
         for step in self._steps:
             step.read(p, x)
@@ -88,7 +90,8 @@ class Mapping:
         self.variables += variables
         return len(self.variables) - len(variables)
 
-    def _mass(self, index: int) -> Variable:
+    def _mass(self, index: int, *, exact: bool = False) -> Variable:
+        """`exact`: the step puts the resonance on just this mass, so a narrow one may stay there."""
         self._mapped.add(index)
         resonances = self.topology.resonances
         resonance = resonances[index]
@@ -98,7 +101,8 @@ class Mapping:
             if family > resonances[resonance.mother].mass:
                 width = resonance.mass / 5  # As in h > w+ w-: one of them is far off its shell.
         name = f"m²({self.topology.resonance_names[index]})"
-        return Variable(name, Shape.PEAK, resonance.mass**2, resonance.mass * width)
+        shape = Shape.POLE if exact and width < NARROW_WIDTH else Shape.PEAK
+        return Variable(name, shape, resonance.mass**2, resonance.mass * width)
 
     def _holding(self, neutrinos: set[int]) -> list[int]:
         """The resonances whose invisible decay products are just these, innermost first."""
@@ -169,7 +173,7 @@ class Mapping:
             self._steps.append(steps.LostJet(column, lost, masses[lost], lost in free))
         for index, leg in trades.items():
             others = indices(other for other in self._visible(index) if other != leg)
-            column = self._take(self._mass(index))
+            column = self._take(self._mass(index, exact=True))
             self._steps.append(steps.EnergyFromMass(column, leg, masses[leg], others))
 
     def _add_balance(self, unknown: list[int]) -> None:
@@ -198,7 +202,7 @@ class Mapping:
             index = self._narrowest(chain)
             assert index is not None
             return blocks.OneResonance(
-                self._take(self._mass(index)), neutrino, self._visible(index)
+                self._take(self._mass(index, exact=True)), neutrino, self._visible(index)
             )
         column = self._take(self._mass(chain[0]), self._mass(chain[1]))
         mass, share = self.topology.masses[jet], float(jet in self.balancing)
@@ -221,7 +225,7 @@ class Mapping:
             )
         pair = Variable("m²(nu1 nu2)", Shape.POSITIVE, _NEUTRINO_SPREAD**2, 1.5)
         self._take(
-            pair if shared is None else self._mass(shared),
+            pair if shared is None else self._mass(shared, exact=True),
             Variable("y(nu1 nu2)", Shape.LINEAR, width=1.3),
             Variable("cos θ*", Shape.BOUNDED) if inner[0] is None else self._mass(inner[0]),
             Variable("φ*", Shape.BOUNDED, width=math.pi)

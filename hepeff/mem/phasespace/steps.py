@@ -1,10 +1,9 @@
-"""Steps of a mapping that have one solution: they place legs in `p` (points, legs, 4), in place.
+"""Steps of a mapping that have one solution: they place legs in `p`, in place.
 
-Each multiplies `jacobian` by its share of Π d³p/2E, or sets it to 0 where it has no solution. A
-measured direction is fixed in (θ, φ), so a jet contributes pT/2 dE. `read` inverts a step.
+Each multiplies `jacobian` by its share of Π d³p/2E. A measured direction is fixed in (θ, φ), so a
+jet contributes pT/2 dE. `read` inverts a step, on plain arrays with one point in each row.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,16 +11,21 @@ from typing import Protocol
 import numpy as np
 
 from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff.mem.lanes.core import if_positive, sqrt
+from hepeff.mem.lanes.functions import both, cos_and_sin, exp
+from hepeff.mem.lanes.primitives import Lanes, fabs, get, lanes, put
 from hepeff.mem.phasespace.vectors import (
     Vector,
     dot,
     dot3,
     load,
     on_shell,
-    resized,
+    per_momentum,
+    scaled,
     store,
     total,
     transverse,
+    vector,
 )
 
 LOST_JET_PT = 30.0
@@ -43,9 +47,17 @@ def mass_squared(p: Floats, legs: Ints) -> Floats:
 
 
 @inlined
-def place_jet(p: Floats, row: int, leg: int, momentum: float, mass: float) -> Vector:
-    jet = resized(load(p, row, leg), momentum, mass)
-    store(p, row, leg, jet)
+def multiply(jacobian: Floats, pack: int, factor: Lanes, valid: Lanes) -> None:
+    """Lanes in which `valid` or the product is not positive get 0."""
+    product = get(jacobian, (pack, 0)) * factor
+    put(jacobian, (pack, 0), if_positive(both(valid, product), product, 0.0))
+
+
+@inlined
+def place_jet(p: Floats, pack: int, leg: int, momentum: Lanes, mass: float) -> Vector:
+    """Give a leg this momentum along its direction."""
+    jet = on_shell(scaled(per_momentum(load(p, pack, leg)), momentum), mass)
+    store(p, pack, leg, jet)
     return jet
 
 
@@ -70,12 +82,9 @@ def _set_energies(
 ) -> None:
     for i in range(len(p)):
         for k in range(len(legs)):
-            energy, mass = x[i, column + k], masses[legs[k]]
-            if energy > mass:
-                jet = place_jet(p, i, legs[k], math.sqrt(energy * energy - mass * mass), mass)
-                jacobian[i] *= transverse(jet) / 2
-            else:
-                jacobian[i] = 0.0
+            energy, mass = get(x, (i, column + k, 0)), masses[legs[k]]
+            jet = place_jet(p, i, legs[k], sqrt(energy * energy - mass * mass), mass)
+            multiply(jacobian, i, 0.5 * transverse(jet), energy)
 
 
 @dataclass(frozen=True)
@@ -88,14 +97,7 @@ class LostJet:
     has_pt: bool
 
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
-        eta, phi = x[:, self.column], x[:, self.column + 1]
-        pt = x[:, self.column + 2] if self.has_pt else np.full(len(x), LOST_JET_PT)
-        stretch = np.cosh(eta)
-        energy = np.sqrt((pt * stretch) ** 2 + self.mass**2)
-        p[:, self.leg] = np.array([energy, pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta)]).T
-        jacobian *= (
-            np.where(pt > 0, pt * pt * stretch / (2 * energy), 0) if self.has_pt else 1 / stretch
-        )
+        _aim(p, jacobian, x, self.column, self.leg, self.mass, self.has_pt)
 
     def read(self, p: Floats, x: Floats) -> None:
         _, px, py, pz = p[:, self.leg].T
@@ -103,6 +105,19 @@ class LostJet:
         x[:, self.column], x[:, self.column + 1] = np.arcsinh(pz / pt), np.arctan2(py, px)
         if self.has_pt:
             x[:, self.column + 2] = pt
+
+
+@kernel
+def _aim(
+    p: Floats, jacobian: Floats, x: Floats, column: int, leg: int, mass: float, has_pt: bool
+) -> None:
+    for i in range(len(p)):
+        forward = exp(get(x, (i, column, 0)))
+        cosh, (cos, sin) = 0.5 * (forward + 1.0 / forward), cos_and_sin(get(x, (i, column + 1, 0)))
+        pt = get(x, (i, column + 2, 0)) if has_pt else lanes(LOST_JET_PT)
+        jet = on_shell(scaled(vector(0.0, cos, sin, forward - cosh), pt), mass)
+        store(p, i, leg, jet)
+        multiply(jacobian, i, pt * pt * cosh / (2.0 * jet[0]) if has_pt else 1.0 / cosh, pt)
 
 
 @dataclass(frozen=True)
@@ -126,18 +141,16 @@ def _match_mass(
     p: Floats, jacobian: Floats, x: Floats, column: int, leg: int, mass: float, others: Ints
 ) -> None:
     for i in range(len(p)):
-        rest, jet = total(p, i, others), load(p, i, leg)
-        along = dot3(rest, jet) / math.sqrt(dot3(jet, jet))
-        product = (x[i, column] - dot(rest, rest) - mass * mass) / 2
+        rest = total(p, i, others)
+        along = dot3(rest, per_momentum(load(p, i, leg)))
+        product = 0.5 * (get(x, (i, column, 0)) - dot(rest, rest) - mass * mass)
         across = rest[0] * rest[0] - along * along
         # rest₀ E - along p = product. Its other root, a jet slower than the rest, needs TeV boosts.
-        discriminant = product * product - across * mass * mass
-        momentum = (product * along + rest[0] * math.sqrt(max(discriminant, 0.0))) / across
-        if product > 0 and discriminant > 0 and momentum > 0:
-            jet = place_jet(p, i, leg, momentum, mass)
-            jacobian[i] *= transverse(jet) / (4 * (rest[0] - along * jet[0] / momentum))
-        else:
-            jacobian[i] = 0.0
+        root = sqrt(product * product - across * (mass * mass))
+        momentum = (product * along + rest[0] * root) / across
+        jet = place_jet(p, i, leg, momentum, mass)
+        factor = 0.25 * transverse(jet) * momentum / (rest[0] * momentum - along * jet[0])
+        multiply(jacobian, i, factor, both(product, momentum))
 
 
 @dataclass(frozen=True)
@@ -159,16 +172,13 @@ class EnergiesFromBalance:
 def _cancel(p: Floats, jacobian: Floats, legs: Ints, masses: Floats, others: Ints) -> None:
     for i in range(len(p)):
         rest = total(p, i, others)
-        u, v = resized(load(p, i, legs[0]), 1.0, 0.0), resized(load(p, i, legs[1]), 1.0, 0.0)
+        u, v = per_momentum(load(p, i, legs[0])), per_momentum(load(p, i, legs[1]))
         cross = u[1] * v[2] - u[2] * v[1]
         sizes = (rest[2] * v[1] - rest[1] * v[2]) / cross, (rest[1] * u[2] - rest[2] * u[1]) / cross
-        jacobian[i] /= abs(cross)
         for k in range(2):
-            if 0 < sizes[k] < math.inf:
-                jet = place_jet(p, i, legs[k], sizes[k], masses[legs[k]])
-                jacobian[i] *= transverse(jet) / 2 * sizes[k] / jet[0]
-            else:
-                jacobian[i] = 0.0
+            jet = place_jet(p, i, legs[k], sizes[k], masses[legs[k]])
+            multiply(jacobian, i, 0.5 * transverse(jet) * sizes[k] / jet[0], sizes[k])
+        multiply(jacobian, i, 1.0 / fabs(cross), fabs(cross))
 
 
 @dataclass(frozen=True)
@@ -195,7 +205,8 @@ def _balance(p: Floats, x: Floats, column: int, leg: int, others: Ints) -> None:
     for i in range(len(p)):
         rest = total(p, i, others)
         for k in range(2):
-            p[i, leg, 1 + k] = (x[i, column + k] if column >= 0 else 0.0) - rest[1 + k]
+            wanted = get(x, (i, column + k, 0)) if column >= 0 else lanes(0.0)
+            put(p, (i, leg, 1 + k, 0), wanted - rest[1 + k])
 
 
 @dataclass(frozen=True)
@@ -219,6 +230,7 @@ def _set_components(
 ) -> None:
     for i in range(len(p)):
         for k in range(first, 4):
-            p[i, leg, k] = x[i, column + k - first]
-        store(p, i, leg, on_shell(load(p, i, leg), 0.0))
-        jacobian[i] /= 2 * p[i, leg, 0]
+            put(p, (i, leg, k, 0), get(x, (i, column + k - first, 0)))
+        neutrino = on_shell(load(p, i, leg), 0.0)
+        store(p, i, leg, neutrino)
+        multiply(jacobian, i, 0.5 / neutrino[0], neutrino[0])

@@ -5,8 +5,12 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from hepeff._jit import Floats, Ints, kernel
+from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff.mem.lanes.core import LANES
+from hepeff.mem.lanes.functions import exp
+from hepeff.mem.lanes.primitives import Lanes, get, lanes, put
 
 
 class Shape(IntEnum):
@@ -16,6 +20,7 @@ class Shape(IntEnum):
     PEAK = 1  # centre + width sinh(πt/2): turns a Breit-Wigner into a bell of unit variance
     POSITIVE = 2  # centre exp(width t)
     BOUNDED = 3  # within centre ± width
+    POLE = 4  # a peak so narrow that it is integrated by hand; it has no coordinate
 
 
 class Variable(NamedTuple):
@@ -37,32 +42,39 @@ LOGISTIC_SLOPE = math.pi / math.sqrt(3)
 def values_at(
     t: Floats, assignment: Ints, shapes: Ints, centre: Floats, width: Floats, jacobian: Floats
 ) -> Floats:
-    """The variables at coordinates `t` (points, dimensions); multiplies `jacobian` by dx/dt."""
-    x = np.empty_like(t)
+    """The variables at coordinates `t`, given each pack's assignment; multiplies `jacobian` by dx/dt."""
+    x = np.empty((len(t), len(shapes), LANES))
     for i in range(len(t)):
-        a, product = assignment[i], jacobian[i]
+        a, product, column = assignment[i], get(jacobian, (i, 0)), 0
         for k in range(len(shapes)):
-            middle, size = centre[a, k], width[a, k]
-            if shapes[k] == Shape.LINEAR.value:
-                x[i, k] = middle + size * t[i, k]
-                product *= size
-            elif shapes[k] == Shape.PEAK.value:
-                rising = math.exp(math.pi / 2 * t[i, k])
-                x[i, k] = middle + size * (rising - 1 / rising) / 2
-                product *= size * math.pi / 4 * (rising + 1 / rising)
-            elif shapes[k] == Shape.POSITIVE.value:
-                x[i, k] = middle * math.exp(size * t[i, k])
-                product *= size * x[i, k]
-            else:
-                u = 1 / (1 + math.exp(-LOGISTIC_SLOPE * t[i, k]))
-                x[i, k] = middle + size * (2 * u - 1)
-                product *= 2 * size * LOGISTIC_SLOPE * u * (1 - u)
-        jacobian[i] = product
+            offset, slope = lanes(0.0), lanes(math.pi)
+            if shapes[k] != Shape.POLE.value:
+                offset, slope = _stretched(
+                    get(t, (i, column, 0)), shapes[k], centre[a, k], width[a, k]
+                )
+                column += 1
+            put(x, (i, k, 0), centre[a, k] + width[a, k] * offset)
+            product = product * width[a, k] * slope
+        put(jacobian, (i, 0), product)
     return x
+
+
+@inlined
+def _stretched(t: Lanes, shape: int, centre: float, width: float) -> tuple[Lanes, Lanes]:
+    """(x - centre) / width, and its derivative."""
+    if shape == Shape.LINEAR.value:
+        return t, lanes(1.0)
+    if shape == Shape.PEAK.value:
+        rising = exp(math.pi / 2 * t)
+        falling = 1.0 / rising
+        return 0.5 * (rising - falling), math.pi / 4 * (rising + falling)
+    if shape == Shape.POSITIVE.value:
+        rising = exp(width * t)
+        return centre / width * (rising - 1.0), centre * rising
+    u = 1.0 / (1.0 + exp(-LOGISTIC_SLOPE * t))
+    return 2.0 * u - 1.0, 2 * LOGISTIC_SLOPE * u * (1.0 - u)
 
 
 def from_unit_cube(u: Floats, shapes: Ints) -> Floats:
     """Coordinates by the inverse cumulative Breit-Wigner for masses, and Gaussian for the rest."""
-    from scipy.special import ndtri
-
     return np.where(shapes == Shape.PEAK, np.log(np.tan(np.pi / 2 * u)) * 2 / np.pi, ndtri(u))

@@ -1,0 +1,1 @@
+"""Numbers at eight points at once, for kernels that are vectorised by construction."""

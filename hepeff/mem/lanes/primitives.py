@@ -1,0 +1,145 @@
+"""What kernels on real lanes need beyond arithmetic: memory, reductions and bits."""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from hepeff.mem.lanes.core import LANES, REAL, VECTOR, lower
+
+# Kernels see numba's type; to a type checker it is opaque.
+Lanes = Any
+
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+_MANTISSA_BITS = 52
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+
+
+def _integers(value: int) -> Any:
+    return ir.Constant(_INTEGERS, [value] * LANES)
+
+
+def _llvm(builder: Any, name: str, x: Any) -> Any:
+    kind = ir.FunctionType(VECTOR, [VECTOR])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
+
+
+def _pointer(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, operands[0])
+    parts = zip(cgutils.unpack_tuple(builder, operands[1]), index_type, strict=True)
+    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
+    return cgutils.get_item_pointer(context, builder, array_type, array, index)
+
+
+@intrinsic
+def get(_context: Any, array: Any, index: Any) -> Any:
+    """The eight numbers from array[index] on. Like all access here it is unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        start = builder.bitcast(
+            _pointer(context, builder, signature, operands), VECTOR.as_pointer()
+        )
+        return cgutils.pack_array(builder, [builder.load(start, align=8)])
+
+    return REAL(array, index), generate
+
+
+@intrinsic
+def put(_context: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+        start = builder.bitcast(
+            _pointer(context, builder, signature, operands), VECTOR.as_pointer()
+        )
+        builder.store(builder.extract_value(operands[2], 0), start, align=8)
+
+    return types.void(array, index, REAL), generate
+
+
+@intrinsic
+def gather(_context: Any, array: Any, index: Any, offsets: Any) -> Any:
+    """For each lane, the number that lies its whole-numbered offset beyond array[index]."""
+
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        start = _pointer(context, builder, signature, operands)
+        steps, values = (
+            builder.fptosi(builder.extract_value(operands[2], 0), _INTEGERS),
+            VECTOR(None),
+        )
+        for lane in map(ir.IntType(32), range(LANES)):
+            address = builder.gep(start, [builder.extract_element(steps, lane)])
+            values = builder.insert_element(values, builder.load(address), lane)
+        return cgutils.pack_array(builder, [values])
+
+    return REAL(array, index, REAL), generate
+
+
+@intrinsic
+def lanes(_context: Any, value: Any) -> Any:
+    """A float in every lane."""
+    return REAL(value), lower(lambda _, x: x)
+
+
+@intrinsic
+def lane_sum(_context: Any, x: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        vector = builder.extract_value(operands[0], 0)
+        terms = [builder.extract_element(vector, ir.IntType(32)(lane)) for lane in range(LANES)]
+        while half := len(terms) // 2:
+            terms = list(map(builder.fadd, terms[:half], terms[half:]))
+        return terms[0]
+
+    return types.float64(REAL), generate
+
+
+@intrinsic
+def any_positive(_context: Any, x: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        mask = builder.fcmp_ordered(">", builder.extract_value(operands[0], 0), VECTOR(None))
+        bits = builder.bitcast(mask, ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(REAL), generate
+
+
+@intrinsic
+def fabs(_context: Any, x: Any) -> Any:
+    return REAL(x), lower(lambda builder, x: [_llvm(builder, f"llvm.fabs.v{LANES}f64", *x)])
+
+
+@intrinsic
+def floor(_context: Any, x: Any) -> Any:
+    return REAL(x), lower(lambda builder, x: [_llvm(builder, f"llvm.floor.v{LANES}f64", *x)])
+
+
+@intrinsic
+def power_of_two(_context: Any, exponent: Any) -> Any:
+    """For whole exponents from -1022 to 1023."""
+
+    def rule(builder: Any, exponent: list[Any]) -> list[Any]:
+        biased = builder.add(builder.fptosi(*exponent, _INTEGERS), _integers(1023))
+        return [builder.bitcast(builder.shl(biased, _integers(_MANTISSA_BITS)), VECTOR)]
+
+    return REAL(exponent), lower(rule)
+
+
+@intrinsic
+def nearest_exponent(_context: Any, x: Any) -> Any:
+    """The whole k for which x / 2^k lies between √½ and √2, for positive normal x."""
+
+    def rule(builder: Any, x: list[Any]) -> list[Any]:
+        above = builder.sub(builder.bitcast(*x, _INTEGERS), _integers(_SQRT_HALF_BITS))
+        return [builder.sitofp(builder.ashr(above, _integers(_MANTISSA_BITS)), VECTOR)]
+
+    return REAL(x), lower(rule)
+
+
+@type_callable(operator.neg)
+def _type_negative(_context: Any) -> Any:
+    return lambda x: REAL if x == REAL else None
+
+
+lower_builtin(operator.neg, REAL)(lower(lambda builder, x: [builder.fneg(*x)]))
