@@ -53,6 +53,9 @@ class _Main(click.Group):
             raise  # click leaves quietly when the reader of its output has gone
         except (HepeffError, OSError) as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            msg = f"out of memory; use fewer events or --jobs. {error}"
+            raise click.ClickException(msg) from error
 
 
 def _cite(ctx: click.Context, _parameter: click.Parameter, wanted: bool) -> None:

@@ -1,9 +1,11 @@
 """Entry ranges on the workers of a dask.distributed scheduler."""
 
+import functools
 import pickle
 import secrets
 import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -33,8 +35,12 @@ def on_cluster(work: Work, address: str) -> Iterator[Executor]:
         msg = f"no dask scheduler answers at {address}: {error}"
         raise InputError(msg) from error
 
-    def threads() -> int:
+    @functools.lru_cache(maxsize=1)
+    def threads_at(_second: int) -> int:
         return sum(client.nthreads().values())
+
+    def threads() -> int:
+        return threads_at(int(time.monotonic()))
 
     def run(parts: Sequence[range]) -> Results:
         token = secrets.token_hex(8)
@@ -47,12 +53,7 @@ def on_cluster(work: Work, address: str) -> Iterator[Executor]:
             return client.submit(_run_on_worker, *arguments, key=key, priority=-part.start)
 
         try:
-            yield from in_window(
-                parts,
-                submit,
-                lambda running: [next(distributed.as_completed(running, loop=client.loop))],
-                lambda: 2 * threads() + _SPARE_RANGES,
-            )
+            yield from in_window(parts, submit, lambda: 2 * threads() + _SPARE_RANGES)
         except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
             msg = f"the cluster at {address} failed ({error}); run the same command again to resume"
             raise HepeffError(msg) from error

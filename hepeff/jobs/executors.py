@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import queue
 import signal
 import sys
 import threading
@@ -10,6 +11,7 @@ from concurrent import futures
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from multiprocessing.connection import wait
 from typing import Any
@@ -58,20 +60,21 @@ def executor(work: Work, jobs: int, scheduler: str | None) -> AbstractContextMan
 
 
 def in_window(
-    parts: Sequence[range],
-    submit: Callable[[range], Any],
-    first_done: Callable[[list[Any]], Any],
-    width: Callable[[], int],
+    parts: Sequence[range], submit: Callable[[range], Any], width: Callable[[], int]
 ) -> Results:
     """Keep only `width()` ranges under way, so that memory does not grow with the input."""
     waiting = iter(parts)
     running: dict[Any, range] = {}
+    done: queue.SimpleQueue[Any] = queue.SimpleQueue()
     while True:
-        running |= {submit(part): part for part in islice(waiting, max(width() - len(running), 0))}
+        for part in islice(waiting, max(width() - len(running), 0)):
+            future = submit(part)
+            running[future] = part
+            future.add_done_callback(done.put)
         if not running:
             return
-        for future in first_done(list(running)):
-            yield running.pop(future), future.result()
+        future = done.get()
+        yield running.pop(future), future.result()
 
 
 @contextmanager
@@ -82,12 +85,7 @@ def _local(work: Work, jobs: int) -> Iterator[Executor]:
         if jobs == 1 or len(parts) <= 1:
             return ((part, work(part)) for part in parts)
         pools.append(_start_pool(work, min(jobs, len(parts))))
-        return in_window(
-            parts,
-            lambda part: pools[-1].submit(_run_in_worker, part),
-            lambda running: futures.wait(running, return_when=futures.FIRST_COMPLETED).done,
-            lambda: 2 * jobs,
-        )
+        return in_window(parts, partial(pools[-1].submit, _run_in_worker), lambda: 2 * jobs)
 
     before = set(multiprocessing.active_children())
     try:

@@ -2,13 +2,12 @@
 
 import copy
 import fnmatch
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from hepeff.errors import InputError
-from hepeff.ntuple import Source
+from hepeff.ntuple import Chunk, Source
 from hepeff.ntuple.namespace import plain_name
-from hepeff.ntuple.root_writer import is_writable
+from hepeff.ntuple.root_writer import Columns, is_writable, rows_at_a_time, rows_of
 
 
 class Kept:
@@ -35,8 +34,8 @@ class Kept:
             self.names += [name for name in matches if name not in source.event_numbers]
         self.names = list(dict.fromkeys(self.names))
         self.event_numbers = source.event_numbers
-        # With files of its own, since it reads behind the task.
-        self._source = copy.deepcopy(source)
+        # It reads behind the task, and would make a shared file rewind and decode again.
+        self._source = copy.deepcopy(source) if self.names else source
 
     def check_against(self, results: Iterable[str]) -> None:
         taken = set(results) | set(map(plain_name, self.event_numbers))
@@ -49,12 +48,22 @@ class Kept:
                 raise InputError(msg)
             taken.add(plain_name(name))
 
-    def read(self, part: range) -> dict[str, Any]:
-        chunk = self._source.chunk(part.start, part.stop)
-        return chunk.event_numbers() | {plain_name(n): chunk.branch(n) for n in self.names}
+    def beside(self, batches: Iterable[Columns], start: int) -> Iterator[Columns]:
+        """Add them to consecutive batches of results, the first of which begins at `start`."""
+        size = rows_at_a_time(len(self.names))
+        for batch in batches:
+            stop = start + rows_of(batch)
+            for chunk in self._source.chunks(size, slice(start, stop)):
+                rows = slice(chunk.start - start, chunk.stop - start)
+                yield (
+                    chunk.event_numbers()
+                    | {plain_name(name): chunk.branch(name) for name in self.names}
+                    | {name: column[rows] for name, column in batch.items()}
+                )
+            start = stop
 
 
-def _can_keep(chunk: Any, name: str) -> bool:
+def _can_keep(chunk: Chunk, name: str) -> bool:
     try:
         return is_writable(chunk.branch(name))
     except InputError:

@@ -9,10 +9,8 @@ from hepeff.errors import InputError
 from hepeff.jobs.ranges import gaps, spelt
 from hepeff.ntuple import Source, check_outputs, read_provenance, write_root
 from hepeff.ntuple.provenance import essence
-from hepeff.ntuple.root_writer import COUNTER_SUFFIX, rebatched
+from hepeff.ntuple.root_writer import COUNTER_SUFFIX, rebatched, rows_at_a_time
 from hepeff.ntuple.specs import Spec, Specs, expand
-
-_VALUES_AT_A_TIME = 4_000_000
 
 
 class _Shard(NamedTuple):
@@ -104,5 +102,5 @@ def _covering(shards: list[_Shard], whole: range) -> list[_Shard]:
 
 
 def _rows(paths: list[str], tree: str, branches: list[str]) -> Iterator[dict[str, Any]]:
-    for chunk in Source(dict.fromkeys(paths, tree)).chunks(_VALUES_AT_A_TIME // len(branches)):
+    for chunk in Source(dict.fromkeys(paths, tree)).chunks(rows_at_a_time(len(branches))):
         yield {name: chunk.branch(name) for name in branches}

@@ -16,10 +16,7 @@ from hepeff.jobs.kept import Kept
 from hepeff.jobs.progress import progress_bar
 from hepeff.jobs.ranges import gaps, split
 from hepeff.ntuple import Provenance, Source, check_outputs, write_root
-from hepeff.ntuple.root_writer import rebatched, rows_of
-
-# Kept branches are read for about this many numbers at a time.
-_KEPT_VALUES = 4_000_000
+from hepeff.ntuple.root_writer import rebatched
 
 
 @dataclass(frozen=True)
@@ -117,10 +114,11 @@ def run_job(
             kept.check_against(blank)
             checkpoints.open()
             smallest = smallest_chunk or chunk_size
-            parts = split(gaps(whole, finished), chunk_size, smallest, pool.workers)
+            todo = [part for gap in gaps(whole, finished) for part in source.by_file(gap)]
+            parts = split(todo, chunk_size, smallest, pool.workers)
             results = _in_order(finished, parts, pool.run(parts), checkpoints, bar)
             batches = _tallied(rebatched(results) if whole else [blank], status_counts)
-            rows = _with_kept(batches, kept, whole.start)
+            rows = rebatched(kept.beside(batches, whole.start))
             write_root(output, record, trees={tree: rows}, scratch=checkpoints.folder)
     except BaseException:
         checkpoints.remove_if_empty()
@@ -170,13 +168,3 @@ def _tallied(batches: Iterable[Any], counts: dict[str, Counter[int]]) -> Iterato
                 tally = dict(zip(values.tolist(), numbers.tolist(), strict=True))
                 counts.setdefault(name, Counter()).update(tally)
         yield batch
-
-
-def _with_kept(batches: Iterable[Columns], kept: Kept, start: int) -> Iterator[Columns]:
-    step = max(_KEPT_VALUES // (len(kept.names) + 1), 1)
-    for batch in batches:
-        rows = rows_of(batch)
-        for first in range(0, rows or 1, step):
-            part = range(start, start + rows)[first : first + step]
-            yield kept.read(part) | {k: column[first : first + step] for k, column in batch.items()}
-        start += rows

@@ -12,12 +12,16 @@ from hepeff.ntuple.specs import Specs, expand, is_lhe
 
 File = RootFile | LheFile
 
+_OPEN_FILES = 2
+
 
 class Chain:
-    """At most two files are open at a time: the model, and the one being read.
+    """Only the model and the last few files that were read stay open.
 
     Attributes
     ----------
+    edges
+        The first entry of each file, and the number of entries.
     model
         The first file with entries. Its branches count as those of the chain.
     """
@@ -27,20 +31,15 @@ class Chain:
         if len({is_lhe(path) for path, _ in found}) > 1:
             msg = "LHE and ROOT files cannot be mixed in one source"
             raise InputError(msg)
-        self.files: list[File] = []
-        has_entries = False
-        for path, tree in found:
-            file = LheFile(path) if is_lhe(path) else RootFile(path, tree)
-            self.files.append(file)
-            if has_entries or not file.entries:
-                file.close()
-            has_entries = has_entries or file.entries > 0
+        self.files: list[File] = [
+            LheFile(path) if is_lhe(path) else RootFile(path, tree) for path, tree in found
+        ]
         self.model = max(self.files, key=lambda file: (file.entries > 0, file.tree is not None))
-        self._edges = [0, *accumulate(file.entries for file in self.files)]
-        self._current = self.model
+        self.edges = [0, *accumulate(file.entries for file in self.files)]
+        self._recent: list[File] = []
 
     def __len__(self) -> int:
-        return self._edges[-1]
+        return self.edges[-1]
 
     def __str__(self) -> str:
         more = len(self.files) - 1
@@ -49,21 +48,22 @@ class Chain:
         )
 
     def close(self) -> None:
-        self.model.close()
-        self._current.close()
+        for file in (self.model, *self._recent):
+            file.close()
 
     def locate(self, entry: int) -> tuple[File, int]:
         """The file that holds an entry, and the entry's number there."""
-        index = min(bisect_right(self._edges, entry), len(self.files)) - 1
-        return self.files[index], entry - self._edges[index]
+        index = min(bisect_right(self.edges, entry), len(self.files)) - 1
+        return self.files[index], entry - self.edges[index]
 
     def read(self, name: str, start: int, stop: int) -> Any:
         pieces = []
         while start < stop:
             file, first = self.locate(start)
-            if file is not self._current and self._current is not self.model:
-                self._current.close()
-            self._current = file
+            if file is not self.model and file not in self._recent:
+                self._recent.append(file)
+                if len(self._recent) > _OPEN_FILES:
+                    self._recent.pop(0).close()
             count = min(stop - start, file.entries - first)
             pieces.append(file.read(name, first, first + count))
             start += count

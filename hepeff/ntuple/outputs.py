@@ -21,6 +21,8 @@ def check_outputs(
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if path.parts and path.parts[0].endswith(":") and len(path.parts[0]) > 2:
             msg = f"{path} is remote; write to a local file, and copy that"
+        elif ".root:" in path.name:
+            msg = f"{path}: an output is a whole file, and its trees have fixed names; drop the ':'"
         elif not path.exists():
             folder = next(parent for parent in path.absolute().parents if parent.exists())
             if folder.is_dir() and os.access(folder, os.W_OK | os.X_OK):

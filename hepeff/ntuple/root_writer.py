@@ -105,6 +105,11 @@ def is_writable(column: Any) -> bool:
     return isinstance(inner, ak.types.NumpyType)
 
 
+def rows_at_a_time(branches: int) -> int:
+    """How many entries of so many branches to copy at once, in bounded memory."""
+    return min(_BASKET_ROWS, _BATCH_BYTES // (8 * branches + 1))
+
+
 def rows_of(columns: Columns) -> int:
     return len(next(iter(columns.values())))
 

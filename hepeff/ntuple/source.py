@@ -2,8 +2,10 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -175,10 +177,21 @@ class Source:
         return Chunk(self._space, self.entry_range(slice(start, stop)))
 
     def chunks(self, size: int = _CHUNK_SIZE, entries: slice | None = None) -> Iterator[Chunk]:
-        """Chunks that cover the entries; one empty chunk if there are none."""
+        """Chunks that cover the entries, each within one file; one empty one if there are none."""
         chosen = self.entry_range(entries)
-        for start in chosen[::size] or [chosen.start]:
-            yield self.chunk(start, min(start + size, chosen.stop))
+        if not chosen:
+            yield self.chunk(chosen.start, chosen.start)
+        for part in self.by_file(chosen):
+            for start in part[::size]:
+                yield self.chunk(start, min(start + size, part.stop))
+
+    def by_file(self, entries: range) -> list[range]:
+        """Cut where a file ends. A chunk across many files would open each for every branch."""
+        edges = {entries.start, entries.stop}
+        for chain in self._chains:
+            first, last = (bisect_left(chain.edges, end) for end in (entries.start, entries.stop))
+            edges.update(chain.edges[first:last])
+        return [range(start, stop) for start, stop in pairwise(sorted(edges))]
 
     def read(
         self,

@@ -79,6 +79,7 @@ def test_outputs_that_cannot_be_files(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for path, reason in [
         (tmp_path, "is a folder"),
+        (tmp_path / "out.root:eff", "fixed names"),
         (tmp_path / "pipe", "not a plain file"),
         (tmp_path / "file/out.root", "a file, not a folder"),
         (Path("memory://store/out.root"), "is remote"),

@@ -112,6 +112,14 @@ def test_damaged_files_are_named(make_tree, damage, reason):
     assert str(path) in str(refusal.value)
 
 
+def test_each_of_many_small_files_is_opened_twice_at_most(make_tree, monkeypatch):
+    paths = [make_tree(f"{i}.root", x=X, y=X, z=X) for i in range(8)]
+    opened, real_open = [], uproot.open
+    monkeypatch.setattr(uproot, "open", lambda f, **k: opened.append(f) or real_open(f, **k))
+    assert len(Source(paths).read(["x", "y", "z"])) == 80
+    assert len(opened) <= 16
+
+
 def test_missing_input(tmp_path):
     for spec, reason in [("*.root", "no file matches"), ("a.root:t", "no such"), ("", "a folder")]:
         with pytest.raises(InputError, match=reason):
