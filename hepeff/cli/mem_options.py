@@ -29,7 +29,7 @@ def _number(text: str, what: str) -> float:
     return value
 
 
-class Numbers(click.ParamType):
+class Numbers(click.ParamType):  # type: ignore[type-arg]
     """`1,2,4`, or `START:STOP:STEP` with both ends, as a tuple."""
 
     name = "A,B,..."
@@ -50,7 +50,7 @@ class Numbers(click.ParamType):
         return tuple(values)
 
 
-class _Scale(click.ParamType):
+class _Scale(click.ParamType):  # type: ignore[type-arg]
     name = "GEV|NAME"
 
     def convert(self, value: Any, param: Parameter, ctx: Context) -> float | str:

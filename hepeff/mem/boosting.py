@@ -111,6 +111,6 @@ def _logistic(x: Floats, is_signal: NDArray[np.bool_], weight: Floats) -> Floats
     def cost(line: Floats) -> tuple[float, Floats]:
         odds = basis @ line
         loss = weight @ (np.logaddexp(0, odds) - is_signal * odds) + line @ line / 2
-        return loss, (weight * (expit(odds) - is_signal)) @ basis + line
+        return float(loss), (weight * (expit(odds) - is_signal)) @ basis + line
 
     return basis @ minimize(cost, np.zeros(2), jac=True).x

@@ -126,7 +126,7 @@ def roc_curve(
     cuts = np.unique(np.concatenate([scores for scores, _ in samples]))[::-1]
     places = [np.searchsorted(-cuts, -scores) for scores, _ in samples]
     (s, s2), (b, b2) = (
-        [np.bincount(place, weights**power, len(cuts)) for power in (1, 2)]
+        [np.bincount(place, weights**power, len(cuts)).astype(float) for power in (1, 2)]
         for place, (_, weights) in zip(places, samples, strict=True)
     )
     signal_passing, background_passing = np.cumsum(s), np.cumsum(b)

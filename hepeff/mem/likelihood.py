@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import polynomial
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hepeff._jit import Floats
 from hepeff.errors import InputError
@@ -92,7 +92,7 @@ def likelihood_scan(
     if not np.all(np.isfinite(sigma) & (sigma > 0)):
         msg = f"the visible cross sections must be positive, not {sigma}: loosen the cuts"
         raise InputError(msg)
-    complete = np.isfinite(table).all(axis=0)
+    complete = np.asarray(np.isfinite(table).all(axis=0))
     weight = event_weights(weights, len(complete), "measured")[complete]
     if np.count_nonzero(weight) < 2 or not weight.sum() > 0:
         msg = f"only {complete.sum()} of {len(complete)} events have a weight at every value"
@@ -100,7 +100,7 @@ def likelihood_scan(
     # So scaled, the weights sum to the effective number of events.
     weight = weight * weight.sum() / (weight @ weight)
     order = np.argsort(grid)
-    grid, relative_error = grid[order], (cross_section_errors / sigma)[order]
+    grid, relative_error = grid[order], (np.asarray(cross_section_errors) / sigma)[order]
     per_event = (table[:, complete] - np.log(sigma)[:, None])[order]
     deviance = -2 * per_event @ weight
 
@@ -131,7 +131,7 @@ def likelihood_scan(
     )
 
 
-def _polynomial_fit(x: Floats, per_event: Floats) -> Floats:
+def _polynomial_fit(x: Floats, per_event: Floats) -> NDArray[np.floating]:
     """The matrix that fits a parabola to values at `x`, or a cubic if the events call for one."""
     if len(x) >= _FITTED_POINTS:
         cubic = np.linalg.pinv(polynomial.polyvander(x, 3))

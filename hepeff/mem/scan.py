@@ -99,6 +99,7 @@ def scan_method(
         failed = np.sum(status == Status.NO_SOLUTION)
         zeros.append(float(failed / max(failed + np.sum(status == Status.GOOD), 1)))
     scored = all(any(has_weight(result, name).any() for name in names) for result in results)
+    found = compare_samples(results[0], results[1], names, yields=yields) if scored else {}
     return ScanRow(
         method=method,
         hypotheses=tuple(names),
@@ -106,5 +107,5 @@ def scan_method(
         time_spreads=(float(spreads[0]), float(spreads[1])),
         total_spread=float(spreads[2]),
         zero_shares=(zeros[0], zeros[1]),
-        discriminants=compare_samples(*results, names, yields=yields) if scored else {},
+        discriminants=found,
     )

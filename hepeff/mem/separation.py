@@ -4,11 +4,12 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import hist
 import numpy as np
 import vector
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hepeff._jit import Floats
 from hepeff.errors import InputError, suggest
@@ -57,12 +58,12 @@ class Discriminant:
         """The cut on the value itself that gives the largest significance."""
         return None if self.significance is None else self.direction * self.significance.best_cut
 
-    def histograms(self) -> tuple[hist.Hist, hist.Hist]:
+    def histograms(self) -> tuple[hist.Hist[Any], hist.Hist[Any]]:
         """Signal and background, of unit sum. The end bins hold the tails and the failures."""
         low, high = bulk(self.signal, self.background)
         bins = int(np.clip(1.3 * np.sqrt(min(len(self.signal), len(self.background))), 10, 50))
 
-        def filled(values: Floats, weights: Floats) -> hist.Hist:
+        def filled(values: Floats, weights: Floats) -> hist.Hist[Any]:
             scored = ~np.isnan(values)
             inside = np.clip(values[scored], low, high - 1e-6 * (high - low))
             empty = hist.new.Reg(bins, low, high, name="value", label=self.label).Weight()
@@ -150,7 +151,7 @@ def feature_branches(names: Sequence[str], hypotheses: Sequence[str]) -> list[st
     return [name for name in names if re.fullmatch(f"({owners})_({kinds})", name)]
 
 
-def has_weight(branches: Branches, hypothesis: str) -> np.typing.NDArray[np.bool_]:
+def has_weight(branches: Branches, hypothesis: str) -> NDArray[np.bool_]:
     """Which events have a weight under this hypothesis."""
     return np.asarray(branches[f"{hypothesis}_status"]) == Status.GOOD
 
@@ -166,7 +167,7 @@ def _features(branches: Branches, hypotheses: Sequence[str]) -> dict[str, Floats
     features = {name: _numbers(branches, name) for name in names if "_fit_" not in name}
     for hypothesis in hypotheses:
         prefix = f"{hypothesis}_fit_"
-        legs = {
+        legs: dict[str, Any] = {
             name[len(prefix) : -2]: vector.array(
                 {part: _numbers(branches, name[:-1] + part) for part in ("px", "py", "pz", "E")}
             )

@@ -166,7 +166,7 @@ def _fit_bin(jets: MatchedJets, pt_min: float, pt_range: tuple[float, float]) ->
         parameters = mixture_parameters(coefficients[..., None], x)
         log_likelihood, slopes = _truncated_mixture(response, lowest, *parameters)
         gradient = steps - (_PRIOR_WIDTH * (slopes @ powers)).ravel()
-        return (0.5 * steps @ steps - log_likelihood) / len(x), gradient / len(x)
+        return float(0.5 * steps @ steps - log_likelihood) / len(x), gradient / len(x)
 
     best = minimize(cost, np.zeros(start.size), jac=True, method="BFGS", options={"gtol": 1e-6})
     return start + _PRIOR_WIDTH * best.x.reshape(start.shape)

@@ -18,6 +18,7 @@ from hepeff.plot.measurement import plot_likelihood
 from hepeff.plot.report import Plot, Section, Table, Verdict
 from hepeff.plot.separation import plot_cut, plot_roc, plot_scan, plot_weights
 
+_Blocks = list[str | Verdict | Table | Plot | Section]
 _IN_GEV = {"mt", "mw", "mz", "mh", "mb", "wt", "ww", "wz", "wh", "ymt", "ymb"}
 
 
@@ -44,7 +45,7 @@ def separation_section(
         )
     height = 1.25 if yields else 1
     curves = {each.label: each.roc for each in found.values()}
-    blocks = [
+    blocks: _Blocks = [
         _verdict(llr, yields),
         merit_table(found),
         _yields_text(yields),
@@ -207,7 +208,7 @@ def scan_section(
         "Times are CPU time per event ± its standard deviation, over both samples. All methods "
         "see the same events, so they differ by less than the errors of AUC and Z suggest."
     )
-    blocks = [*plots, scan_table(rows), text, _yields_text(yields)]
+    blocks: _Blocks = [*plots, scan_table(rows), text, _yields_text(yields)]
     return Section(" against ".join(rows[0].hypotheses), [*blocks, *settings_section(config)])
 
 
@@ -241,7 +242,7 @@ def likelihood_section(
         for value, sigma, deviance in zip(result.values, visible, result.deviance, strict=True)
     ]
     label = f"{parameter} [GeV]" if parameter in _IN_GEV else parameter
-    blocks: list[Verdict | Plot | Table | Section] = [
+    blocks: _Blocks = [
         likelihood_verdict(result, parameter),
         Plot(
             "mem_likelihood",

@@ -1,6 +1,7 @@
 """Figures of how well matrix-element weights separate signal from background."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import mplhep
 import numpy as np
@@ -14,7 +15,7 @@ from hepeff.mem.separation import Discriminant, bulk
 from hepeff.plot.style import axes_or_new, plain_text
 
 SAMPLE_COLOURS = {"Signal": "#1d5fc2", "Background": "#d1342f"}
-_CUT = {"color": "black", "linestyle": "--", "linewidth": 1.5}
+_CUT: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.5}
 _MAX_POINTS = 3000
 
 
@@ -110,6 +111,7 @@ def plot_scan(
     """
     ax = axes_or_new(ax)
     markers = iter("osD^v<>PXph" * len(rows))
+    look: dict[str, Any]
     for row in rows:
         if discriminant not in row.discriminants:
             continue

@@ -52,10 +52,10 @@ def test_best_cut_keeps_ten_background_events():
     assert scan.best_cut == 90
 
 
-def test_events_without_a_weight_fail_or_are_left_out():
+def test_events_without_a_weight_go_to_the_ends_or_are_left_out():
     score = score_with_failures([1, 2, 3, 4], [0, 1, 0, 1], [0, 0, 2, 2])
-    np.testing.assert_array_equal(score, [1, -np.inf, -np.inf, np.nan])
-    assert roc_curve(score, [0.0]).auc == pytest.approx(1 / 3)
+    np.testing.assert_array_equal(score, [1, -np.inf, np.inf, np.nan])
+    assert roc_curve(score, [0.0]).auc == pytest.approx(2 / 3)
     with pytest.raises(InputError, match="none of the 1 background events"):
         roc_curve(score, [np.nan])
 

@@ -128,7 +128,8 @@ class EventReader:
     def read(self, chunk: Chunk) -> Iterator[tuple[ak.Array, NDArray[np.bool_]]]:
         """The events and whether each passes the cuts: as measured, then for each variation."""
         stored = self._objects.read(chunk)
-        good, factors = None, [1.0] * (1 + len(self._variations))
+        good = None
+        factors: list[Any] = [1.0] * (1 + len(self._variations))
         if self.is_generated:
             smear = self._options.smear
             events = generator_events(stored.particles, smear=smear, seed=self._seed, units="GeV")

@@ -42,12 +42,13 @@ def common_config(sources: Sequence[Source], also: Sequence[str] = ()) -> dict[s
 
     Files are refused if their hypotheses, settings or the parts named in `also` differ.
     """
-    configs = {}
+    configs: dict[str, dict[str, Any]] = {}
     for path in (path for source in sources for path in source.paths):
         with suppress(InputError):
             if (record := read_provenance(path))["command"] == "mem run":
                 configs[path] = record["config"]
-    first, reference = next(iter(configs.items()), ("", {}))
+    first = next(iter(configs), "")
+    reference = configs.get(first, {})
     for path, config in configs.items():
         for part in ("hypotheses", "settings", "transfer", *also):
             if difference := _difference(reference[part], config[part], part):

@@ -138,7 +138,8 @@ def _visible(
     """After the run's own cuts; refuses a run whose cuts a cross section cannot follow."""
     stored, events = config["hypotheses"][name], config["events"]
     hypothesis = Hypothesis.parse(stored["definition"], **stored["set"])
-    cuts = Cuts(**{key: float(value) for key, value in events["cuts"].items()})
+    limits: dict[str, Any] = {key: float(value) for key, value in events["cuts"].items()}
+    cuts = Cuts(**limits)
     topologies = [Topology(process) for process in hypothesis.processes]
     jets = max(len(topology.jets) for topology in topologies)
     problem = None

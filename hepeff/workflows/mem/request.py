@@ -45,7 +45,7 @@ class Physics:
             if (owner := key.rpartition(".")[0]) and owner not in names:
                 msg = f"parameter {key}: no hypothesis is called {owner!r}{suggest(owner, names)}"
                 raise InputError(msg)
-        return [each.replace(**self.parameters_of(each.name)) for each in parsed]
+        return [with_parameters(each, self.parameters_of(each.name)) for each in parsed]
 
     def parameters_of(self, hypothesis: str) -> dict[str, float]:
         """Those set for all hypotheses, overridden by those set for this one."""
@@ -66,6 +66,13 @@ class Physics:
         return [path for name in named if (path := Path(name).expanduser()).exists()]
 
 
+def with_parameters(hypothesis: Hypothesis, parameters: Mapping[str, float]) -> Hypothesis:
+    """As `Hypothesis.replace`, for which a user's key "name" would be no parameter."""
+    return Hypothesis(
+        hypothesis.name, [each.replace(**parameters) for each in hypothesis.processes]
+    )
+
+
 @dataclass(frozen=True)
 class Grid:
     """The values of one parameter at which every hypothesis is weighed as well."""
@@ -84,8 +91,10 @@ class Setup:
         defaults: dict[str, Any] = {"transfer": DEFAULT_RECO_TRANSFER, "recoil": "met"}
         if source.lhe is not None:
             defaults = {"sqrt_s": 2 * math.sqrt(math.prod(source.lhe.beam_energies))}
-        jet_cuts = {k: v for k, v in events.cuts.items() if k in ("jet_pt_min", "jet_eta_max")}
-        settings = Settings(**(defaults | jet_cuts | dict(physics.settings)))
+        jet_cuts: dict[str, Any] = {
+            k: v for k, v in events.cuts.items() if k in ("jet_pt_min", "jet_eta_max")
+        }
+        settings = Settings(**{**defaults, **jet_cuts, **physics.settings})
         self._transfer = load_transfer(settings.transfer)
         # Loaded once, so that workers need not find the file.
         self.settings = dataclasses.replace(
@@ -124,7 +133,7 @@ class Setup:
     def summary(self) -> str:
         """The choices that an analyst should see without asking."""
         settings, reader, cuts = self.settings, self.reader, self.reader.selection
-        recoil = settings.recoil
+        recoil = str(settings.recoil)
         if recoil == "met":
             recoil = f"met ({settings.met_resolution:g} GeV)"
         lines = [

@@ -15,7 +15,7 @@ from hepeff.mem.status import Status
 from hepeff.mem.weights import Columns, weigh
 from hepeff.ntuple import Chunk, Provenance, Source
 from hepeff.workflows.mem.events import EventOptions
-from hepeff.workflows.mem.request import Grid, Physics, Setup
+from hepeff.workflows.mem.request import Grid, Physics, Setup, with_parameters
 
 TREE = "mem"
 
@@ -28,7 +28,7 @@ class _Task:
     def __init__(self, setup: Setup, variations: Sequence[str], grid: Grid | None) -> None:
         self._setup, self._variations, self._grid = setup, variations, grid
         self._points = [
-            [hypothesis.replace(**{grid.parameter: value}) for hypothesis in setup.hypotheses]
+            [with_parameters(each, {grid.parameter: value}) for each in setup.hypotheses]
             for value in (grid.values if grid else ())
             if grid
         ]
@@ -109,7 +109,7 @@ def run_files(
         expressions=setup.reader.expressions,
         plan=plan,
     )
-    return result and "\n".join([setup.summary(), *_tally(result, setup, job)])
+    return "\n".join([setup.summary(), *_tally(result, setup, job)]) if result else None
 
 
 def _check_names(hypotheses: Sequence[str], variations: Mapping[str, str]) -> None:

@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pytest
+import uproot
+
+from hepeff.mem import load_transfer
+
+MASS_SCAN = "--smear", 0.15, "--grid", "mt=161:185:4", "--method", "integrate", "--precision", 0.1
+NORMALISED = "--transfer", "normalised-gaussian:0.15"
+CUTS = "--jet-pt-min", 35, "--jet-eta-max", 2.4, "--lepton-pt-min", 15, "--lepton-eta-max", 2.4
+
+
+def summary_in(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def samples(weigh, events):
+    return [weigh(events / f"{name}.lhe.gz", "--smear", 0.15) for name in ("tth", "ttbb")]
+
+
+def test_report(mem, samples, tmp_path):
+    signal, background = samples
+    files = "--signal", signal["path"], "--background", background["path"]
+    mem("report", *files, "-o", tmp_path, "--luminosity", 100, "--label", "<b>$x")
+    summary = summary_in(tmp_path)
+    assert summary["llr"]["auc"] == pytest.approx(
+        np.mean(signal["llr"][:, None] > background["llr"])
+    )
+    assert min(summary[name]["auc"] for name in ("llr", "chi", "trees")) > 0.8
+    assert summary["chi"]["direction"] == -1
+    s, b = (
+        100 * 0.025 * sigma * np.mean(sample["llr"] >= summary["llr"]["best_cut"])
+        for sigma, sample in zip((13.45, 723.62), samples, strict=True)
+    )
+    assert summary["llr"]["significance"] == pytest.approx(s / np.sqrt(s + b))
+    assert (tmp_path / "report.html").read_text().count("<img") == 5
+    with uproot.open(tmp_path / "separation.root") as file:
+        assert file["llr/signal"].values().sum() == pytest.approx(1)
+
+
+def test_the_papers_yields_serve_no_other_processes(mem, refusal, samples, tmp_path):
+    files = "--signal", samples[1]["path"], "--background", samples[0]["path"], "--no-trees"
+    options = *files, "--hypotheses", "ttbb,tth", "-o", tmp_path
+    assert "--signal-cross-section" in refusal("report", *options, "--luminosity", 140)
+    mem("report", *options)
+    assert "significance" not in summary_in(tmp_path)["llr"]
+
+
+def test_report_refuses_files_that_do_not_compare(refusal, weigh, samples, events, tmp_path):
+    other = weigh(events / "ttbb.lhe.gz", "--scale", 173, "--entries", ":2")["path"]
+    start = "report", "-o", tmp_path, "--signal", samples[0]["path"], "--background"
+    assert "settings.scale (91.188 and 173.0)" in refusal(*start, other)
+    assert "no matrix-element weights" in refusal(*start, events / "ttbb_reco.root")
+    assert "both as signal and as background" in refusal(*start, samples[0]["path"])
+
+
+def test_scan(mem, events, tmp_path):
+    files = "--signal", events / "tth.lhe.gz", "--background", events / "ttbb.lhe.gz"
+    mem(
+        "scan", *files, "--smear", 0.15, "-n", 12, "--optimizer", "gn_direct_l_rand", "-o", tmp_path
+    )
+    methods = summary_in(tmp_path)["methods"]
+    assert list(methods) == ["maximise", "integrate", "GN_DIRECT_L_RAND"]
+    assert all(row["seconds"]["total"] > 0 and row["llr"]["auc"] > 0.6 for row in methods.values())
+    assert "chi" not in methods["integrate"]
+
+
+def test_fitted_transfer_function_serves_a_run(mem, weigh, events, tmp_path):
+    mem("fit-transfer", events / "tt*_reco.root", "-o", tmp_path, "--name", "mine")
+    fitted, energies = load_transfer(tmp_path / "transfer.json"), np.linspace(40, 140, 11)
+    built_in = load_transfer("delphes-cms").cdf(energies, 90, 0.5, True)
+    assert fitted.cdf(energies, 90, 0.5, True) == pytest.approx(built_in, abs=0.06)
+    options = "--transfer", tmp_path / "transfer.json", "--entries", ":1"
+    assert weigh(events / "tth_reco.root", *options)["tth_status"] == 0
+
+
+def test_describe(mem):
+    assert "ttz_semilep" in mem("describe")
+    assert "h > b3 b4 (mass 120" in mem("describe", "--hypothesis", "tth", "--parameter", "mh=120")
+
+
+def test_cross_section_sums_the_processes(mem):
+    strings = {"plus": "w+ h, w+ > l+ vl", "minus": "w- h, w- > l- vl~"}
+    named = [f"--hypothesis={name}=p p > {text}, h > b b~" for name, text in strings.items()]
+    printed = mem("cross-section", *named, "--hypothesis", "wh", "--precision", 0.01, "--json")
+    plus, minus, both = (row["cross_section_pb"] for row in json.loads(printed))
+    assert both == pytest.approx(plus + minus, rel=0.04)
+    assert plus > 1.2 * minus
+
+
+def test_likelihood_finds_the_top_mass(mem, weigh, events, tmp_path):
+    options = *MASS_SCAN, *NORMALISED, *CUTS, "--min-jets", 2
+    weights = weigh(events / "tt_dilep.lhe.gz", *options, hypotheses=["tt_dilep"])
+    mem("likelihood", weights["path"], "-o", tmp_path)
+    summary = summary_in(tmp_path)
+    assert summary["error"] < 3.5
+    assert abs(summary["best"] - 173) < 2.5 * summary["error"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cure"),
+    [
+        ((), "--grid"),
+        ((*MASS_SCAN, *CUTS), "--transfer normalised-gaussian:0.15"),
+        ((*MASS_SCAN, *NORMALISED), "--jet-pt-min"),
+        ((*MASS_SCAN, *NORMALISED, *CUTS), "--min-jets 2"),
+    ],
+)
+def test_likelihood_refuses_what_would_bias_it(refusal, weigh, events, tmp_path, options, cure):
+    weights = weigh(
+        events / "tt_dilep.lhe.gz", *options, "--entries", ":1", hypotheses=["tt_dilep"]
+    )
+    assert cure in refusal("likelihood", weights["path"], "-o", tmp_path)

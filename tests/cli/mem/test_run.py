@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import uproot
+
+from hepeff.mem import Status
+from hepeff.ntuple import read_provenance
+
+
+def config_of(weights):
+    return read_provenance(weights["path"])["config"]
+
+
+def test_generator_events_take_the_papers_setup(weigh, events):
+    weights = weigh(events / "tth.lhe.gz", "--smear", 0.15, "--entries", ":5")
+    assert weights["llr"] == pytest.approx(weights["tth_logp"] - weights["ttbb_logp"])
+    assert weights["chi"] == pytest.approx(weights["tth_logw"] / weights["ttbb_logw"])
+    assert {"tth_logp_err", "tth_nu1_px", "ttbb_nu2_pz"} < set(weights)
+    settings = config_of(weights)["settings"]
+    assert (settings["transfer"], settings["recoil"]) == ("gaussian:0.15", "none")
+
+
+def test_without_a_neutrino_the_recoil_is_measured(weigh, events):
+    process = "zh=p p > z h, z > mu+ mu-, h > b b~"
+    weights = weigh(events / "zh.lhe.gz", "--smear", 0.15, "--entries", ":20", hypotheses=[process])
+    assert not weights["zh_status"].any()
+    assert config_of(weights)["settings"]["recoil"] == "met"
+
+
+def test_assignments_point_into_the_inputs_jets(weigh, ntuple, reco_event):
+    event = reco_event()
+    soft = {"pt": 12.0, "eta": 0.0, "phi": 0.0, "mass": 1.0, "btag": 1.0, "partonIdx": -1}
+    electron = soft | {key: event[f"Electron_{key}"][0] for key in ("pt", "eta", "phi")}
+    shuffled = event | {
+        f"Jet_{key}": [soft[key], electron[key], *event[f"Jet_{key}"][::-1]] for key in soft
+    }
+    weights = weigh(ntuple(event, shuffled))
+    assert weights["llr"][0] == weights["llr"][1]
+    for leg in ("b1", "b2", "b3", "b4"):
+        first, second = weights[f"tth_{leg}_jet"]
+        assert second == (5 - first if first >= 0 else -1)
+    settings = config_of(weights)["settings"]
+    assert (settings["transfer"], settings["recoil"]) == ("delphes-cms", "met")
+
+
+def test_cuts_skip_events_and_change_no_other(weigh, events):
+    options = events / "tth_reco.root", "--entries", ":25"
+    whole, cut = weigh(*options), weigh(*options, "--cut", "MET_pt>40", "--min-btags", 2)
+    with uproot.open(options[0]) as file:
+        a = file["Events"].arrays(["MET_pt", "Jet_btag", "Jet_eta"], entry_stop=25)
+    tags = np.sum((a.Jet_btag > 0) & (abs(a.Jet_eta) < 2.5), axis=1)
+    passes = ((a.MET_pt > 40) & (tags >= 2)).to_numpy()
+    assert (cut["tth_status"] != Status.NOT_SELECTED).tolist() == passes.tolist()
+    assert (cut["tth_status"] == Status.GOOD).any()
+    assert cut["llr"].tolist() == np.where(passes, whole["llr"], -999).tolist()
+
+
+def test_a_variation_is_a_run_on_scaled_jets(weigh, ntuple, reco_event):
+    event = reco_event(Jet_unc=[0.4] * 4)
+    variations = "--jet-variation", "same=1", "--jet-variation", "up=1+Jet_unc"
+    options = "--method", "integrate", "--precision", 0.02
+    weights = weigh(ntuple(event), *variations, *options, hypotheses=["tth"])
+    assert weights["same_tth_logp"] == weights["tth_logp"]
+    jets = np.array(event["Jet_pt"]) * np.exp(1j * np.array(event["Jet_phi"]))
+    met = event["MET_pt"] * np.exp(1j * event["MET_phi"]) - 0.4 * jets.sum()
+    event |= {name: [1.4 * x for x in event[name]] for name in ("Jet_pt", "Jet_mass")}
+    event |= {"MET_pt": abs(met), "MET_phi": np.angle(met)}
+    scaled = weigh(ntuple(event), *options, hypotheses=["tth"])
+    assert weights["up_tth_logp"] == pytest.approx(scaled["tth_logp"], abs=0.1)
+    assert abs(weights["up_tth_logp"] - weights["tth_logp"]) > 0.3
+
+
+def test_a_grid_point_is_a_run_with_that_parameter(weigh, events):
+    options = events / "tt_dilep.lhe.gz", "--entries", ":4"
+    grid = weigh(*options, "--grid", "mt=170:176:3", hypotheses=["tt_dilep"])
+    pair = weigh(*options, "--parameter", "heavy.mt=176", hypotheses=["heavy=tt_dilep", "tt_dilep"])
+    assert grid["grid_mt"].tolist() == [[170, 173, 176]] * 4
+    assert grid["tt_dilep_grid_logp"][:, 1].tolist() == pair["tt_dilep_logp"].tolist()
+    assert grid["tt_dilep_grid_logp"][:, 2].tolist() == pair["heavy_logp"].tolist()
+
+
+def test_alpha_s_enters_with_its_power(weigh, events):
+    options = events / "tth.lhe.gz", "--entries", ":2"
+    shift = weigh(*options, "--alpha-s", 0.065)["llr"] - weigh(*options)["llr"]
+    assert shift == pytest.approx(2 * np.log(2), abs=0.02)
+
+
+def test_a_plug_in_replaces_the_amplitude_and_is_recorded(weigh, events, tmp_path):
+    plugin = tmp_path / "my model.py"
+    plugin.write_text("def one(*_): return 1.0\ndef ten(*_): return 10.0\n")
+    process = "p p > z h, z > mu+ mu-, h > b b~"
+    hypotheses = [f"{name}={process} @ {plugin}:{name}" for name in ("ten", "one")]
+    weights = weigh(events / "zh.lhe.gz", "--entries", ":3", hypotheses=hypotheses)
+    assert weights["llr"] == pytest.approx(np.log(10), abs=0.01)
+    assert read_provenance(weights["path"])["files"][0]["path"] == str(plugin)
+
+
+def test_dry_run_shows_the_plan(mem, events, tmp_path):
+    config = tmp_path / "run.yaml"
+    config.write_text("hypothesis: [tth, ttbb]\njet_pt_min: 30\nparameter: {mt: 172.5}\n")
+    text = mem(
+        "run", events / "tth_reco.root", "--config", config, "-o", tmp_path / "o.root", "--dry-run"
+    )
+    assert all(words in text for words in ("Jet_btag", "pT > 30", "mass 172.5", "delphes-cms"))
+    assert "partonIdx" not in text
+    assert list(tmp_path.iterdir()) == [config]
+
+
+def test_cms_open_data(weigh, public_file):
+    path = public_file("nanoAOD_2015_CMS_Open_Data_ttbar.root")
+    weights = weigh(path, "--btag", "Jet_btagDeepFlavB>0.3", hypotheses=["tt_semilep", "tth"])
+    assert len(weights["event"]) == 200
+    assert Status.GOOD in weights["tt_semilep_status"]
+    assert set(weights["tth_status"]) <= {Status.WRONG_LEPTONS, Status.TOO_FEW_JETS}
+    assert "Muon_looseId" in config_of(weights)["events"]["ids"]["muons"]
+
+
+def test_other_beams_are_refused(refusal, public_file, tmp_path):
+    path = public_file("pylhe-testfile-sherpa-3.0.1-eejjj.lhe")
+    assert "two protons" in refusal("run", path, "--hypothesis", "tth", "-o", tmp_path / "o.root")
