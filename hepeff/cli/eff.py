@@ -83,8 +83,8 @@ def fit(pair: Any, checks: Any, run: Any, **asked: Any) -> None:
 def closure(model: Path, pair: Any, checks: Any, run: Any) -> None:
     """Test MODEL on other samples, or in other regions.
 
-    Writes summary.json, closure.root and report.html. Names and units are read as in the fit;
-    cuts and weights must be given again.
+    Writes summary.json, closure.root and report.html. Names, cuts and weights that are not given
+    are those of the fit.
     """
     from hepeff.workflows.eff import closure_of_files
 

@@ -19,6 +19,12 @@ from hepeff.errors import InputError
 LONGEST_FORMULA = 2_000_000
 # Far above any score: multiples of it stand in for the score where the fit does not apply.
 _MARK = 1e9
+_ACTIVATIONS = {
+    "linear": "{}",
+    "tanh": "tanh{}",
+    "hyperbola": "sqrt(1+pow({},2))",
+    "square": "pow({},2)",
+}
 _INSTEAD = "export it as a binned map with --bins, or exactly with --format cpp"
 
 
@@ -132,11 +138,10 @@ def _part(part: Part, registers: Sequence[str]) -> str:
         return _series(part.coefficients.reshape(shape), values)
     for layer in part.layers:
         _check_length(values, len(layer.bias))
-        spelling = {"linear": "{}", "tanh": "tanh{}", "hyperbola": "sqrt(1+pow({},2))"}
         sums = (
             weighted(row, values, bias) for row, bias in zip(layer.weights, layer.bias, strict=True)
         )
-        values = [spelling[layer.activation].format(text) for text in sums]
+        values = [_ACTIVATIONS[layer.activation].format(text) for text in sums]
     return values[0]
 
 

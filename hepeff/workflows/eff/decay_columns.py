@@ -84,7 +84,8 @@ class DecayColumns:
         """The branches with the PDG codes of the kaon and of the first lepton."""
         found = []
         for prefix in self.prefixes[0], self.prefixes[2]:
-            names = [f"{prefix}_{ending}" for ending in ("ID", "TRUEID", "pdgId")]
+            stem = re.sub("_TRUEP?$", "", prefix)
+            names = [f"{stem}_{ending}" for ending in ("ID", "TRUEID", "pdgId")]
             present = [name for name in names if name in self.source or self.source.is_blank]
             if not present:
                 msg = (

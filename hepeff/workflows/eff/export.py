@@ -72,7 +72,9 @@ def _map(model: eff.Model, request: ExportRequest) -> export.EfficiencyMap:
     }
     if files.source:
         columns = [*model.variables, *bins]
-        reader = Reading.of(model).reader(files.source, columns, "original", files.prefixes)
+        reading = Reading.of(model)
+        reader = reading.reader(files.source, columns, "original", files.prefixes)
+        files = reading.completed(files, "original", reader)
         sample = reader.read(
             files.cut,
             lambda rows: rows.events(columns, model.decay),

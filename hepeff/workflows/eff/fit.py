@@ -14,9 +14,10 @@ from hepeff.workflows.eff import units
 from hepeff.workflows.eff.labels import axis_labels
 from hepeff.workflows.eff.loading import Loader
 from hepeff.workflows.eff.reader import Reader
-from hepeff.workflows.eff.reading import Naming, Reading, pair_up
+from hepeff.workflows.eff.reading import Reading, SampleReading, pair_up
 from hepeff.workflows.eff.requests import Checks, FitRequest, Role, RunOptions, SamplePair
-from hepeff.workflows.eff.study import Study, model_file, result_files
+from hepeff.workflows.eff.study import RESULT_FILES, Study, model_file
+from hepeff.workflows.report import REPORT
 
 
 def fit_files(
@@ -54,8 +55,7 @@ def closure_of_files(
 ) -> Study | None:
     """Test a model, and write summary.json, closure.root and report.html.
 
-    Names and units are taken over from the fit; cuts and weights, which belong to the samples,
-    are not. Returns None after a dry run.
+    Names, cuts and weights that are not given are those of the fit. Returns None after a dry run.
     """
     model = eff.load(model_path)
     reading, texts = Reading.of(model), [*model.variables, *checks.expressions]
@@ -66,6 +66,7 @@ def closure_of_files(
     }
     # The model knows nothing of the size of a branch that only these checks use.
     _agree_on_unit(readers, texts, reading.unit, reading.sizes)
+    pair = _completed(pair, reading, readers)
     loader = Loader(pair, readers, model.variables, model.decay, checks, reading.unit)
     config = _shared_config(pair, checks, run)
     provenance = Provenance("eff closure", config, pair.sources, [model_path])
@@ -85,31 +86,62 @@ def _open_for_fit(
     pair: SamplePair, request: FitRequest, checks: Checks
 ) -> tuple[dict[Role, Reader], Reading]:
     daughters, texts = request.decay or request.daughters, [*request.variables, *checks.expressions]
-    readers, namings = {}, {}
+    readers = {}
     for role, files in pair.by_role.items():
         if files.source:
-            readers[role] = Reader(files.source, pair_up(daughters, files.prefixes))
+            prefixes = pair_up(daughters, files.prefixes)
+            try:
+                readers[role] = Reader(files.source, prefixes)
+            except InputError as error:
+                msg = f"{error}; --{role}-decay gives the prefixes of this sample alone"
+                raise InputError(msg) from None
             readers[role].needs(texts)
-            namings[role] = Naming(definitions=files.source.definitions, prefixes=files.prefixes)
     in_mev = all(source.units == "MeV" for source in pair.sources.values())
     unit: Literal["GeV", "MeV"] = "MeV" if in_mev else "GeV"
+    sizes = _agree_on_unit(readers, texts, unit, {})
+
+    def as_read(role: Role) -> SampleReading:
+        reader, files = readers.get(role, readers["original"]), pair.by_role[role]
+        return SampleReading(
+            definitions=reader.source.definitions,
+            prefixes=tuple(reader.daughters.values()),
+            cut=files.cut,
+            weight=files.weight,
+            converted=bool(reader.factors),
+        )
+
     return readers, Reading(
         unit=unit,
-        sizes=_agree_on_unit(readers, texts, unit, {}),
+        sizes=sizes,
         daughters=daughters,
-        original=namings["original"],
-        selected=namings.get("selected", namings["original"]),
+        original=as_read("original"),
+        selected=as_read("selected"),
+        passed=pair.passed,
+        event_id=pair.event_id,
         labels=dict(checks.labels),
     )
 
 
+def _completed(pair: SamplePair, reading: Reading, readers: dict[Role, Reader]) -> SamplePair:
+    """With the cuts and weights of the fit, if the samples are given in the same way as there."""
+    has_selected = "selected" in readers
+    if has_selected == (reading.passed is not None):
+        return pair
+    original, selected = (
+        reading.completed(files, role, readers.get(role, readers["original"]))
+        for role, files in pair.by_role.items()
+    )
+    passed = pair.passed or reading.passed
+    return SamplePair(original, selected, passed, pair.event_id or reading.event_id)
+
+
 def _agree_on_unit(
-    readers: dict[Role, Reader], texts: Sequence[str], unit: str, sizes: dict[str, float]
-) -> dict[str, float]:
+    readers: dict[Role, Reader], texts: Sequence[str], unit: str, sizes: dict[str, units.Size]
+) -> dict[str, units.Size]:
     """Convert each source to `unit`, measured against one that is in it; return the sizes there."""
     for reader in readers.values():
         if units.unit_of(reader.source) == unit:
-            sizes = units.typical_sizes(reader, texts) | sizes
+            sizes = units.sizes_in(reader, texts) | sizes
     for reader in readers.values():
         units.convert(reader, texts, unit, sizes)
     return sizes
@@ -122,10 +154,10 @@ def _shared_config(pair: SamplePair, checks: Checks, run: RunOptions) -> dict[st
 def _may_start(
     loader: Loader, provenance: Provenance, run: RunOptions, models: Sequence[str], plan: str
 ) -> bool:
-    paths = [run.output / name for name in (*models, *result_files(run))]
+    paths = [run.output / name for name in (*models, *RESULT_FILES)]
     check_outputs(paths, provenance, force=run.force)
     if run.dry_run:
-        written = ", ".join(map(str, paths))
+        written = ", ".join(str(path) for path in paths if run.report or path.name != REPORT)
         sys.stdout.write(f"{loader.describe()}\n{plan}\nWould write: {written}\n")
     return not run.dry_run
 

@@ -15,8 +15,9 @@ def axis_labels(
 ) -> dict[str, str]:
     """The user's texts, now or in the fit, and symbols with units for hepeff's own names."""
     labels = {}
+    large = [name for name, size in reading.sizes.items() if size.typical > _LARGEST_IN_GEV]
     for name in variables:
-        is_sure = reading.unit == "MeV" or reading.sizes.get(name, 0.0) < _LARGEST_IN_GEV
+        is_sure = reading.unit == "MeV" or name not in large
         labels[name] = axis_label(name, reading.unit if is_sure else None)
     return labels | {
         name: plain_text(text) for name, text in (reading.labels | dict(given)).items()

@@ -1,5 +1,6 @@
 """From the files of both samples to the arrays that `hepeff.eff` takes."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -28,6 +29,9 @@ class Loader:
         checks: Checks,
         unit: str,
     ) -> None:
+        if (pair.selected.source is None) == (pair.passed is None):
+            msg = "give either --selected, or --passed if the selected events are among --original"
+            raise InputError(msg)
         self._pair, self._readers, self._decay, self._checks = pair, readers, decay, checks
         self._columns = list(dict.fromkeys([*variables, *checks.spectators, *checks.slices]))
         self._cuts = {"original": pair.original.cut, "selected": pair.selected.cut}
@@ -54,10 +58,16 @@ class Loader:
         for role, reader in self._readers.items():
             lines += [f"The {role} sample", reader.source.describe(self._needs[role])]
             lines += reader.notes()
+            for served in self._served_by(role):
+                used = {"cut": self._cuts[served], "weight": self._weights[served]}
+                lines += [f"--{served}-{key} {text}" for key, text in used.items() if text]
         return "\n".join(lines)
 
     def load(self, quiet: bool) -> dict[str, Any]:
         """The keyword arguments for the samples that `eff.fit` and `eff.closure` share."""
+        if not quiet:
+            notes = (note for reader in self._readers.values() for note in reader.notes())
+            sys.stderr.writelines(f"{note}\n" for note in notes)
         entries = sum(len(reader.source) for reader in self._readers.values())
         with progress_bar(entries, "read", quiet=quiet) as bar:
             self._samples = {role: self._read(role, bar) for role in self._readers}

@@ -1,5 +1,6 @@
 """How the samples of a fit were read. The model keeps it, so that later commands read alike."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, Self, TypeVar
 
@@ -10,29 +11,34 @@ from hepeff.errors import InputError
 from hepeff.ntuple import Daughters, Source
 from hepeff.workflows.eff import units
 from hepeff.workflows.eff.reader import Reader
-from hepeff.workflows.eff.requests import Role
+from hepeff.workflows.eff.requests import Role, SampleFiles
 
 T = TypeVar("T")
 
 
-class Naming(pydantic.BaseModel):
-    """The definitions of one sample, and the prefixes of its daughters."""
+class SampleReading(pydantic.BaseModel):
+    """How one sample was read. `converted` if it was not in the unit of the model."""
 
     definitions: dict[str, str] = {}
     prefixes: tuple[str, ...] = ()
+    cut: str | None = None
+    weight: str | None = None
+    converted: bool = False
 
 
 class Reading(pydantic.BaseModel):
     """Stored under "reading" in a model's provenance; a model fitted on arrays has the defaults.
 
-    `sizes` are the typical sizes of the branches in `unit`, and `labels` the texts for axes.
+    `sizes` are those of the branches in `unit`, and `labels` the texts for axes.
     """
 
     unit: Literal["GeV", "MeV"] = "GeV"
-    sizes: dict[str, pydantic.PositiveFloat] = {}
+    sizes: dict[str, units.Size] = {}
     daughters: tuple[str, ...] = ()
-    original: Naming = Naming()
-    selected: Naming = Naming()
+    original: SampleReading = SampleReading()
+    selected: SampleReading = SampleReading()
+    passed: str | None = None
+    event_id: tuple[str, ...] = ()
     labels: dict[str, str] = {}
 
     @classmethod
@@ -50,13 +56,13 @@ class Reading(pydantic.BaseModel):
 
         The source's own definitions, and `prefixes`, come before both.
         """
-        namings = (self.original, self.selected)[:: 1 if role == "original" else -1]
-        candidates = [*(naming.prefixes for naming in namings if naming.prefixes), self.daughters]
+        samples = (self.original, self.selected)[:: 1 if role == "original" else -1]
+        candidates = [*(sample.prefixes for sample in samples if sample.prefixes), self.daughters]
         prefixes = prefixes or _first_that_works(candidates, lambda p: Daughters(source, p))
         own = source.definitions
         aliases = {}
         for name in sorted((self.original.definitions | self.selected.definitions).keys() - own):
-            meanings = [naming.definitions.get(name, name) for naming in namings]
+            meanings = [sample.definitions.get(name, name) for sample in samples]
             meaning = _first_that_works([*meanings, name], lambda text: source.branches_of([text]))
             if meaning != name:
                 aliases[name] = meaning
@@ -64,6 +70,23 @@ class Reading(pydantic.BaseModel):
         reader.needs(texts)
         units.convert(reader, texts, self.unit, self.sizes)
         return reader
+
+    def completed(self, files: SampleFiles, role: Role, reader: Reader) -> SampleFiles:
+        """With the fit's cut and weight for that sample, unless others are given."""
+        fitted, taken = getattr(self, role), {}
+        for key in ("cut", "weight"):
+            if getattr(files, key) is None and (text := getattr(fitted, key)):
+                cure = f"the fit had --{role}-{key} {text!r}: give another, or 1 for none"
+                if fitted.converted != bool(reader.factors):
+                    msg = f"{reader.source} is in another unit than the sample in which {cure}"
+                    raise InputError(msg)
+                try:
+                    reader.needs([text])
+                except InputError as error:
+                    msg = f"{error}; {cure}"
+                    raise InputError(msg) from None
+                taken[key] = text
+        return dataclasses.replace(files, **taken)
 
 
 def pair_up(daughters: Sequence[str], prefixes: Sequence[str]) -> dict[str, str]:

@@ -43,11 +43,6 @@ class SamplePair:
     passed: str | None = None
     event_id: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        if (self.selected.source is None) == (self.passed is None):
-            msg = "give either --selected, or --passed if the selected events are among --original"
-            raise InputError(msg)
-
     @property
     def by_role(self) -> dict[Role, SampleFiles]:
         return {"original": self.original, "selected": self.selected}

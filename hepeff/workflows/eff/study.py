@@ -16,15 +16,12 @@ from hepeff.workflows.eff.requests import RunOptions
 from hepeff.workflows.report import REPORT, write_report
 
 _SUMMARY, _HISTOGRAMS = "summary.json", "closure.root"
+RESULT_FILES = (_SUMMARY, _HISTOGRAMS, REPORT)
 _EVENTS_SURVEYED = 20_000
 
 
 def model_file(cross_check: str | None = None) -> str:
     return f"model-{cross_check}.json" if cross_check else "model.json"
-
-
-def result_files(run: RunOptions) -> list[str]:
-    return [_SUMMARY, _HISTOGRAMS, *([REPORT] if run.report else [])]
 
 
 @dataclass(frozen=True)
@@ -76,6 +73,9 @@ class Study:
             write_report(
                 run.output, f"hepeff {self.provenance.command}", [self.section()], run.report
             )
+        else:
+            # An earlier report would describe other results than those beside it.
+            (run.output / REPORT).unlink(missing_ok=True)
         if with_models:
             write_text(run.output / model_file(), self.model.to_json())
             for method, (model, _) in self.cross_checks.items():

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,28 @@ def test_undeclared_mev_throughout_works_but_refuses_gev(bench):
     assert bench.apply("original")["eff"].mean() == pytest.approx(1, abs=0.02)
     bench.write("data", selected)
     assert "MeV" in bench.refusal("eff apply fit/model.json data.root -o out.root")
+
+
+def test_a_corner_of_the_range_is_not_taken_for_another_unit(bench):
+    original, selected = bench.write_pair(2000, 2000)
+    for name, events in {"original": original, "selected": selected}.items():
+        bench.write(name, events | {"x": 1e5 + 2e7 * events["x"]})
+    bench.fit(f"{PAIR} --vars x,y --units MeV")
+    corner = {"x": np.linspace(0.15, 0.25, 50), "y": np.linspace(0.005, 0.02, 50)}
+    in_mev = bench.apply(corner | {"x": 1e6 * corner["x"]})
+    assert not in_mev["status"].any()
+    assert bench.apply(corner)["eff"] == pytest.approx(in_mev["eff"])
+    alone = bench.apply({"x": [0.25], "y": [0.02]}, "--units GeV")
+    assert alone["eff"] == pytest.approx(in_mev["eff"][-1:])
+
+
+def test_closure_takes_over_the_cuts_and_weights_of_the_fit(bench):
+    events = bench.box(3000)
+    bench.write("original", events | {"ok": bench.rng.random(3000) < bench.truth(events)})
+    options = "--passed ok --original-cut 'x<0.7' --original-weight 1+y"
+    fitted = bench.fit(f"--original original.root --vars x,y {options}")
+    bench.run("eff closure fit/model.json --original original.root -o again --no-report")
+    assert json.loads(Path("again/summary.json").read_text())["closure"] == fitted["closure"]
 
 
 def test_definitions_of_the_fit_carry_over(bench):

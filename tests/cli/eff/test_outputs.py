@@ -45,7 +45,9 @@ def test_closure_passes_on_fresh_events_and_fails_for_another_selection(bench):
     bench.write_pair()
     p_values = []
     for output, cut in {"same": "1", "other": "x<0.6 || y>0.3"}.items():
-        bench.run(f"eff closure fit/model.json {PAIR} --selected-cut '{cut}' -o {output} --no-report")
+        bench.run(
+            f"eff closure fit/model.json {PAIR} --selected-cut '{cut}' -o {output} --no-report"
+        )
         p_values.append(json.loads(Path(output, "summary.json").read_text())["closure"]["p_value"])
     assert p_values[0] > 0.002
     assert p_values[1] < 1e-6
@@ -82,7 +84,9 @@ def test_variations_add_up_to_the_error(bench):
 def test_a_model_saved_from_python_is_applied_and_exported(bench):
     events = bench.box(8000)
     bench.write("original", events)
-    model = eff.fit(events, passed=bench.rng.random(8000) < bench.truth(events), variables=["x", "y"])
+    model = eff.fit(
+        events, passed=bench.rng.random(8000) < bench.truth(events), variables=["x", "y"]
+    )
     Path("fit").mkdir()
     model.save("fit/model.json")
     assert np.array_equal(bench.apply("original")["eff"], model(events).eff)
@@ -96,7 +100,9 @@ def test_a_model_saved_from_python_is_applied_and_exported(bench):
     bench.run(f"{export} root --bins x=2:0:1 --bins y=4:0:1 -o map.root")
     with uproot.open("map.root") as file:
         assert file.classnames(cycle=False)["efficiency"] == "TEfficiency"
-        assert file["eff"].values()[1, 0] == pytest.approx(model({"x": [0.75], "y": [0.125]}).eff[0])
+        assert file["eff"].values()[1, 0] == pytest.approx(
+            model({"x": [0.75], "y": [0.125]}).eff[0]
+        )
     assert "original sample" in bench.refusal(f"{export} root --bins x=5 -o other.root")
     assert "N:LOW:HIGH" in bench.refusal(f"{export} root --bins x=five -o other.root")
     assert "is an input" in bench.refusal(f"{export} cpp -o fit/model.json --force")
