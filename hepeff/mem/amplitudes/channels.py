@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from hepeff.mem.amplitudes import colour, model
 from hepeff.mem.amplitudes.currents import Amplitude, Builder
 from hepeff.mem.amplitudes.plan import Plan, make_plan
+from hepeff.mem.amplitudes.size import MAX_TERMS, refuse_size
 from hepeff.mem.amplitudes.subprocesses import Flavours, Tree, list_subprocesses, with_diagrams
 from hepeff.mem.amplitudes.syntax import parse
 from hepeff.mem.amplitudes.waves import Graph
-
-MAX_TERMS = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Channels:
         for initial, final, tree, symmetry, _ in list_subprocesses(self.core, allowed):
             if summed := build(tree):
                 self.trees.add(tree)
-                states = math.prod(builder.spin_states(p) * colour.dimension(p) for p in initial)
+                states = math.prod(model.spin_states(p) * colour.dimension(p) for p in initial)
                 averaged = summed._replace(gram=summed.gram / (states * symmetry))
                 largest = abs(averaged.gram).max()
                 shape = ((averaged.gram / largest).round(11) + 0.0).tobytes()
@@ -68,10 +67,7 @@ class Channels:
     def _spend(self, terms: int) -> None:
         self._terms += terms
         if self._terms > MAX_TERMS:
-            self.core.place.refuse(
-                f"the amplitudes need more than {MAX_TERMS:,} terms; use decay chains, "
-                "fewer jets or definite flavours"
-            )
+            refuse_size(self.core)
 
 
 cached_channels = functools.lru_cache(maxsize=32)(Channels)

@@ -60,10 +60,6 @@ class Builder:
                 self._add(sums, i + j, tensor, (terms,), sign)
         return self._in_colour_basis({key: terms for key, (terms,) in sums.items() if terms})
 
-    def spin_states(self, pdg: int) -> int:
-        massive_vector = not is_fermion(pdg) and abs(pdg) in model.MASS
-        return 1 if pdg == HIGGS else 3 if massive_vector else 2
-
     def _in_colour_basis(self, sums: dict[tuple[int, Tensor], list[Term]]) -> Amplitude | None:
         if not sums:
             return None

@@ -53,6 +53,10 @@ def is_quark(pdg: int) -> bool:
     return abs(pdg) <= 6
 
 
+def spin_states(pdg: int) -> int:
+    return {HIGGS: 1, Z: 3, W: 3}.get(abs(pdg), 2)
+
+
 def three_charges(pdg: int) -> int:
     """The electric charge in thirds."""
     if not is_fermion(pdg):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.diagrams import Diagrams, VertexTable
+from hepeff.mem.amplitudes.size import check_size
 from hepeff.mem.amplitudes.syntax import Particle, Step
 
 MAX_SUBPROCESSES = 20_000
@@ -53,7 +54,9 @@ def list_subprocesses(core: Step, allowed: Callable[[Step], Allowed]) -> list[Su
 def with_diagrams(step: Step, vertices: VertexTable) -> Allowed:
     """The flavours that have a diagram in the Standard Model."""
     incoming = {pair: _representative(step, *pair) for pair in conserving_flavours(step, {})}
-    diagrams = {legs: Diagrams(step, legs, vertices) for legs in set(incoming.values())}
+    distinct = set(incoming.values())
+    check_size(step, distinct)
+    diagrams = {legs: Diagrams(step, legs, vertices) for legs in distinct}
     _select_orders(step, list(diagrams.values()))
     return {pair: diagrams[legs] for pair, legs in incoming.items() if diagrams[legs].ends}
 
@@ -75,8 +78,8 @@ def _combine(
 
 def _select_orders(step: Step, candidates: list[Diagrams]) -> None:
     """Without explicit orders, keep the lowest QED order that any flavour reaches."""
-    orders = [qed for diagrams in candidates for qed, _ in diagrams.ends]
-    if not orders:
+    lowest = min((qed for diagrams in candidates for qed, _ in diagrams.ends), default=None)
+    if lowest is None:
         step.place.refuse(
             "no tree-level diagram of the Standard Model gives this"
             if candidates
@@ -84,7 +87,7 @@ def _select_orders(step: Step, candidates: list[Diagrams]) -> None:
         )
     if not step.orders:
         for diagrams in candidates:
-            diagrams.ends = [end for end in diagrams.ends if end[0] == min(orders)]
+            diagrams.ends = [end for end in diagrams.ends if end[0] == lowest]
 
 
 def conserving_flavours(step: Step, new: Mapping[int, int]) -> Iterator[tuple[Flavours, Flavours]]:

@@ -18,7 +18,7 @@ _SOFT_SCALE = 30.0  # GeV; only where the adaptation starts
 
 @dataclass(frozen=True)
 class Node:
-    """A leg, a resonance, or (with daughters and no width) a group of flat mass."""
+    """A leg, a resonance, or (with daughters and no width) a group with a broad mass."""
 
     legs: tuple[int, ...]
     mass: float = 0.0
@@ -42,12 +42,20 @@ def nest(nodes: Sequence[Node]) -> list[Node]:
         inner = [root for root in roots if set(root.legs) <= set(node.legs)]
         roots = [root for root in roots if root not in inner]
         while len(inner) > 2:
-            inner[-2:] = [Node(inner[-2].legs + inner[-1].legs, daughters=tuple(inner[-2:]))]
+            inner[-2:] = [_group(*inner[-2:])]
         if inner:
             node = Node(node.legs, node.mass, node.width, node.window, tuple(inner))
         roots.append(node)
     # The order must not depend on a scanned mass. The last one balances the others' pT.
-    return sorted(roots, key=lambda root: (bool(root.daughters or root.mass), len(root.legs)))
+    roots.sort(key=lambda root: (root.rapidity_max == math.inf, len(root.legs)))
+    # The momenta of three heavy particles rise together; as a pair's mass that is one variable.
+    while len(roots) > 2 and roots[-2].rapidity_max == math.inf and roots[-2].lightest:
+        roots[-2:] = [_group(*roots[-2:])]
+    return roots
+
+
+def _group(a: Node, b: Node) -> Node:
+    return Node(a.legs + b.legs, daughters=(a, b))
 
 
 def dimensions(roots: Sequence[Node]) -> int:
@@ -117,8 +125,9 @@ class _Event:
         u, low = next(self._numbers), node.lightest
         high = np.maximum(high, low)
         if not node.width:
-            mass = low + u * (high - low)
-            self.weight *= mass * (high - low) / math.pi
+            span = np.log1p((high - low) / _SOFT_SCALE)
+            mass = low + _SOFT_SCALE * np.expm1(u * span)
+            self.weight *= mass * (mass - low + _SOFT_SCALE) * span / math.pi
             return mass
         scale = node.mass * node.width
         first, last = (np.arctan((edge**2 - node.mass**2) / scale) for edge in (low, high))

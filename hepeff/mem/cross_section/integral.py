@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._jit import Floats
 from hepeff.errors import InputError
 from hepeff.mem.cross_section.cuts import Cuts
 from hepeff.mem.cross_section.integrand import Integrand, reachable_peaks
@@ -17,7 +17,7 @@ from hepeff.mem.scales import PartonicDensity
 from hepeff.mem.transfer import Transfer
 
 _BATCH = 8192
-_ADAPTATION = (1, 1, 1, 1, 2, 2, 4)  # batches in each round
+_WARM_UP = (1, 1, 1, 1, 2, 2, 4)  # batches in each round of adaptation before the estimate starts
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def visible_cross_section(
     transfer
         A transfer function. The cuts then act on jet energies smeared by it.
     scale
-        In GeV, with the process's αs (default 91.188); or a name in `scales.SCALES`, with αs running.
+        In GeV (default 91.188), with the process's αs; or a name in `SCALES`, with αs running.
     pdf, sqrt_s
         The name of the PDF set, and the collision energy in GeV (default 13000).
     flavour_filter
@@ -114,8 +114,8 @@ def _integrate(
     integrands = [Integrand(density, cuts, transfer, peaks) for density in densities]
     parts = [_Part(integrands, index, seed) for index in range(len(peaks))]
     while True:
-        value, covariance = sum(p.mean for p in parts), sum(p.covariance for p in parts)
-        assert isinstance(value, np.ndarray) and isinstance(covariance, np.ndarray)
+        value = np.sum([part.mean for part in parts], axis=0)
+        covariance = np.sum([part.covariance for part in parts], axis=0)
         is_precise = covariance[middle, middle] <= (precision * value[middle]) ** 2
         if is_precise or sum(part.points for part in parts) >= max_points:
             return value, covariance
@@ -123,33 +123,35 @@ def _integrate(
 
 
 class _Part:
-    """One cube. The points on which its grid is adapted do not enter the estimate."""
+    """One cube. Every batch is unbiased on its own grid, so the grid can keep adapting."""
 
     def __init__(self, integrands: Sequence[Integrand], index: int, seed: int) -> None:
         self._integrands, self._index = integrands, index
         self._rng = np.random.default_rng([abs(seed), index])
         self._grid = Grid(integrands[0].dimensions[index])
-        middle = integrands[len(integrands) // 2]
-        for batches in _ADAPTATION:
-            values, bins = zip(*(self._draw([middle]) for _ in range(batches)), strict=True)
-            self._grid.refine(np.hstack(bins), np.hstack(values)[0])
+        for batches in _WARM_UP:
+            for _ in range(batches):
+                self._draw([integrands[len(integrands) // 2]])
+            self._grid.refine()
         self.points = 0
         self._sums, self._products = np.zeros(len(integrands)), np.zeros((len(integrands),) * 2)
-        for _ in range(_ADAPTATION[-1]):
+        for _ in range(_WARM_UP[-1]):
             self.sample()
 
     def sample(self) -> None:
-        values, _ = self._draw(self._integrands)
+        values = self._draw(self._integrands)
         self.points += _BATCH
         self._sums += values.sum(axis=1)
         self._products += values @ values.T
         self.mean = self._sums / self.points
-        self.covariance = (
-            self._products / self.points - np.outer(self.mean, self.mean)
-        ) / self.points
+        spread = self._products / self.points - np.outer(self.mean, self.mean)
+        self.covariance = spread / self.points
+        if self.points.bit_count() == 1 and self.points >= _WARM_UP[-1] * _BATCH:
+            self._grid.refine()
 
-    def _draw(self, integrands: Sequence[Integrand]) -> tuple[Floats, Ints]:
+    def _draw(self, integrands: Sequence[Integrand]) -> Floats:
         cube, weight, bins = self._grid.draw(self._rng, _BATCH)
         smearing = self._rng.integers(2**63)
         values = [each(self._index, cube, np.random.default_rng(smearing)) for each in integrands]
-        return weight * np.array(values), bins
+        self._grid.record(bins, weight * values[len(values) // 2])
+        return weight * np.array(values)

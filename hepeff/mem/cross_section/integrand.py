@@ -1,5 +1,7 @@
 """The cross section as a sum of integrals over unit cubes, one for each set of resonances."""
 
+import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,12 +18,13 @@ _PICOBARN = 0.3893793721e9  # in 1 / GeV²
 # A parton below this fraction of the pT cut is taken never to be measured above it.
 _SOFTEST = 0.25
 _MAX_PARTS = 200
+_COLLINEAR = 0  # in place of a particle: two legs that a gluon or photon may have split into
 
 Peaks = tuple[tuple[tuple[int, ...], int], ...]
 
 
 def reachable_peaks(process: Process, cuts: Cuts) -> list[Peaks]:
-    """The sets of unnamed resonances, without those that cannot come near their mass."""
+    """The sets of unnamed resonances that can come near their mass, and of collinear pairs."""
 
     def is_reachable(legs: tuple[int, ...], pdg: int) -> bool:
         mass, width = process.pole(pdg)
@@ -32,6 +35,15 @@ def reachable_peaks(process: Process, cuts: Cuts) -> list[Peaks]:
     found = process.peaks()
     reachable = {peak for peak in frozenset().union(*found) if is_reachable(*peak)}
     parts = sorted({tuple(sorted(peaks & reachable)) for peaks in found})
+    hard = [i for i, leg in enumerate(process.legs) if leg.mother < 0 and kind_of(leg)]
+    for peaks, (a, b) in itertools.product(parts[:], itertools.combinations(hard, 2)):
+        is_free = not any(a in legs or b in legs for legs, _ in peaks)
+        if (
+            is_free
+            and kind_of(process.legs[a]) == kind_of(process.legs[b])
+            and len(process.legs) > 2
+        ):
+            parts.append((*peaks, ((a, b), _COLLINEAR)))
     if len(parts) > _MAX_PARTS:
         msg = (
             f"{process.string!r} has {len(parts)} sets of resonances, and a cross section takes "
@@ -42,7 +54,7 @@ def reachable_peaks(process: Process, cuts: Cuts) -> list[Peaks]:
 
 
 class Integrand:
-    """Each part takes the share of the integrand that its own Breit-Wigner factors claim."""
+    """Each part takes the share of the integrand that the heights of its own peaks claim."""
 
     def __init__(
         self,
@@ -84,9 +96,14 @@ class Integrand:
         heights = {}
         for peak in {peak for peaks in self._peaks for peak in peaks}:
             e, x, y, z = momenta[[2 + leg for leg in peak.legs]].sum(axis=0)
-            offset = (e * e - x * x - y * y - z * z) / peak.mass**2 - 1
-            heights[peak] = 1 / (offset**2 + (peak.width / peak.mass) ** 2)
-        claims = [np.prod([heights[peak] for peak in peaks], axis=0) for peaks in self._peaks]
+            s = e * e - x * x - y * y - z * z
+            if peak.mass:  # the density with which the part samples s / m²
+                width = peak.width / peak.mass
+                heights[peak] = width / math.pi / ((s / peak.mass**2 - 1) ** 2 + width**2)
+            else:  # about (1.4 / ΔR)⁴
+                pts = [np.hypot(*momenta[2 + leg, 1:3]) for leg in peak.legs]
+                heights[peak] = (2 * pts[0] * pts[1] / s) ** 2
+        claims = [math.prod(heights[peak] for peak in peaks) for peaks in self._peaks]
         return claims[part] / sum(claims)
 
 
