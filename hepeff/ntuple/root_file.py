@@ -144,16 +144,7 @@ class RootFile:
             return {}
         with reading(str(self)):
             tree = self._top[self.tree]
-            if not isinstance(tree, uproot.TTree):
-                return _fields(tree)
-            found: dict[str, Any] = {}
-            by_depth = sorted(tree.items(), key=lambda item: item[0].count("/"))
-            for path, branch in by_depth:
-                found.setdefault(branch.name, branch)
-                found.setdefault(branch.name.partition("[")[0], branch)
-                if "." not in branch.name:
-                    found.setdefault(path.replace("./", ".").replace("/", "."), branch)
-            return found
+            return _by_name(tree) if isinstance(tree, uproot.TTree) else _fields(tree)
 
     @property
     def names(self) -> list[str]:
@@ -198,6 +189,22 @@ class RootFile:
                 self._caches[branch] = _cache_for(self._branches[branch], self.entries)
             array = self._caches[branch].read(start, stop)
             return _simplest(array[tuple(members)]) if members else array
+
+
+def _by_name(tree: Any) -> dict[str, Any]:
+    """Outer branches come first. A member is also found with all its parents, as `a.b.c`."""
+    found: dict[str, Any] = {}
+    level = [(branch.name.rstrip("."), branch) for branch in tree.branches]
+    while level:
+        for dotted, branch in level:
+            for name in (branch.name, dotted, dotted.partition("[")[0]):
+                found.setdefault(name, branch)
+        level = [
+            (f"{dotted}.{member.name.removeprefix(branch.name.rstrip('.') + '.')}", member)
+            for dotted, branch in level
+            for member in branch.branches
+        ]
+    return found
 
 
 def _fields(ntuple: Any) -> dict[str, Any]:

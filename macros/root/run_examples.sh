@@ -26,8 +26,8 @@ hadd joined.root shard?.root
 
 draw() { root -l -b -q "$macros/draw_with_friend.C($1)"; }
 # These two print the same sum of weights, which is also RDataFrame's corrected yield.
-draw '"d0/selected.root", "events", "eff.root", "eff", "m12", "eff.weight", "eff.png"'
-draw '"d0/selected.root", "events", "joined.root", "eff", "m12", "eff.weight", "joined.png"'
+draw '"d0/selected.root", "events", "eff.root", "eff", "m12", "hepeff.weight", "eff.png"'
+draw '"d0/selected.root", "events", "joined.root", "eff", "m12", "hepeff.weight", "joined.png"'
 ROOT_INCLUDE_PATH=. root -l -b -q "$macros/rdataframe_with_header.C(\"d0/selected.root\", \"eff.root\")"
-draw "\"$reco\", \"Events\", \"mem.root\", \"mem\", \"mem.llr\",
-      \"event==mem.event && tth_status==0 && ttbb_status==0\", \"llr.png\""
+draw "\"$reco\", \"Events\", \"mem.root\", \"mem\", \"llr\", \
+      \"event==hepeff.event && tth_status==0 && ttbb_status==0\", \"llr.png\""
