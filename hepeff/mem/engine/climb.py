@@ -1,4 +1,4 @@
-"""Climb the cheap integrand from many starts at once, by damped Gauss-Newton steps.
+"""Climb the integrand from many starts at once, by damped Gauss-Newton steps.
 
 The variables are those of the smooth mapping, in units of their widths. The curvature comes from
 what makes the peak narrow: the Breit-Wigners, the jets' resolutions and the missing momentum's.
@@ -18,12 +18,11 @@ from hepeff.mem.lanes.core import LANES
 from hepeff.mem.lanes.primitives import get, put
 from hepeff.mem.phasespace.vectors import total
 
-_DIFFERENCE = 1e-7
-_MOST_STEPS = 24
+_DIFFERENCE = 1e-6
 # A start is done when a step promises less than this in ln w.
-_TOLERANCE = 0.004
+_TOLERANCE = 0.002
 # The curvature that is assumed where nothing narrow constrains a variable.
-_LEAST_DAMPING = 0.1
+_LEAST_DAMPING = 0.05
 
 
 class Summits(NamedTuple):
@@ -52,21 +51,36 @@ class Slope:
         offsets = np.zeros((1, y.shape[1])) if offsets is None else offsets
         return self.term.at_values(self._mapping, *_packed(y, assignment, offsets, self.width))
 
-    def climb(self, y: Floats, assignment: Ints, steps: int = _MOST_STEPS) -> Summits:
+    def heights(
+        self, y: Floats, assignment: Ints, variant: Ints | None, offsets: Floats
+    ) -> tuple[Points, Floats]:
+        """ln w of shape (rows, offsets): exact in each row's variant, or without any, cheap."""
+        points = self.points(y, assignment, offsets)
+        values = points.log_cheap.reshape(len(y), -1)[:, : len(offsets)]
+        if variant is None:
+            return points, values.copy()
+        rows = np.arange(points.log_cheap.size).reshape(len(y), -1)[:, : len(offsets)].ravel()
+        exact = self.term.log_exact(points, rows, variant.repeat(len(offsets)))
+        return points, np.where(values > -np.inf, exact.reshape(values.shape), -np.inf)
+
+    def climb(
+        self, y: Floats, assignment: Ints, variant: Ints | None, steps: int, reach: float
+    ) -> Summits:
+        """A start is dropped once it lies `reach` below the highest; later on, sooner."""
         starts, d = y.shape
-        best = Summits(
-            y.copy(), np.full(starts, -np.inf), *map(np.zeros, [y.shape, *2 * [(starts, d, d)]])
-        )
+        empty = np.zeros(y.shape), np.zeros((starts, d, d)), np.zeros((starts, d, d))
+        best = Summits(y.copy(), np.full(starts, -np.inf), *empty)
         damping, strikes = np.full(starts, 1.0), np.zeros(starts, np.int64)
         stencil = np.vstack([np.zeros(d), _DIFFERENCE * np.eye(d)])
         trial, active, term = y.copy(), np.arange(starts), self.term
         for step in range(steps):
-            points = self.points(trial[active], assignment[active], stencil)
-            slopes = _slopes(points, d, term.model.stand_in, term.detector, term.jet_width)
-            active = _step(active, trial, *slopes, best, damping, strikes, 3.0 + 40.0 / 2**step)
+            own = None if variant is None else variant[active]
+            points, values = self.heights(trial[active], assignment[active], own, stencil)
+            slopes = _slopes(points, values, term.model.stand_in, term.detector, term.jet_width)
+            active = _step(active, trial, *slopes, best, damping, strikes, 0.3 + reach * 0.8**step)
             if not len(active):
                 break
-        best.factor[:] = np.tril(best.curvature) + 0.3 * np.eye(d)
+        best.factor[:] = best.curvature + 0.15 * np.eye(d)
         _factorise(best.factor)
         return best
 
@@ -93,10 +107,10 @@ def _factorise(matrices: Floats) -> None:
 
 @kernel
 def _slopes(
-    points: Points, d: int, tables: StandIn, detector: Detector, jet_width: Floats
+    points: Points, values: Floats, tables: StandIn, detector: Detector, jet_width: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Value, gradient and curvature from groups of packs that begin with d + 1 points."""
-    p, log_cheap, members, poles = points.p, points.log_cheap, tables.members, tables.poles
+    """Value, gradient and curvature from the `values` at each start and a step along each axis."""
+    p, d, members, poles = points.p, values.shape[1] - 1, tables.members, tables.poles
     legs, balancing, resolution = detector.legs, detector.balancing, detector.resolution
     packs, peaks = d // LANES + 1, len(poles)
     starts = len(p) // packs
@@ -114,10 +128,9 @@ def _slopes(
                 put(
                     pulls, (peaks + len(legs) + r, lane), total(p, i, balancing)[1 + r] / resolution
                 )
-        value[n] = centre = log_cheap[n * packs, 0]
+        value[n] = values[n, 0]
         for k in range(d):
-            pack, lane = divmod(k + 1, LANES)
-            gradient[n, k] = (log_cheap[n * packs + pack, lane] - centre) / _DIFFERENCE
+            gradient[n, k] = (values[n, k + 1] - values[n, 0]) / _DIFFERENCE
             if not math.isfinite(gradient[n, k]):
                 value[n] = -math.inf
         for r in range(len(pulls)):
@@ -186,6 +199,6 @@ def _step(
                 move[k] -= curvature[n, j, k] * move[j]
             move[k] /= curvature[n, k, k]
             trial[s, k] += move[k]
-        if (promise > _TOLERANCE or strikes[s]) and best_value[s] > best_value.max() - reach - 2:
+        if (promise > _TOLERANCE or strikes[s]) and best_value[s] > best_value.max() - reach:
             still_active[going], going = s, going + 1
     return still_active[:going]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepeff._jit import Floats
+from hepeff.mem.engine.integrand import Term
 from hepeff.mem.engine.survey import Round, Survey
 from hepeff.mem.phasespace.topology import MAX_INVISIBLE
 
@@ -14,8 +15,8 @@ _POINTS = 2048
 _LEAST_POINTS_PER_ASSIGNMENT = 24
 # The cost of a cheap point over an exact one. It is fixed, so that no result depends on a clock.
 _COST_RATIO = 0.05
-# Exploration ends with a round this precise, or after this many.
-_SETTLED, _MOST_EXPLORING = 0.35, 8
+# Exploration ends with a round this precise, unless the event is strained.
+_SETTLED, _STRAINED = 0.3, 4.0
 
 
 class Integral(NamedTuple):
@@ -27,20 +28,19 @@ class Integral(NamedTuple):
     spread: Floats
 
 
-def explore(survey: Survey) -> list[Round]:
-    """Rounds that find the peaks and fit the proposals; none if nothing fits the event."""
-    points = max(_POINTS, _LEAST_POINTS_PER_ASSIGNMENT * survey.size)
-    rounds: list[Round] = []
-    for _ in range(_MOST_EXPLORING):
-        latest = survey.run(points, 32, focus=0.5)
-        if latest.value > 0:
-            rounds.append(latest)
-            points = max(_POINTS, points // 2)
-        if len(rounds) > 1 and latest.error < _SETTLED:
-            break
-        if latest.error > _SETTLED:
-            survey.widen(1.25)
-    return rounds
+def explore(terms: list[Term], rng: np.random.Generator) -> tuple[Survey, list[Round]]:
+    """Find the peaks and fit the proposals. There are no rounds if nothing fits the event."""
+    points = max(_POINTS, _LEAST_POINTS_PER_ASSIGNMENT * sum(map(len, terms)))
+    survey = Survey(terms, rng, spread=1.15)
+    rounds = [survey.run(points, 64, focus=0.4), survey.run(max(_POINTS, points // 2), 64, 0.4)]
+    if rounds[-1].error > _SETTLED:
+        rounds.append(survey.run(points, 64, focus=0.4))
+    if rounds[-1].error > _SETTLED or survey.strain > _STRAINED:
+        # The best peak may be any assignment's, far out in its tails: search again, and widely.
+        survey = Survey(terms, rng, spread=1.6)
+        rounds.append(survey.run(max(12 * _POINTS, points), 128, focus=0.2))
+        rounds += [survey.run(2 * _POINTS, 64, focus) for focus in (0.15, 0.2, 0.3, 0.4)]
+    return survey, [each for each in rounds if each.value > 0]
 
 
 def integrate(survey: Survey, explored: list[Round], precision: float) -> Integral:
@@ -52,7 +52,7 @@ def integrate(survey: Survey, explored: list[Round], precision: float) -> Integr
     unit = explored[-1].value
     total = cheap_variance = exact_variance = cheap_spread = exact_spread = 0.0
     moments = np.zeros((2, MAX_INVISIBLE, 3))
-    points = _POINTS if precision > 0.015 else 2 * _POINTS
+    points = _POINTS if precision > 0.05 else 2 * _POINTS
     exact, error = 48, math.inf
     for done in range(1, 3 + int(200 / precision**2 / points)):
         latest = survey.run(points, exact, focus=0.85)

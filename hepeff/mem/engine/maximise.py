@@ -12,14 +12,14 @@ from hepeff.mem.engine.optimizers import optimise
 from hepeff.mem.engine.survey import Round, Survey
 from hepeff.mem.lanes.core import LANES
 from hepeff.mem.phasespace.steps import indices
-from hepeff.mem.phasespace.variables import Shape, from_unit_cube
+from hepeff.mem.phasespace.variables import from_unit_cube, plain_shapes
 from hepeff.mem.settings import Settings
 
 # Starts for the climb: how many, how many of one assignment, and how far apart in GeV.
-_STARTS, _STARTS_PER_ASSIGNMENT, _APART = 24, 6, 40.0
-# How far below the best, in ln w, a summit is still evaluated exactly, and still given to NLopt.
-_EXACT_WINDOW, _POLISH_WINDOW = 3.5, 0.7
-_MOST_POLISHED = 3
+_STARTS, _STARTS_PER_ASSIGNMENT, _APART = 48, 8, 30.0
+# How far below the best, in ln w, a point is still a start, climbed exactly, and given to NLopt.
+_START_WINDOW, _EXACT_WINDOW, _POLISH_WINDOW = 14.0, 3.0, 0.15
+_MOST_EXACT, _MOST_POLISHED = 16, 2
 
 
 class Maximum(NamedTuple):
@@ -61,33 +61,41 @@ def maximise(survey: Survey, rounds: list[Round], allowed: Floats) -> Maximum | 
 
 
 def _summits(term: Term, rounds: list[Round], index: int, bonus: Floats) -> list[_Candidate]:
-    """The term's highest local maxima of the stand-in, each in its best variant."""
+    """The term's highest local maxima."""
     highest = []
     for points in (each.draws[index].points for each in rounds):
-        score = (points.log_cheap + bonus[points.assignment, None]).ravel()
-        rows = np.argpartition(-score, 200)[:200] if len(score) > 200 else np.arange(len(score))
-        highest.append((points.momenta(rows), points.assignment[rows // LANES], score[rows]))
+        rows = LANES * np.arange(len(points.p)) + points.log_cheap.argmax(axis=1)
+        score = points.log_cheap.take(rows) + bonus[points.assignment]
+        highest.append((points.momenta(rows), points.assignment, score))
     p, assignment, score = map(np.concatenate, zip(*highest, strict=True))
     p = np.ascontiguousarray(p)
     topology, slope = term.model.topology, Slope(term)
     unseen = indices(topology.invisible if term.lost is None else [*topology.invisible, term.lost])
-    rows = _distinct(p, assignment, _ranked(score, math.inf), unseen, _APART)
+    rows = _distinct(p, assignment, _ranked(score, _START_WINDOW), unseen, _APART)
     if not len(rows):
         return []
+    # A few cheap steps put the starts on the resonances' ridges. The amplitude's spin correlations
+    # then decide which way is up along them.
     assignment = assignment[rows]
-    summits = slope.climb(slope.read(p[rows], assignment), assignment)
-    points = slope.points(summits.y, assignment)
-    rows = _ranked(points.log_cheap[:, 0] + bonus[assignment], _EXACT_WINDOW)
-    rows = _distinct(points.p[..., 0].copy(), assignment, rows, unseen, _APART / 4)
+    y = slope.climb(slope.read(p[rows], assignment), assignment, None, 4, math.inf).y
+    points = slope.points(y, assignment)
+    rows = _ranked(points.log_cheap[:, 0] + bonus[assignment], 2 * _EXACT_WINDOW)
+    rows = _distinct(points.p[..., 0].copy(), assignment, rows, unseen, _APART / 2)
     variants = len(topology.variants)
-    exact = term.log_exact(
-        points, LANES * rows.repeat(variants), np.tile(np.arange(variants), len(rows))
-    )
+    rows, variant = rows.repeat(variants), np.tile(np.arange(variants), len(rows))
+    exact = term.log_exact(points, LANES * rows, variant)
+    # Variants that the amplitude does not tell apart are one hill.
+    chosen = np.unique(exact.round(8), return_index=True)[1]
+    chosen = chosen[_ranked(exact[chosen], _EXACT_WINDOW)[:_MOST_EXACT]]
+    if not len(chosen):
+        return []
+    assignment, variant = assignment[rows[chosen]], variant[chosen]
+    summits = slope.climb(y[rows[chosen]], assignment, variant, 20, _EXACT_WINDOW)
     return [
         _Candidate(
-            own.max(), slope, assignment[row], own.argmax(), summits.y[row], summits.factor[row]
+            summits.value[n], slope, assignment[n], variant[n], summits.y[n], summits.factor[n]
         )
-        for row, own in zip(rows, exact.reshape(-1, variants), strict=True)
+        for n in range(len(chosen))
     ]
 
 
@@ -120,19 +128,17 @@ def _polish(start: _Candidate) -> Maximum:
     axes = np.linalg.inv(start.factor)
     step = 1e-4
     stencil = np.vstack([np.zeros(d), step * axes])
-    rows = np.arange(d + 1)
-    assignment, variant = np.array([start.assignment]), np.full(d + 1, start.variant)
+    assignment, variant = np.array([start.assignment]), np.array([start.variant])
 
     def objective(z: Floats, gradient: Floats) -> float:
-        n = len(gradient) + 1
-        points = slope.points((start.y + z @ axes)[None], assignment, stencil[:n])
-        if not np.isfinite(points.log_cheap).all():
-            return -math.inf
-        values = slope.term.log_exact(points, rows[:n], variant[:n])
+        y = (start.y + z @ axes)[None]
+        (values,) = slope.heights(y, assignment, variant, stencil[: len(gradient) + 1])[1]
         gradient[:] = (values[1:] - values[0]) / step
         return float(values[0])
 
-    z, value = optimise("LD_SLSQP", objective, np.zeros(d), 6.0, tolerance=0.003, budget=20, seed=0)
+    z, value = optimise(
+        "LD_SLSQP", objective, np.zeros(d), 6.0, tolerance=0.0005, budget=30, seed=0
+    )
     points = slope.points((start.y + z @ axes)[None], assignment)
     return _at(points, 0, max(value, start.log_weight), slope.term, start.variant)
 
@@ -141,7 +147,7 @@ def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | Non
     """The paper's procedure: NLopt on the unit cube, for the best assignment and solution at each point."""
     assert settings.optimizer is not None
     assignment, variants = np.arange(len(term)), len(term.model.topology.variants)
-    shapes = np.where(term.mapping.shapes == Shape.POLE, Shape.PEAK, term.mapping.shapes)
+    shapes = plain_shapes(term.mapping.shapes)
     first_lane = np.tile(np.eye(1, LANES), (len(term), 1))
     best: Maximum | None = None
 
@@ -170,7 +176,7 @@ def log_peak_volume(maximum: Maximum) -> float:
     term, slope = maximum.term, Slope(maximum.term)
     assignment = np.array([maximum.assignment])
     y = slope.read(maximum.p[None], assignment)
-    (factor,) = slope.climb(y, assignment, steps=1).factor
+    (factor,) = slope.climb(y, assignment, None, 1, math.inf).factor
     widths = math.sqrt(2 * math.pi) * slope.width[maximum.assignment] / np.diag(factor)
     # A Breit-Wigner holds √π times as much as the Gaussian of its height and curvature.
     tails = math.pi ** ((len(term.model.topology.resonances) - len(term.mapping.unmapped)) / 2)

@@ -23,19 +23,20 @@ _INFLATION = 1.1
 class Proposal:
     """Logistic distributions, mixed by the Cholesky factor of a covariance and shifted."""
 
-    def __init__(self, assignments: int, dimensions: int) -> None:
+    def __init__(self, assignments: int, dimensions: int, spread: float) -> None:
         self._mean = np.zeros((assignments, dimensions))
         self._covariance = np.tile(np.eye(dimensions), (assignments, 1, 1))
-        self._factor = self._covariance.copy()
+        self._factor = spread * self._covariance
         self._experience = np.zeros(assignments)
 
     def draw(self, packs: Ints, rng: np.random.Generator) -> tuple[Floats, Ints, Floats]:
         """So many packs for each assignment: coordinates, assignments and each point's volume."""
         return _draw(packs, rng.random(self._mean.shape), self._mean, self._factor)
 
-    def widen(self, factor: float) -> None:
-        """Search further out for the assignments that have had no solution yet."""
-        self._factor[self._experience == 0] *= factor
+    @property
+    def strain(self) -> Floats:
+        """How far each assignment's bell has moved, as a squared distance."""
+        return (self._mean**2).sum(axis=1)
 
     def adapt(self, t: Floats, packs: Ints, weight: Floats) -> None:
         """Move towards the mean and covariance of a weighted draw."""

@@ -44,20 +44,22 @@ class Round(NamedTuple):
 class Survey:
     """What has been learnt about an event's integrand, in arrays over all terms' assignments.
 
+    Sampling starts `spread` times as wide as the resolutions and resonances.
+
     Attributes
     ----------
     ratio
         The exact integrand over the cheap one.
     """
 
-    def __init__(self, terms: list[Term], rng: np.random.Generator) -> None:
+    def __init__(self, terms: list[Term], rng: np.random.Generator, spread: float) -> None:
         self.terms, self._rng = terms, rng
         stops = np.cumsum([len(term) for term in terms]).tolist()
         self.parts = [
             slice(stop - len(term), stop) for term, stop in zip(terms, stops, strict=True)
         ]
         self.size = stops[-1]
-        self._proposals = [Proposal(len(term), term.mapping.dimensions) for term in terms]
+        self._proposals = [Proposal(len(term), term.mapping.dimensions, spread) for term in terms]
         self._volume, self._points = np.zeros(self.size), np.zeros(self.size)
         self._ratio_sum, self._picks = np.zeros(self.size), np.zeros(self.size)
         self.ratio = np.ones(self.size)
@@ -68,9 +70,10 @@ class Survey:
         integral = self._volume * self.ratio
         return integral / integral.sum()
 
-    def widen(self, factor: float) -> None:
-        for proposal in self._proposals:
-            proposal.widen(factor)
+    @property
+    def strain(self) -> float:
+        """About the χ² that the event's weight has to pay; large where the hypothesis fits badly."""
+        return float(self.shares @ np.concatenate([each.strain for each in self._proposals]))
 
     def run(self, points: int, exact: int, focus: float) -> Round:
         """Sample about this many cheap and exact points, and learn from them.

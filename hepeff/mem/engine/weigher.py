@@ -9,7 +9,6 @@ from hepeff.mem.engine.integrand import Model, Term
 from hepeff.mem.engine.integrate import explore, integrate
 from hepeff.mem.engine.maximise import Maximum, log_peak_volume, maximise, maximise_plainly
 from hepeff.mem.engine.observation import Observation
-from hepeff.mem.engine.survey import Survey
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import PDF
 from hepeff.mem.phasespace.steps import indices, mass_squared
@@ -65,8 +64,7 @@ class Weigher:
         return row | {"status": Status.GOOD}
 
     def _surveyed(self, terms: list[Term], rng: np.random.Generator) -> Row:
-        survey = Survey(terms, rng)
-        rounds = explore(survey)
+        survey, rounds = explore(terms, rng)
         if not rounds:
             return {}
         integrating = self._settings.method == "integrate"

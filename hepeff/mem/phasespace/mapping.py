@@ -101,7 +101,7 @@ class Mapping:
             if family > resonances[resonance.mother].mass:
                 width = resonance.mass / 5  # As in h > w+ w-: one of them is far off its shell.
         name = f"m²({self.topology.resonance_names[index]})"
-        shape = Shape.POLE if exact and width < NARROW_WIDTH else Shape.PEAK
+        shape = Shape.POLE if exact and width < NARROW_WIDTH else Shape.RESONANCE
         return Variable(name, shape, resonance.mass**2, resonance.mass * width)
 
     def _holding(self, neutrinos: set[int]) -> list[int]:

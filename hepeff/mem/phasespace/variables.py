@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from hepeff._jit import Floats, Ints, inlined, kernel
 from hepeff.mem.lanes.core import LANES
-from hepeff.mem.lanes.functions import exp
+from hepeff.mem.lanes.functions import clip, exp
 from hepeff.mem.lanes.primitives import Lanes, get, lanes, put
 
 
@@ -20,7 +20,8 @@ class Shape(IntEnum):
     PEAK = 1  # centre + width sinh(πt/2): turns a Breit-Wigner into a bell of unit variance
     POSITIVE = 2  # centre exp(width t)
     BOUNDED = 3  # within centre ± width
-    POLE = 4  # a peak so narrow that it is integrated by hand; it has no coordinate
+    RESONANCE = 4  # a peak with fatter tails, where the decay's own growth cancels the Breit-Wigner
+    POLE = 5  # a resonance so narrow that it is integrated by hand; it has no coordinate
 
 
 class Variable(NamedTuple):
@@ -36,6 +37,8 @@ class Variable(NamedTuple):
 
 # Takes a logistic distribution of unit variance to a flat one.
 LOGISTIC_SLOPE = math.pi / math.sqrt(3)
+# With these, one point in sixty lies over a hundred widths above a resonance.
+_UPPER_TAIL, _LOWER_TAIL = 1.2, 0.3
 
 
 @kernel
@@ -64,10 +67,13 @@ def _stretched(t: Lanes, shape: int, centre: float, width: float) -> tuple[Lanes
     """(x - centre) / width, and its derivative."""
     if shape == Shape.LINEAR.value:
         return t, lanes(1.0)
-    if shape == Shape.PEAK.value:
-        rising = exp(math.pi / 2 * t)
-        falling = 1.0 / rising
-        return 0.5 * (rising - falling), math.pi / 4 * (rising + falling)
+    if shape in (Shape.PEAK.value, Shape.RESONANCE.value):
+        above = below = lanes(0.0)
+        if shape == Shape.RESONANCE.value:
+            above, below = clip(t - 1.0, 0.0, 1e3), clip(-1.0 - t, 0.0, 1e3)
+        rising = exp(math.pi / 2 * t + _UPPER_TAIL * above * above - _LOWER_TAIL * below * below)
+        slope, falling = math.pi / 4 + _UPPER_TAIL * above + _LOWER_TAIL * below, 1.0 / rising
+        return 0.5 * (rising - falling), slope * (rising + falling)
     if shape == Shape.POSITIVE.value:
         rising = exp(width * t)
         return centre / width * (rising - 1.0), centre * rising
@@ -75,6 +81,11 @@ def _stretched(t: Lanes, shape: int, centre: float, width: float) -> tuple[Lanes
     return 2.0 * u - 1.0, 2 * LOGISTIC_SLOPE * u * (1.0 - u)
 
 
+def plain_shapes(shapes: Ints) -> Ints:
+    """With every resonance as the paper has it: a variable, shaped as a Breit-Wigner."""
+    return np.where(shapes >= Shape.RESONANCE, Shape.PEAK, shapes)
+
+
 def from_unit_cube(u: Floats, shapes: Ints) -> Floats:
-    """Coordinates by the inverse cumulative Breit-Wigner for masses, and Gaussian for the rest."""
+    """Coordinates by the inverse cumulative Breit-Wigner for peaks, and Gaussian for the rest."""
     return np.where(shapes == Shape.PEAK, np.log(np.tan(np.pi / 2 * u)) * 2 / np.pi, ndtri(u))

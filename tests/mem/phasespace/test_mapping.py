@@ -109,7 +109,7 @@ def unpacked(packs):
 
 
 def integral(mapping, **options):
-    rng, proposal = np.random.default_rng(1), Proposal(1, len(mapping.variables))
+    rng, proposal = np.random.default_rng(1), Proposal(1, len(mapping.variables), 1.0)
     sizes = [5_000] * 6 + [100_000] * 6
     return np.mean([sample(mapping, proposal, n, rng, **options)[3] for n in sizes][6:])
 
@@ -152,14 +152,16 @@ def test_block_gives_the_plain_integral(string, lost, letter, balanced):
 @pytest.mark.parametrize("lost", [None, 2, 4])
 def test_smooth_mapping_inverts(lost):
     mapping = Mapping(Topology(Process(SEMILEPTON)), balanced=False, lost=lost, smooth=True)
-    x, p, _, _ = sample(mapping, Proposal(1, len(mapping.variables)), 96, np.random.default_rng(2))
+    x, p, _, _ = sample(
+        mapping, Proposal(1, len(mapping.variables), 1.0), 96, np.random.default_rng(2)
+    )
     np.testing.assert_allclose(mapping.read(p), x, rtol=1e-6, atol=1e-6)
 
 
 def test_block_d_gives_all_roots_on_the_requested_masses():
     topology = Topology(Process(DILEPTON))
     mapping = Mapping(topology, balanced=True)
-    x, p, origin, _ = sample(mapping, Proposal(1, 6), 20_000, np.random.default_rng(3))
+    x, p, origin, _ = sample(mapping, Proposal(1, 6, 1.0), 20_000, np.random.default_rng(3))
     assert set(np.bincount(origin)) == {0, 2, 4}
     np.testing.assert_allclose(p[:, :, 1:3].sum(axis=1), 0, atol=1e-8)
     for name, resonance in zip(topology.resonance_names, topology.resonances, strict=True):
