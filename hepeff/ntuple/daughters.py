@@ -16,8 +16,8 @@ class Daughters:
 
     For the prefix `K`: `K_PX/PY/PZ/PE` (DecayTreeTuple), `K_px/py/pz/E`, `K_pt/eta/phi/mass`,
     a Lorentz vector `K`, or else `K_TRUEP_X/Y/Z/E` (MCDecayTreeTuple). Where a tree has both
-    reconstructed and true momenta the reconstructed ones are taken, as they are in data; define
-    `K_PX` as `K_TRUEP_X`, and so on, to take the others.
+    reconstructed and true momenta the reconstructed ones are taken, as they are in data; the
+    prefix `K_TRUEP` takes the true ones.
     """
 
     def __init__(self, source: Source, prefixes: Sequence[str]) -> None:
@@ -42,16 +42,20 @@ class Daughters:
 def _find(source: Source, prefix: str) -> dict[str, str]:
     if source.is_blank:
         return dict.fromkeys(coordinates.SYSTEMS_4D[0], "0")
-    candidates = coordinates.with_prefix(source, prefix), coordinates.generated(source, prefix)
+    particle = re.sub(r"_TRUEP?_?$", "", prefix)
+    candidates = coordinates.with_prefix(source, prefix), coordinates.generated(source, particle)
     for found in candidates:
         if system := coordinates.complete(found, coordinates.SYSTEMS_4D):
             return system
-    partial = [name for found in candidates for name in found.values()]
-    matches = (re.fullmatch(r"(.+)_(?i:px|pt|truep_x)", name) for name in source.names)
-    hint = suggest(prefix, [match[1] for match in matches if match])
+    matches = (re.fullmatch(r"(.+)_(?i:px|pt|truep_?x)", name) for name in source.names)
+    known = list(dict.fromkeys(match[1] for match in matches if match))
+    if partial := [name for found in candidates for name in found.values()]:
+        hint = f"; it has only {', '.join(partial)}"
+    else:
+        listed = f"; its prefixes are {', '.join(known[:20])}" if known else ""
+        hint = suggest(particle, set(known) - {particle}) or listed
     msg = (
-        f"{source} has no four-momentum for {prefix!r}"
-        f"{', only ' + ', '.join(partial) if partial else ''}: it needs {prefix}_PX/PY/PZ/PE, "
-        f"_TRUEP_X/Y/Z/E, _px/py/pz/E or _pt/eta/phi/mass{'' if partial else hint}"
+        f"{source} has no four-momentum for {prefix!r}, which needs {particle}_PX/PY/PZ/PE, "
+        f"_TRUEP_X/Y/Z/E, _px/py/pz/E or _pt/eta/phi/mass{hint}"
     )
     raise InputError(msg)

@@ -37,12 +37,15 @@ def test_reconstructed_momenta_come_before_true_ones(make_tree):
     columns = {f"K_P{axis}": np.ones(2) for axis in "XYZE"}
     source = Source(make_tree(**columns, **{f"K_TRUEP_{axis}": np.zeros(2) for axis in "XYZE"}))
     assert Daughters(source, ["K"]).expressions == list(columns)
+    assert Daughters(source, ["K_TRUEP"]).expressions == [f"K_TRUEP_{axis}" for axis in "XYZE"]
 
 
 def test_missing_daughters(make_tree):
     source = Source(make_tree(Kplus_PX=np.ones(2), Kplus_PY=np.ones(2)))
     with pytest.raises(InputError, match="did you mean 'Kplus'"):
         Daughters(source, ["Kpls"])
+    with pytest.raises(InputError, match="its prefixes are Kplus"):
+        Daughters(source, ["D0"])
     with pytest.raises(InputError, match="only Kplus_PX, Kplus_PY"):
         Daughters(source, ["Kplus"])
 
