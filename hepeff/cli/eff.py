@@ -8,7 +8,7 @@ import click
 from hepeff.cli import eff_options, options
 
 if TYPE_CHECKING:
-    from hepeff.workflows.eff import Study
+    from hepeff.workflows.eff.study import Study
 
 _METHODS = options.Choice(["auto", "mlp", "xgboost", "legendre", "paper"])
 _model = click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
@@ -68,7 +68,8 @@ def fit(pair: Any, checks: Any, run: Any, **asked: Any) -> None:
 
     Writes model.json, summary.json, closure.root and report.html.
     """
-    from hepeff.workflows.eff import FitRequest, fit_files
+    from hepeff.workflows.eff.fit import fit_files
+    from hepeff.workflows.eff.requests import FitRequest
 
     asked["variables"] = eff_options.joined(asked["variables"])
     request = FitRequest(**{name: value for name, value in asked.items() if value is not None})
@@ -86,7 +87,7 @@ def closure(model: Path, pair: Any, checks: Any, run: Any) -> None:
     Writes summary.json, closure.root and report.html. Names, cuts and weights that are not given
     are those of the fit.
     """
-    from hepeff.workflows.eff import closure_of_files
+    from hepeff.workflows.eff.fit import closure_of_files
 
     _conclude(closure_of_files(model, pair, checks, run), run.output)
 
@@ -119,7 +120,7 @@ def apply(
     Its branches are eff, eff_err, weight (1/eff) and status (0 is good).
     """
     from hepeff.eff import Status
-    from hepeff.workflows.eff import apply_to_files
+    from hepeff.workflows.eff.apply import apply_to_files
 
     loaded, result = apply_to_files(
         model, source, job, prefixes=prefixes or (), variations=variations
@@ -160,7 +161,7 @@ def export(
     The C++ header holds every model exactly. correctionlib holds networks and Legendre series
     exactly, and any model as a map with --bins.
     """
-    from hepeff.workflows.eff import ExportRequest, export_to_file
+    from hepeff.workflows.eff.export import ExportRequest, export_to_file
 
     request = ExportRequest(kind, namespace, dict(bins), original)
     loaded = export_to_file(model, request, output, force)

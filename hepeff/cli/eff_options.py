@@ -30,7 +30,7 @@ def sample(role: str, help: str, *, required: bool) -> Decorator:
         )
         @functools.wraps(function)
         def with_sample(**values: Any) -> Any:
-            from hepeff.workflows.eff import SampleFiles
+            from hepeff.workflows.eff.requests import SampleFiles
 
             cut, weight, prefixes = (
                 values.pop(f"{role}_{key}") for key in ("cut", "weight", "decay")
@@ -62,7 +62,7 @@ def samples(function: Callback) -> Callback:
     )
     @functools.wraps(function)
     def with_pair(original: Any, selected: Any, passed: Any, event_id: Any, **values: Any) -> Any:
-        from hepeff.workflows.eff import SamplePair
+        from hepeff.workflows.eff.requests import SamplePair
 
         return function(pair=SamplePair(original, selected, passed, event_id or ()), **values)
 
@@ -100,7 +100,7 @@ def checks(function: Callback) -> Callback:
     @_assignments("--axis", "labels", "VAR=TEXT", "The label of a variable, with its unit.")
     @functools.wraps(function)
     def with_checks(spectators: Any, slices: Any, regions: Any, labels: Any, **values: Any) -> Any:
-        from hepeff.workflows.eff import Checks
+        from hepeff.workflows.eff.requests import Checks
 
         chosen = Checks(joined(spectators), dict(slices), dict(regions), dict(labels))
         return function(checks=chosen, **values)
@@ -121,7 +121,7 @@ def run(function: Callback) -> Callback:
     @options.quiet
     @functools.wraps(function)
     def with_run(report: Any, no_report: bool, **values: Any) -> Any:
-        from hepeff.workflows.eff import RunOptions
+        from hepeff.workflows.eff.study import RunOptions
 
         names = ("output", "seed", "jobs", "force", "dry_run", "quiet")
         chosen = {name: values.pop(name) for name in names}

@@ -59,9 +59,11 @@ def plot_closure(
     corrected, error = (_over(values, original) for values in _contents(comparison.corrected))
     _points(ratio, edges, corrected, error, CORRECTED)
     ratio.axhline(1, color="black", linewidth=0.8)
-    precise = error < max(0.15, np.nanmedian(np.append(error, 0)) * 2)
-    reach = 1.25 * np.max(np.abs(np.r_[uncorrected[precise], corrected[precise]] - 1), initial=0.04)
-    ratio.set(ylim=(max(0, 1 - reach), 1 + reach))
+    # Nearly empty bins must not set the scale.
+    precise = error < max(0.15, 2 * np.nanmedian(np.append(error, 0)))
+    shown = np.r_[uncorrected[precise], corrected[precise], 0.96, 1.04]
+    margin = 0.15 * np.ptp(shown)
+    ratio.set_ylim(shown.min() - margin, shown.max() + margin)
     ratio.yaxis.set_major_locator(MaxNLocator(4, prune="both", steps=[1, 2, 5]))
 
     pulls = comparison.pulls.values()

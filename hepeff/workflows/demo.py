@@ -8,7 +8,10 @@ from hepeff.jobs import JobOptions
 from hepeff.ntuple import Source, check_outputs
 from hepeff.plot import Section
 from hepeff.samples import true_efficiency
-from hepeff.workflows import eff
+from hepeff.workflows.eff.apply import apply_to_files
+from hepeff.workflows.eff.fit import fit_files
+from hepeff.workflows.eff.requests import Checks, FitRequest, SampleFiles, SamplePair
+from hepeff.workflows.eff.study import RunOptions
 from hepeff.workflows.generate import generate_files
 from hepeff.workflows.mem.demo import DEMO_FILES, mem_demo
 from hepeff.workflows.report import REPORT, ReportOptions, write_report
@@ -34,26 +37,26 @@ def run_demo(
     efficiency, mem = folder / "efficiency", folder / "mem"
     outputs = [*(efficiency / name for name in _EFFICIENCY_FILES), *(mem / n for n in DEMO_FILES)]
     check_outputs([folder / REPORT, *outputs], force=force)
-    run = eff.RunOptions(efficiency, None, seed, jobs, force=True, quiet=quiet)
+    run = RunOptions(efficiency, None, seed, jobs, force=True, quiet=quiet)
     sections = [efficiency_demo(run), mem_demo(mem, jobs, seed, quiet=quiet)]
     write_report(folder, "hepeff demo", sections, report)
     return folder / REPORT
 
 
-def efficiency_demo(run: eff.RunOptions, size: int = 100_000) -> Section:
+def efficiency_demo(run: RunOptions, size: int = 100_000) -> Section:
     """Generate B0 samples, fit and apply their efficiency, and compare it with the true one."""
     folder = run.output
     made = generate_files("b0", size, folder, seed=run.seed, force=True, quiet=run.quiet)
     original, selected = Source(folder / "original.root"), Source(folder / "selected.root")
-    study = eff.fit_files(
-        eff.SamplePair(eff.SampleFiles(original), eff.SampleFiles(selected)),
-        eff.FitRequest(made.variables, generated=made.generated, cross_checks=("legendre",)),
-        eff.Checks(slices={"q2": "paper"}),
+    study = fit_files(
+        SamplePair(SampleFiles(original), SampleFiles(selected)),
+        FitRequest(made.variables, generated=made.generated, cross_checks=("legendre",)),
+        Checks(slices={"q2": "paper"}),
         run,
     )
     assert study, "only a dry run gives none"
     job = JobOptions(folder / "eff.root", force=True, quiet=run.quiet)
-    eff.apply_to_files(folder / "model.json", selected, job)
+    apply_to_files(folder / "model.json", selected, job)
 
     points = made.original[:300]
     truth = true_efficiency("b0", points, trials=300_000, seed=run.seed).eff

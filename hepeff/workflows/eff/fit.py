@@ -15,8 +15,8 @@ from hepeff.workflows.eff.labels import axis_labels
 from hepeff.workflows.eff.loading import Loader
 from hepeff.workflows.eff.reader import Reader
 from hepeff.workflows.eff.reading import Reading, SampleReading, pair_up
-from hepeff.workflows.eff.requests import Checks, FitRequest, Role, RunOptions, SamplePair
-from hepeff.workflows.eff.study import RESULT_FILES, Study, model_file
+from hepeff.workflows.eff.requests import Checks, FitRequest, Role, SamplePair
+from hepeff.workflows.eff.study import RESULT_FILES, RunOptions, Study, model_file
 from hepeff.workflows.report import REPORT
 
 

@@ -4,12 +4,10 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from hepeff.errors import InputError
 from hepeff.ntuple import Source
-from hepeff.workflows.report import ReportOptions
 
 Role = Literal["original", "selected"]
 
@@ -122,19 +120,3 @@ class FitRequest:
         if self.decay and self.daughters:
             msg = "give --decay or --daughters, not both: --decay also names the daughters"
             raise InputError(msg)
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """Where the results go, and how they are made. Of these only `seed` changes a number.
-
-    With `report` None, no report.html is written.
-    """
-
-    output: Path
-    report: ReportOptions | None = field(default_factory=ReportOptions)
-    seed: int = 0
-    jobs: int = 1
-    force: bool = False
-    dry_run: bool = False
-    quiet: bool = False

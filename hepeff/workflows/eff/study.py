@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,7 @@ import numpy as np
 from hepeff import eff
 from hepeff.ntuple import Provenance, write_root, write_text
 from hepeff.plot import Section, Table, efficiency_section
-from hepeff.workflows.eff.requests import RunOptions
-from hepeff.workflows.report import REPORT, write_report
+from hepeff.workflows.report import REPORT, ReportOptions, write_report
 
 _SUMMARY, _HISTOGRAMS = "summary.json", "closure.root"
 RESULT_FILES = (_SUMMARY, _HISTOGRAMS, REPORT)
@@ -22,6 +22,22 @@ _EVENTS_SURVEYED = 20_000
 
 def model_file(cross_check: str | None = None) -> str:
     return f"model-{cross_check}.json" if cross_check else "model.json"
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Where the results go, and how they are made. Of these only `seed` changes a number.
+
+    With `report` None, no report.html is written.
+    """
+
+    output: Path
+    report: ReportOptions | None = field(default_factory=ReportOptions)
+    seed: int = 0
+    jobs: int = 1
+    force: bool = False
+    dry_run: bool = False
+    quiet: bool = False
 
 
 @dataclass(frozen=True)
@@ -138,9 +154,8 @@ class Study:
 
         def folder(text: str) -> str:
             """A name that ROOT accepts, numbered if another text has already given it."""
-            name = (
-                re.sub(r"\W+", "_", text.replace(".", "p"), flags=re.ASCII).strip("_")[:100] or "x"
-            )
+            spelt = re.sub(r"(?<=\d)\.(?=\d)", "p", re.sub(r"-(?=\d)", "m", text))
+            name = re.sub(r"\W+", "_", spelt, flags=re.ASCII).strip("_")[:100] or "x"
             return folders.setdefault(
                 text, f"{name}_{len(folders)}" if name in folders.values() else name
             )
