@@ -135,7 +135,7 @@ def scan(
     from dataclasses import replace
 
     from hepeff.mem.scan import METHODS
-    from hepeff.plot.mem_report import scan_table
+    from hepeff.plot.mem_report import scan_tables
     from hepeff.workflows.mem.scan import scan_files
 
     known = {name.lower(): name for name in METHODS}
@@ -149,7 +149,10 @@ def scan(
     rows = scan_files(
         signal, background, physics, output, methods=[*dict.fromkeys(chosen)], **asked
     )
-    _conclude(scan_table(rows), output)
+    speeds, merits = scan_tables(rows)
+    _print_rows([speeds.columns, *speeds.rows])
+    click.echo()
+    _conclude(merits, output)
 
 
 @mem.command()

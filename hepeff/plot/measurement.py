@@ -46,7 +46,7 @@ def plot_likelihood(
     if likelihood.is_valid:
         low, high = likelihood.best - likelihood.error, likelihood.best + likelihood.error
         result = f"{likelihood.best:.5g} ± {likelihood.error:.2g}"
-        ax.axvspan(low, high, color="#1d5fc2", alpha=0.15, linewidth=0, label=result)
+        ax.axvspan(low, high, ymax=0.8, color="#1d5fc2", alpha=0.15, linewidth=0, label=result)
     ax.set(xlabel=plain_text(label), ylabel=r"$-2\,\Delta\ln L$")
     ax.set_ylim(top=1.3 * ax.get_ylim()[1])
     ax.legend(loc="upper center", ncols=3, columnspacing=1, handlelength=1.2)

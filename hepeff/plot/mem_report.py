@@ -166,25 +166,21 @@ def settings_section(config: Mapping[str, Any]) -> list[Section]:
     return [Section("Hypotheses and settings", [Table(rows)], folded=True)] if rows else []
 
 
-def scan_table(rows: Sequence[ScanRow]) -> Table:
-    """The paper's Table 2, with the separation added."""
-    hypotheses, cells = rows[0].hypotheses, []
+def scan_tables(rows: Sequence[ScanRow]) -> tuple[Table, Table]:
+    """The paper's Table 2, and the numbers of its Fig. 4."""
+    hypotheses, speeds, merits = rows[0].hypotheses, [], []
     for row in rows:
-        times = zip(
-            (*row.times, row.total_time), (*row.time_spreads, row.total_spread), strict=True
-        )
-        cells.append(
-            [
-                row.method,
-                *(f"{1e3 * mean:.1f} ± {1e3 * spread:.1f}" for mean, spread in times),
-                *(f"{100 * share:.2f}" for share in row.zero_shares),
-                *_merits(row.discriminants.get("llr")),
-                *_merits(row.discriminants.get("chi")),
-            ]
-        )
+        means, spreads = (*row.times, row.total_time), (*row.time_spreads, row.total_spread)
+        times = [f"{1e3 * a:.1f} ± {1e3 * b:.1f}" for a, b in zip(means, spreads, strict=True)]
+        speeds.append([row.method, *times, *(f"{100 * share:.2f}" for share in row.zero_shares)])
+        if found := row.discriminants:
+            merits.append([row.method, *_merits(found["llr"]), *_merits(found.get("chi"))])
     heads = [f"{name} [ms]" for name in (*hypotheses, "Total")]
     heads += [f"No {name} weight [%]" for name in hypotheses]
-    return Table(cells, ["Method", *heads, "AUC of llr", "Z of llr", "AUC of χ", "Z of χ"])
+    return (
+        Table(speeds, ["Method", *heads]),
+        Table(merits, ["Method", "AUC of llr", "Z of llr", "AUC of χ", "Z of χ"]),
+    )
 
 
 def scan_section(
@@ -199,7 +195,7 @@ def scan_section(
             partial(_draw_scan, rows, name),
             f"Separation by {label} against the time for both hypotheses. Blue: NLopt's global "
             "algorithms; red: its local ones; black: the default maximiser and the integral.",
-            (1.5, 1.15),
+            (1.55, 1.3),
         )
         for name, label in (("llr", "llr"), ("chi", "the paper's χ"))
         if any(name in row.discriminants for row in rows)
@@ -208,7 +204,7 @@ def scan_section(
         "Times are CPU time per event ± its standard deviation, over both samples. All methods "
         "see the same events, so they differ by less than the errors of AUC and Z suggest."
     )
-    blocks: _Blocks = [*plots, scan_table(rows), text, _yields_text(yields)]
+    blocks: _Blocks = [*plots, *scan_tables(rows), text, _yields_text(yields)]
     return Section(" against ".join(rows[0].hypotheses), [*blocks, *settings_section(config)])
 
 

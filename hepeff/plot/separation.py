@@ -7,6 +7,7 @@ import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
+from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
 from hepeff.mem.discriminants import Roc
@@ -122,12 +123,15 @@ def plot_scan(
         y, error = (scan.best_z, scan.best_z_error) if scan else (roc.auc, roc.auc_error)
         if row.method.startswith(("GN_", "LN_")):
             colour = SAMPLE_COLOURS["Signal" if row.method.startswith("G") else "Background"]
-            look = {"marker": next(markers), "color": colour, "markersize": 8, "alpha": 0.8}
+            look = {"marker": next(markers), "color": colour, "markersize": 10, "alpha": 0.8}
         else:
             marker = "o" if row.method == "integrate" else "*"
             look = {"marker": marker, "color": "black", "markersize": 11 if marker == "o" else 18}
-        ax.errorbar(1e3 * row.total_time, y, error, ls="", elinewidth=0.7, label=row.method, **look)
+        ax.errorbar(1e3 * row.total_time, y, error, ls="", elinewidth=0.5, label=row.method, **look)
         ax.set_ylabel("Significance at the best cut" if scan else "Area under the ROC curve")
     ax.set(xscale="log", xlabel="CPU time per event [ms]")
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1.02), fontsize="xx-small", labelspacing=0.4)
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter("")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1.02), fontsize="x-small", labelspacing=0.3)
     return ax
