@@ -23,7 +23,7 @@ Link = Literal["log", "logit", "identity"]
 FORMAT_VERSION = 1
 # Every block is padded to a multiple of LANES, so that the matrix products treat an event the
 # same wherever it stands: a file gives the same bits whole or in pieces.
-BLOCK, LANES = 1024, 32
+BLOCK, LANES = 4096, 32
 
 
 class Interval(Stored):

@@ -16,7 +16,7 @@ from pydantic import Field, model_validator
 from hepeff._jit import Floats, Ints, kernel
 from hepeff.eff.stored import MAX_WIDTH, Matrix, Register, RegisterMatrix, Stored, Vector, require
 
-Activation = Literal["linear", "tanh", "hyperbola"]
+Activation = Literal["linear", "tanh", "hyperbola", "square"]
 Registers = Annotated[tuple[Register, ...], Field(min_length=1, fail_fast=True)]
 
 
@@ -28,6 +28,8 @@ def activate(z: NDArray[Any], activation: Activation) -> NDArray[Any]:
         z *= z
         z += 1
         np.sqrt(z, out=z)
+    elif activation == "square":
+        z *= z
     return z
 
 

@@ -35,9 +35,9 @@ TINY = 1e-30
 
 
 def _linear(x: list[Floats], c: tuple[float, ...]) -> Floats:
-    total = np.full_like(x[0], c[0])
-    for register, factor in zip(x, c[1:], strict=True):
-        total += factor * register
+    total = c[0] + c[1] * x[0]
+    for register, factor in zip(x[1:], c[2:], strict=True):
+        total += register if factor == 1 else factor * register
     return total
 
 

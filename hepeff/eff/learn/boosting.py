@@ -14,20 +14,18 @@ DEPTH = 4
 
 
 def boost(
-    problem: Problem,
-    axes: Sequence[int],
-    scores: Floats,
-    rate: float,
-    max_trees: int,
-    margin: float,
+    problem: Problem, axes: Sequence[int], scores: Floats, after_networks: bool
 ) -> list[Trees]:
     """Return trees for each member, whose scores on all rows are `scores`, or none at all.
 
-    Member k never learns from fold k. A tree must lower the loss summed over the held-out folds,
-    and all of them together must do so by `margin`.
+    Member k never learns from fold k. The trees must lower the loss summed over the held-out
+    folds. After networks they are there for the sharp edges only: few, and with large steps.
     """
     import xgboost  # Slow to import, and not needed to apply a model.
 
+    rate, max_trees, patience, margin = (
+        (0.4, 40, 2, 3.0) if after_networks else (0.15, 400, 12, 0.0)
+    )
     data = xgboost.QuantileDMatrix(problem.x[list(axes)].T, max_bin=512, nthread=1)
     settings = {
         "max_depth": DEPTH,
@@ -38,7 +36,7 @@ def boost(
         "min_child_weight": float(np.clip(problem.information / 2000, 5, 50)),
         "lambda": 10.0,
         # No split for a gain that chance alone gives among so many candidates.
-        "gamma": 4.0 if margin == 0 else 14.0,
+        "gamma": 14.0 if after_networks else 4.0,
         "nthread": 1,
     }
     boosters = [xgboost.Booster(settings, [data]) for _ in scores]
@@ -51,7 +49,6 @@ def boost(
         return sum(float(test.losses(score[rows]).sum()) for test, score, rows in parts)
 
     losses = [loss()]
-    patience = 3 if margin else 12
     while len(losses) <= max_trees and len(losses) - np.argmin(losses) <= patience:
         for k, booster in enumerate(boosters):
             # Our own derivatives, because XGBoost refuses negative weights.

@@ -8,9 +8,13 @@ import numpy as np
 
 from hepeff._jit import Floats
 from hepeff.eff.learn.boosting import boost
+from hepeff.eff.learn.dense import Layers
 from hepeff.eff.learn.evidence import Architecture, train
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Layer, Network, Part
+
+
+FOLDS = {"auto": 5, "mlp": 4, "xgboost": 4, "legendre": 4, "paper": 2}
 
 
 @dataclass(frozen=True)
@@ -22,27 +26,29 @@ class Plan:
     trees: bool
 
 
-def plan_for(method: str, problem: Problem, variables: int, hidden: Sequence[int] | None) -> Plan:
+def plan_for(method: str, problem: Problem, hidden: Sequence[int] | None) -> Plan:
     """Size the learners by what the samples can determine."""
+    features, size = len(problem.x), problem.information / 100_000
+    given: Layers = tuple((width, "tanh") for width in hidden or ())
     if method == "xgboost":
         return Plan(FOLDS[method], (), trees=True)
     if method == "paper":
-        widths = tuple(hidden or [variables + 10])
-        design = Architecture(widths, "tanh", 25 * len(widths), relevance=False, caution=1.0)
+        design = Architecture(given or ((features + 10, "tanh"),), 30, relevance=False)
         return Plan(FOLDS[method], (design,), trees=False)
-    size = problem.information / 100_000
-    width = int(np.clip(24 * size**0.3, 6, 40))
-    rounds = int(np.clip(22 * size**0.2, 10, 26))
-    smooth = Architecture((width * 3 // 4, max(width // 3, 3)), "hyperbola", rounds * 5 // 4)
-    stepped = Architecture(tuple(hidden or [width]), "tanh", rounds)
-    if method == "mlp":
-        return Plan(FOLDS[method], (stepped,), trees=False)
-    if size < 0.3:
-        smooth = Architecture((width,), "hyperbola", rounds)
-    return Plan(FOLDS[method], (smooth, stepped), trees=True)
 
-
-FOLDS = {"auto": 5, "mlp": 4, "xgboost": 4, "legendre": 4, "paper": 2}
+    # Many features need fewer neurons to combine them, and make each round dearer.
+    thrift = min((8 / features) ** 0.3, 1.0)
+    width = 4 * round(np.clip(6 * size**0.3 * thrift, 2, 8))
+    rounds = round(np.clip(28 * size**0.2 * thrift, 12, 28))
+    caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**2), 0.6, 1.0))
+    # Sums of ridges and of their products suit smooth shapes; tanh suits edges and plateaus.
+    smooth: Layers = ((width, "hyperbola"), (8, "square"))
+    stepped: Layers = ((max(width - 4, 8), "tanh"), (8, "tanh"))
+    if size < 0.2:
+        smooth, stepped = smooth[:1], stepped[:1]
+    shapes = [given or stepped] if method == "mlp" else [smooth, stepped]
+    networks = tuple(Architecture(layers, rounds, caution=caution) for layers in shapes)
+    return Plan(FOLDS[method], networks, trees=method == "auto")
 
 
 def fit_members(
@@ -76,8 +82,7 @@ def fit_members(
     ]
     scores = np.array([problem.score(parts) for parts in members])
     if plan.trees:
-        settings = (0.3, 60, 3.0) if plan.networks else (0.15, 400, 0.0)
-        for fold, trees in enumerate(boost(problem, axes, scores, *settings)):
+        for fold, trees in enumerate(boost(problem, axes, scores, bool(plan.networks))):
             members[fold].append(trees)
             scores[fold] += problem.score([trees])
     advance()
@@ -104,7 +109,7 @@ def _weighted_sum(fits: list[tuple[Network, ...]], shares: Floats, problem: Prob
         bias += share * direct.layers[0].bias
         if share:
             *inner, last = hidden.layers
-            last = Layer(weights=share * last.weights, bias=last.bias, activation="linear")
+            last = Layer(weights=share * last.weights, bias=share * last.bias, activation="linear")
             parts.append(Network(inputs=hidden.inputs, layers=(*inner, last)))
     layer = Layer(weights=weights, bias=bias, activation="linear")
     return [*parts, Network(inputs=problem.registers, layers=(layer,))]

@@ -1,23 +1,29 @@
 """Training a network by Gauss-Newton steps, with its weight decay set by the evidence.
 
-Each round estimates the curvature on a subsample, updates the Gaussian prior of every group of
-weights by MacKay's rule, and takes a few L-BFGS steps on all rows with the damped curvature as
-their preconditioner. With one group for each feature, those that do not matter fade out.
+Each round estimates the curvature on a subsample, updates the prior on the weights, and takes a
+few L-BFGS steps on all rows with the damped curvature as their preconditioner.
 """
 
 from collections import deque
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from hepeff._jit import Floats, Ints
-from hepeff.eff.learn.dense import BLOCK_ROWS, Block, Dense, blocks_of
+from hepeff.eff.learn.dense import Dense, Layers, tiles_of
+from hepeff.eff.learn.dense_kernel import TILE
+from hepeff.eff.learn.prior import Prior
 from hepeff.eff.learn.problem import Problem
-from hepeff.eff.parts import Activation, Network
+from hepeff.eff.parts import Network
+from hepeff.eff.stored import Singles
 
-STEPS_PER_ROUND = 4
+STEPS_PER_ROUND = 8
+ROWS_PER_WEIGHT = 5
 MAX_DAMPING = 300.0
+# A round that gains less log-likelihood than this has changed nothing that the data can see.
+SETTLED = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,76 +32,29 @@ class Architecture:
 
     Attributes
     ----------
+    layers
+        The width and the activation of each hidden layer.
     relevance
-        Give each feature a prior of its own, and a direct path to the output.
+        Give each feature and each weight a prior of its own, and add the direct term.
     caution
         Scales the variance that the evidence asks for. MacKay's rule treats the network as
-        linear in its weights and so lets it grow too flexible; below 1 makes up for that.
+        linear in its weights, and with few events lets it grow too flexible.
     """
 
-    widths: tuple[int, ...]
-    activation: Activation
+    layers: Layers
     rounds: int
     relevance: bool = True
-    caution: float = 0.7
-
-
-class Prior:
-    """A zero-mean Gaussian on every weight, with one width for each group of weights."""
-
-    def __init__(self, net: Dense, design: Architecture, problem: Problem) -> None:
-        features, depth = net.features, len(net.widths)
-        noise = problem.information**-0.5
-        # The groups: first layer by feature, direct term by feature, later layers, biases, constant.
-        self.groups: Ints = np.empty(net.size, np.int64)
-        g = net.split(self.groups)
-        g.hidden[0][:, :-1] = np.arange(features)
-        g.direct[:-1] = features + np.arange(features)
-        for index, matrix in enumerate([*g.hidden[1:], g.output]):
-            matrix[:] = 2 * features + index
-        for bias in (g.hidden[0][:, -1], *g.biases):
-            bias[:] = 2 * features + depth
-        g.direct[-1] = 2 * features + depth + 1
-        later = np.array(net.widths) ** -0.5 * np.array([1.0] * (depth - 1) + [0.3])
-        direct = 3 * noise + 0.02 if design.relevance else 1e-9
-        self.widths = np.r_[[1.5 / features**0.5] * features, [direct] * features, later, 1.5, 2.0]
-        self._free = (
-            np.r_[[True] * features, [design.relevance] * features, [True] * depth, 0, 0] > 0
-        )
-        self._caution = np.full(len(self.widths), design.caution)
-        self._caution[features : 2 * features] = 1.0
-        self._lowest = np.full(len(self.widths), 0.02 * noise)
-        self._features = features
-        self._families = problem.families if design.relevance else np.zeros(features, np.int64)
-        self._pooling = 1.0 if design.relevance else 1e9
-
-    @property
-    def sigma(self) -> Floats:
-        return self.widths[self.groups]
-
-    def update(self, theta: Floats, determined: Floats) -> None:
-        """Set each variance to Σ weight² / Σ how well each weight is determined by the data."""
-        square = self._caution * np.bincount(self.groups, theta**2)
-        count = np.maximum(np.bincount(self.groups, determined), 1e-9)
-        # A feature's few weights say little on their own: borrow from the rest of its family.
-        first, family = slice(self._features), self._families
-        pooled = (
-            np.bincount(family, square[first])[family] / np.bincount(family, count[first])[family]
-        )
-        square[first] += self._pooling * pooled
-        count[first] += self._pooling
-        wanted = np.clip(np.sqrt(square / count), self.widths / 2, self.widths * 2)
-        self.widths = np.where(self._free, np.clip(wanted, self._lowest, 30.0), self.widths)
+    caution: float = 1.0
 
 
 class Descent:
     """L-BFGS on loss plus prior, whose memory outlasts changes of the prior."""
 
-    def __init__(self, net: Dense, theta: Floats, blocks: list[Block]) -> None:
-        self.net, self.theta, self.blocks = net, theta, blocks
-        self.loss, self.gradient = net.loss_and_gradient(theta, blocks)
+    def __init__(self, net: Dense, theta: Floats, tiles: Singles) -> None:
+        self.net, self.theta, self.tiles = net, theta, tiles
+        self.loss, self.gradient = net.loss_and_gradient(theta, tiles)
         self.damping = 30.0
-        self._memory: deque[tuple[Floats, Floats]] = deque(maxlen=8)
+        self._memory: deque[tuple[Floats, Floats]] = deque(maxlen=12)
 
     def _direction(self, gradient: Floats, factor: Floats, sigma: Floats) -> Floats:
         pairs = [(s, y + s / sigma**2) for s, y in self._memory]
@@ -117,7 +76,7 @@ class Descent:
         slope, length = gradient @ direction, 1.0
         while length * slope > 0.02:
             theta = self.theta - length * direction
-            loss, new_gradient = self.net.loss_and_gradient(theta, self.blocks)
+            loss, new_gradient = self.net.loss_and_gradient(theta, self.tiles)
             gain = start - loss - 0.5 * np.sum((theta / sigma) ** 2)
             if gain > 0:
                 change = 1.6 if length < 1 else 0.7 if gain > 0.35 * slope else 1.0
@@ -133,7 +92,8 @@ class Descent:
 
 def _cholesky(curvature: Floats, sigma: Floats, damping: float) -> Floats:
     """Factorise curvature plus prior, in units of the prior's widths."""
-    matrix = curvature * np.multiply.outer(sigma, sigma)
+    matrix = curvature * sigma
+    matrix *= sigma[:, None]
     # The relative term covers the rounding of a curvature summed in single precision.
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + 2e-5) + 1 + damping)
     return dpotrf(matrix, overwrite_a=True)[0]
@@ -143,26 +103,31 @@ def train(
     problem: Problem, rows: Ints, design: Architecture, rng: np.random.Generator
 ) -> tuple[Network, ...]:
     """Fit one network to these rows. Its hidden layers and its direct term add up to the score."""
-    net = Dense(len(problem.x), design.widths, design.activation)
-    prior = Prior(net, design, problem)
+    net = Dense(len(problem.x), design.layers, problem.offset)
+    prior = Prior(net, problem, design.relevance, design.caution)
     theta = rng.normal(size=net.size) * prior.sigma
-    net.split(theta).output[:] *= 0.1
-    net.split(theta).direct[:] = 0.0
-    blocks = blocks_of(problem, rng.permutation(rows))
-    descent = Descent(net, theta, blocks)
-    count = int(np.clip(len(blocks) // 12, 1 + 6 * net.size // BLOCK_ROWS, 24))
-    count = min(count, len(blocks))
-    curvature = np.zeros((net.size, net.size))
+    *_, output, direct = net.split(theta)
+    output *= 0.1
+    output[:, -1] = direct[:] = 0.0
+    tiles = tiles_of(problem, rows)
+    descent = Descent(net, theta, tiles)
+    count = min(max(len(tiles) // 60, ROWS_PER_WEIGHT * net.size // TILE, 8), len(tiles))
+    signs = problem.trials.sum() / np.abs(problem.trials).sum()
+    curvature = np.zeros((net.size, net.size), order="F")
+    quiet_rounds = 0
     for index in range(design.rounds):
-        sample = [blocks[(index * count + i) % len(blocks)] for i in range(count)]
-        renewal = 0.4 if index and count < len(blocks) else 1.0
+        sample = tiles[rng.choice(len(tiles), count, replace=False)]
+        renewal = 0.4 if index and count < len(tiles) else 1.0
         curvature *= 1 - renewal
-        curvature += renewal * len(blocks) / count * net.curvature(descent.theta, sample)
+        curvature += renewal * signs * len(tiles) / count * net.curvature(descent.theta, sample)
         if index >= 2:
             inverse = dtrtri(_cholesky(curvature, prior.sigma, 0.0), overwrite_c=True)[0]
             prior.update(descent.theta, 1 - np.einsum("ij,ij->i", inverse, inverse))
         factor = _cholesky(curvature, prior.sigma, descent.damping)
-        for _ in range(STEPS_PER_ROUND):
-            if descent.step(factor, prior.sigma) == 0:
-                break
+        gain = sum(
+            takewhile(bool, (descent.step(factor, prior.sigma) for _ in range(STEPS_PER_ROUND)))
+        )
+        quiet_rounds = quiet_rounds + 1 if gain < SETTLED and index >= 4 else 0
+        if quiet_rounds == 3:
+            break
     return net.stored(descent.theta, problem.registers)

@@ -1,9 +1,9 @@
 """The feature program of a fit, and the domain in which its model may be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -45,6 +45,18 @@ class Features:
     axes: tuple[int, ...]
     variables: tuple[int, ...]
     domain: tuple[Interval, ...]
+    inputs: int
+
+    def with_cuts(self, cuts: Sequence[tuple[int, float]]) -> Self:
+        """Add one family of features: +1 where a feature is above a cut, and else −1."""
+        steps, registers = list(self.steps), list(self.registers)
+        for index, cut in cuts:
+            above = self.inputs + len(steps)
+            steps.append(Step(op="above", args=(self.registers[index],), constants=(cut,)))
+            steps.append(Step(op="linear", args=(above,), constants=(-1.0, 2.0)))
+            registers.append(above + 1)
+        families = np.r_[self.families, [self.families[-1] + 1] * len(cuts)]
+        return replace(self, steps=tuple(steps), registers=tuple(registers), families=families)
 
     def __call__(self, inputs: Floats) -> tuple[Singles, Flags]:
         """Return the features of the events, and which of them lie in the domain."""
@@ -66,7 +78,7 @@ def design_features(
     `identical` holds each daughter once, alone or with its twins; it is empty without a decay.
     """
     # With the extremes among the examples, every range is that of the whole sample.
-    ends = [*original[:variables].argmin(axis=1), *original[:variables].argmax(axis=1)]
+    ends = [end for x in original[:variables] if np.ptp(x) for end in (x.argmin(), x.argmax())]
     spaced = np.arange(0, original.shape[1], 1 + original.shape[1] // EXAMPLES)
     recipe = Recipe(original[:, np.r_[spaced, np.unique(np.array(ends, np.int64))]])
     used = distinct_variables(recipe, list(range(variables)))
@@ -82,14 +94,14 @@ def design_features(
         families = [distinct_variables(recipe, f) for f in decay_families(frame, list(identical))]
         # These would add nothing, and would break a declared symmetry.
         kept = [register for register in used if not frame.determines(register)]
-    axes = [register for family in families[:2] for register in family]
+    axes = [register for family in reversed(families[:2]) for register in family]
     for register in kept:
         if style == "rich":
             families.append(shapes_of(recipe, register))
         else:
             transform = gaussianised if style == "gaussian" else to_unit_range
             families.append([transform(recipe, register)])
-        axes.append(families[-1][0])
+    axes = [family[0] for family in families[len(families) - len(kept) :]] + axes
 
     chosen = [register for family in families for register in family]
     plain = {family[0] for family in families[len(families) - len(kept) :] if style == "plain"}
@@ -104,6 +116,7 @@ def design_features(
         tuple(chosen.index(register) for register in axes),
         tuple(used),
         tuple(domain),
+        len(original),
     )
 
 

@@ -1,8 +1,8 @@
 """An original sample that is flat in a box need not bring its fluctuations into the fit.
 
 It is replaced by a quasi-random one, which halves the variance when both samples have the same
-size. The replacement keeps the low moments that the real sample has, so that a slope too gentle
-to fail the test of flatness is not mistaken for efficiency.
+size. The replacement keeps those low moments of the real sample that stand out from its noise, so
+that a slope too gentle to fail the test of flatness is not all mistaken for efficiency.
 """
 
 from itertools import combinations
@@ -68,11 +68,14 @@ def is_flat(values: Floats, weights: Floats) -> bool:
 
 
 def quasi_random_twin(values: Floats, size: int, seed: int) -> tuple[Floats, Floats]:
-    """Return Sobol points in the box of `values`, and weights that give them its low moments."""
+    """Return Sobol points in the box of `values`, and weights that give them its clear moments."""
     from scipy.stats import qmc  # Slow to import, and needed only here.
 
     cube = qmc.Sobol(len(values), rng=seed).random_base2(int(np.ceil(np.log2(size)))).T[:, :size]
     single, pairs = _moments(_to_cube(values), np.full(values.shape[1], 1 / values.shape[1]))
+    for moments in (single, pairs):
+        # Nothing is kept below two standard deviations, and nearly all far above.
+        moments *= 1 - 4 / np.maximum(moments**2 * values.shape[1], 4)
     weights = np.ones(size)
     for start in range(0, size, 65_536):
         terms = _polynomials(cube[:, start : start + 65_536])

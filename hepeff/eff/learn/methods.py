@@ -106,15 +106,18 @@ def _classifiers(
     data: Prepared, settings: Settings, jobs: int, progress: Callable[[int, int], object]
 ) -> Fitted:
     table, problem, training = data.table, data.problem, data.training
-    plan = plan_for(settings.method, training, len(data.features.axes), settings.hidden)
+    plan = plan_for(settings.method, training, settings.hidden)
     steps, done = plan.folds * len(plan.networks) + 2, count(1)
     progress(0, steps)
     members, scores = fit_members(
         training, plan, data.features.axes, settings.seed, jobs, lambda: progress(next(done), steps)
     )
     parameters = effective_parameters(training, scores.mean(axis=0), _own(scores, training.fold))
-    # The squared error is parameters / information, in the sample that was fitted.
-    equivalent = parameters * problem.information / training.information
+    # The slope in each variable is always fitted, at half its size or more.
+    parameters = max(parameters, 0.5 * len(data.features.variables), 0.1)
+    parts = [part for member in members for part in member]
+    rng = np.random.default_rng([settings.seed, 1])
+    spread = variations(training, scores.mean(axis=0), parts, INFLATION * parameters, rng)
     if training is not problem:
         scores = np.array([problem.score(parts) for parts in members])
     average = scores.mean(axis=0)
@@ -130,9 +133,6 @@ def _classifiers(
     highest = 1.0 if settings.generated is not None else UNBOUNDED
     recipe.add("clip", recipe.affine(rate, scale), constants=(0.0, highest))
 
-    rng = np.random.default_rng([settings.seed, 1])
-    parts = [part for member in members for part in member]
-    spread = variations(problem, average, parts, INFLATION * equivalent + 1.0, rng)
     if not settings.passed:
         slope = rates * (1 - rates) if table.binomial else rates
         rows = np.flatnonzero(table.total)[:: 1 + len(table) // 100_000]

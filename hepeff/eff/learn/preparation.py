@@ -10,6 +10,7 @@ from hepeff.eff.folds import assign_folds
 from hepeff.eff.learn.features import Features, Style, design_features
 from hepeff.eff.learn.flat_density import is_flat, quasi_random_twin
 from hepeff.eff.learn.holes import empty_boxes
+from hepeff.eff.learn.jumps import find_jumps, with_jumps
 from hepeff.eff.learn.problem import Problem, as_counts, trial_counts
 from hepeff.eff.model import Hole, Interval
 from hepeff.eff.prediction import Status
@@ -47,7 +48,7 @@ def prepare(
     mean: float,
     search: bool,
 ) -> Prepared:
-    """Set up the fit; `search` allows holes and the twin."""
+    """Set up the fit; `search` allows holes, jumps and the twin."""
     fold = assign_folds(table.ids, folds, seed)
     is_original = table.total != 0
     original = table.inputs[:, is_original]
@@ -71,6 +72,13 @@ def prepare(
     )
     twinned = flat and search and original.shape[1] < 3 * successes.sum()
     training = _with_twin(problem, original, features, holes, seed) if twinned else problem
+    if search and features.axes:
+        cuts = find_jumps(training, features, seed)
+        training, extended = with_jumps(training, features, cuts)
+        problem, features = (
+            (with_jumps(problem, features, cuts)[0] if twinned else training),
+            extended,
+        )
     return Prepared(features, holes, fitted, problem, training, flat, mean)
 
 
@@ -151,4 +159,5 @@ def _with_twin(
         trials=np.r_[selected.successes, weights],
         offset=-float(np.log(TWIN_WORTH)),
         fold=np.r_[selected.fold, fold[kept]],
+        exact_failures=True,
     )

@@ -29,6 +29,8 @@ class Problem:
         Where the feature program leaves each of them.
     families
         Features with the same number are likely to matter together.
+    exact_failures
+        Whether the failures stand for a known density, and so do not fluctuate.
     """
 
     x: Singles
@@ -38,6 +40,7 @@ class Problem:
     trials: Floats
     offset: float
     fold: Ints
+    exact_failures: bool = False
 
     def __len__(self) -> int:
         return len(self.trials)

@@ -52,6 +52,8 @@ def _basis(problem: Problem, parts: Sequence[Part], units: int, rng: np.random.G
 def _grams(problem: Problem, score: Floats, basis: Layer, scales: Floats) -> tuple[Floats, Floats]:
     """Σ curvature φφᵀ and Σ residual² φφᵀ over the rows, for φ = (1, scales × basis)."""
     gradient, hessian = problem.derivatives(score)
+    if problem.exact_failures:
+        gradient *= problem.successes != 0
     # Rows with large residuals, such as the few failures of a high efficiency, are always kept.
     importance = hessian / hessian.sum() + gradient**2 / max(gradient @ gradient, 1e-30)
     chance = np.minimum(importance * ROWS / 2, 1.0)

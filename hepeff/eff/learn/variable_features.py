@@ -39,7 +39,7 @@ def gaussianised(recipe: Recipe, register: int) -> int:
 
 
 def shapes_of(recipe: Recipe, register: int) -> list[int]:
-    """The family of features of one variable, the variable itself first."""
+    """The family of features of one variable, first the one that rises with it."""
     values = recipe.values[register]
     low, high = float(values.min()), float(values.max())
     if len(levels := np.unique(values)) <= FEW_VALUES:
@@ -49,13 +49,13 @@ def shapes_of(recipe: Recipe, register: int) -> list[int]:
         return [to_unit_range(recipe, register), *steps] if len(steps) > 1 else steps
 
     clipped = recipe.add("clip", register, constants=(low, high))
-    u = to_unit_range(recipe, _without_long_tails(recipe, clipped))
-    features = [u]
-    if 0.05 * high < low:
-        features.append(recipe.add("product", clipped, clipped))
-    else:
-        features.append(recipe.add("product", u, u))
-    filled = [sign for sign in (1, -1) if np.mean(sign * recipe.values[u] > 0.96) > 0.008]
+    compact = _without_long_tails(recipe, clipped)
+    u = to_unit_range(recipe, compact)
+    filled = [sign for sign in (1, -1) if np.mean(sign * recipe.values[u] > 0.96) > 0.012]
+    if not filled and 0.05 * high < low and compact == clipped:
+        # It fades out at both ends, as an invariant mass does. Energies are linear in its square.
+        return [recipe.add("product", clipped, clipped)]
+    features = [u, recipe.add("product", u, u)]
     features += [recipe.add("log", recipe.affine(u, -sign, 1.02)) for sign in filled]
     if len(filled) == 2:
         features.append(recipe.add("log", recipe.add("polynomial", u, constants=(1.02, 0, -1))))

@@ -1,0 +1,132 @@
+"""Finding jumps of the efficiency, such as a crack or a dead sector, and making them features.
+
+A smooth pilot fit leaves residuals that change sign at a jump. Each axis is scanned for that,
+with windows of several widths, over all events and in slabs of the other axes. The networks then
+get "x above the cut" as a feature, and need not spend their neurons on blurring the edge.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hepeff._jit import Floats, Ints
+from hepeff.eff.learn.evidence import Architecture, train
+from hepeff.eff.learn.features import Features
+from hepeff.eff.learn.problem import Problem
+from hepeff.eff.stored import Singles
+
+SIGNIFICANCE = 5.5
+MAX_JUMPS = 16
+SEARCHES = 4
+SLABS, SLAB_AXES = 8, 10
+WINDOWS = (1, 2, 4, 8, 16, 32)
+
+
+class Jump(NamedTuple):
+    """The efficiency jumps at the lower edge of fine bin `edge`, in slabs first to last − 1."""
+
+    significance: float
+    axis: int
+    edge: int
+    window: int
+    other: int
+    first: int
+    last: int
+
+
+def find_jumps(problem: Problem, features: Features, seed: int) -> list[tuple[int, float]]:
+    """Return the index of the feature and the cut for each jump."""
+    bins = SLABS * int(np.clip(problem.information / 300, 2, 32))
+    x = problem.x[list(features.axes)]
+    fine = [_quantile_bins(axis, bins) for axis in x]
+    width = int(np.clip(12 * (problem.information / 50_000) ** 0.3, 4, 16))
+    pilot = Architecture(((width, "hyperbola"), (4, "square")), rounds=8, caution=0.8)
+    cuts: list[tuple[int, float]] = []
+    for search in range(SEARCHES):
+        extended = with_jumps(problem, features, cuts)[0]
+        parts = train(
+            extended, np.arange(len(problem)), pilot, np.random.default_rng([seed, search])
+        )
+        gradient, hessian = problem.derivatives(extended.score(parts))
+        known = len(cuts)
+        for jump in _separate(list(_scan(fine, bins, gradient, hessian))):
+            slab = fine[jump.other] * SLABS // bins
+            rows = (slab >= jump.first) & (slab < jump.last)
+            rows &= np.abs(fine[jump.axis] - jump.edge + 0.5) < jump.window + 1
+            cut = _best_cut(x[jump.axis, rows], gradient[rows], hessian[rows])
+            cuts += [(features.axes[jump.axis], cut)] * (len(cuts) < MAX_JUMPS)
+        if len(cuts) in (known, MAX_JUMPS):
+            break
+    return list(dict.fromkeys(cuts))
+
+
+def with_jumps(
+    problem: Problem, features: Features, cuts: Sequence[tuple[int, float]]
+) -> tuple[Problem, Features]:
+    """Add a feature for each cut."""
+    if not cuts:
+        return problem, features
+    features = features.with_cuts(cuts)
+    sides = [np.where(problem.x[index] > cut, np.float32(1), np.float32(-1)) for index, cut in cuts]
+    x = np.vstack([problem.x, sides])
+    return replace(problem, x=x, registers=features.registers, families=features.families), features
+
+
+def _quantile_bins(values: Singles, bins: int) -> Ints:
+    edges = np.quantile(values[:: 1 + len(values) // 50_000], np.arange(1, bins) / bins)
+    return np.searchsorted(edges.astype(np.float32), values).astype(np.int32)
+
+
+def _scan(fine: list[Ints], bins: int, gradient: Floats, hessian: Floats) -> Iterator[Jump]:
+    """The most significant contrast between neighbouring windows, at every significant edge."""
+    slabs = [axis * SLABS // bins for axis in fine[:SLAB_AXES]]
+    first, last = np.triu_indices(SLABS + 1, 1)
+    edges = np.arange(1, bins)
+    for axis, index in enumerate(fine):
+        others = [k for k in range(len(slabs)) if k != axis and axis < SLAB_AXES]
+        for other in others or [axis]:
+            cell = index * SLABS + (slabs[other] if others else 0)
+            sums = np.array([np.bincount(cell, w, bins * SLABS) for w in (gradient, hessian)])
+            sums = (
+                np.pad(sums.reshape(2, bins, SLABS), ((0, 0), (1, 0), (1, 0))).cumsum(1).cumsum(2)
+            )
+            sums = sums[..., last] - sums[..., first] if others else sums[..., -1:]
+            for window in WINDOWS[: max(bins.bit_length() - 3, 1)]:
+                below = sums[:, edges] - sums[:, np.maximum(edges - window, 0)]
+                above = sums[:, np.minimum(edges + window, bins)] - sums[:, edges]
+                contrast = _contrast(below, above)
+                for row in np.flatnonzero(contrast.max(axis=1) > SIGNIFICANCE):
+                    k = contrast[row].argmax()
+                    slab = (first[k], last[k]) if others else (0, SLABS)
+                    yield Jump(contrast[row, k], axis, edges[row], window, other, *slab)
+
+
+def _contrast(below: Floats, above: Floats) -> Floats:
+    """How many standard deviations apart the mean residuals are, given (gradient, hessian) sums."""
+    product = below[1] * above[1] * (below[1] + above[1])
+    # With less information than this on a side, the tails are far from Gaussian.
+    enough = np.minimum(below[1], above[1]) > 4
+    return (
+        enough * np.abs(below[0] * above[1] - above[0] * below[1]) / np.sqrt(np.maximum(product, 1))
+    )
+
+
+def _separate(jumps: list[Jump]) -> list[Jump]:
+    """The strongest jumps that are not mere echoes of a stronger one."""
+    kept: list[Jump] = []
+    for jump in sorted(jumps, reverse=True):
+        if jump.significance < 0.5 * max(jumps).significance:
+            break
+        near = (k for k in kept if k.axis == jump.axis)
+        if all(abs(k.edge - jump.edge) > 2 * max(k.window, jump.window) for k in near):
+            kept.append(jump)
+    return kept
+
+
+def _best_cut(values: Singles, gradient: Floats, hessian: Floats) -> float:
+    levels, index = np.unique(values, return_inverse=True)
+    sums = np.cumsum([np.bincount(index, w) for w in (gradient, hessian)], axis=1)
+    best = int(np.argmax(_contrast(sums[:, :-1], sums[:, -1:] - sums[:, :-1])))
+    return float(levels[best]) / 2 + float(levels[best + 1]) / 2
