@@ -8,6 +8,7 @@ import numpy as np
 
 from hepeff import kinematics
 from hepeff._jit import Floats
+from hepeff.eff.columns import LARGEST
 from hepeff.errors import InputError, suggest
 from hepeff.ntuple import Chunk, Daughters, Source
 
@@ -45,14 +46,26 @@ class DecayColumns:
         )
         raise InputError(msg)
 
-    def branches(self, prefix: str) -> list[str]:
-        """The coordinates of one daughter."""
-        return Daughters(self.source, [prefix]).expressions
-
     def momenta(self, chunk: Chunk) -> list[Floats]:
+        """NaN where the energy is not positive: tuples fill a missing true particle with zeros."""
         read = self.daughters.read(chunk)
         with np.errstate(all="ignore"):
-            return [kinematics.as_array(read[p]) / self.source.to_gev for p in self.prefixes]
+            momenta = [kinematics.as_array(read[p]) / self.source.to_gev for p in self.prefixes]
+        for daughter in momenta:
+            daughter[daughter[:, 0] <= 0] = np.nan
+        return momenta
+
+    def fault(self, chunk: Chunk) -> tuple[str, float, str] | None:
+        """If a daughter is unusable in the chunk's first entry: a branch, its value, and a cut."""
+        for prefix, daughter in zip(self.prefixes, self.momenta(chunk), strict=True):
+            branches = Daughters(self.source, [prefix]).expressions
+            values = {branch: float(chunk.column(branch)[0]) for branch in branches}
+            for branch, value in values.items():
+                if not abs(value) < LARGEST:
+                    return branch, value, f"abs({branch}) < {LARGEST:g}"
+            if np.isnan(daughter[0, 0]):
+                return branches[-1], values[branches[-1]], f"{branches[-1]} > 0"
+        return None
 
     def compute(self, name: str, momenta: Sequence[Floats], chunk: Chunk) -> Floats:
         short = name.removeprefix(PREFIX)

@@ -121,25 +121,30 @@ class Loader:
             is_own = error.sample == "selected" and "selected" in self._readers
             role: Role = "selected" if is_own else "original"
             reader, entry = self._readers[role], int(self._samples[role].entries[error.row])
-            text = self._culprit(error, reader, entry)
-            cure = error.cure.format(text if reader.parse(text).steps == (text,) else f"({text})")
+            text, value, cure = self._fault(error, reader, entry)
             if earlier := self._cuts[error.sample]:
                 cure = f"({earlier}) && {cure}"
             msg = (
-                f"{text} is {error.value:g} in {reader.source.locate(entry)}; "
+                f"{text} is {value:g} in {reader.source.locate(entry)}; "
                 f"leave out such entries with --{error.sample}-cut '{cure}'"
             )
             raise InputError(msg) from None
 
-    def _culprit(self, error: eff.BadValueError, reader: Reader, entry: int) -> str:
-        if error.column in self._decay:
-            branches = reader.decay.branches(reader.daughters[error.column])
-            chunk = reader.source.chunk(entry, entry + 1)
-            magnitudes = [abs(chunk.column(branch)[0]) for branch in branches]
-            is_it = np.isclose(magnitudes, abs(error.value), equal_nan=True)
-            return branches[int(np.argmax(is_it if is_it.any() else magnitudes))]
-        is_weight = error.column == "weight" and self._weights[error.sample]
-        return is_weight or error.column
+    def _fault(
+        self, error: eff.BadValueError, reader: Reader, entry: int
+    ) -> tuple[str, float, str]:
+        """What the user wrote, its value, and the cut that removes it."""
+        chunk = reader.source.chunk(entry, entry + 1)
+        if fault := reader.decay.fault(chunk):
+            return fault
+        text = error.column
+        if text in self._decay:
+            branches = reader.decay.daughters.expressions
+            text = min(branches, key=lambda branch: abs(chunk.column(branch)[0] - error.value))
+        elif text == "weight":
+            text = self._weights[error.sample] or text
+        is_name = reader.parse(text).steps == (text,)
+        return text, error.value, error.cure.format(text if is_name else f"({text})")
 
 
 def _region_column(name: str) -> str:

@@ -102,6 +102,19 @@ def test_generator_and_reconstructed_trees_each_have_their_names_and_unit(bench,
     assert on_original.std() > 0.1
 
 
+@pytest.mark.parametrize("option", ["--decay", "--vars decay.q2 --daughters"])
+def test_candidates_without_a_true_particle_are_named(bench, b0, option):
+    prefixes = ("K", "pi", "muplus", "muminus")
+    selected = tuple_of(b0.selected, prefixes, TRUE, 1000)
+    for ending in TRUE.values():
+        selected[f"muplus_{ending}"][7] = 0
+    bench.write("original", tuple_of(b0.original, prefixes, TRUE, 1000))
+    bench.write("selected", selected)
+    message = bench.refusal(f"eff fit {PAIR} {option} {','.join(prefixes)} -o fit")
+    assert "muplus_TRUEP_E is 0 in entry 7" in message
+    assert "--selected-cut 'muplus_TRUEP_E > 0'" in message
+
+
 def test_angles_are_computed_from_the_daughters(bench, b0):
     prefixes = ("K", "pi", "muplus", "muminus")
     for name, events in {"original": b0.original, "selected": b0.selected}.items():

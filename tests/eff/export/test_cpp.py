@@ -17,7 +17,7 @@ int main() {
   while (std::fread(x, sizeof x, 1, stdin)) {
     const mine::Result result = mine::evaluate_array(x, row + 6);
     row[0] = result.eff, row[1] = result.eff_err, row[2] = result.weight, row[3] = result.status;
-    row[4] = mine::efficiency(ARGUMENTS), row[5] = mine::evaluate_array(x, nullptr, false).eff;
+    row[4] = mine::efficiency_at(ARGUMENTS), row[5] = mine::evaluate_array(x, nullptr, false).eff;
     std::fwrite(row, sizeof row, 1, stdout);
   }
   std::fputs(mine::input_names[1], stderr);
