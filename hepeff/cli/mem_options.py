@@ -193,7 +193,7 @@ visible_cuts = _group(
 
 _IDS = {
     f"--{kind}-id": _option(
-        str, "EXPR", f"Which {kind}s count; 1 takes all.", "NanoAOD's loose ID, if stored"
+        str, "EXPR", f"Which {kind}s count; 1 takes all.", "NanoAOD's usual ID, if stored"
     )
     for kind in ("jet", "electron", "muon")
 }

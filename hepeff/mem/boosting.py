@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from hepeff._jit import Floats
@@ -106,6 +105,8 @@ def _cross_validate(
 
 def _logistic(x: Floats, is_signal: NDArray[np.bool_], weight: Floats) -> Floats:
     """The straight line in `x` that best gives the log odds of signal."""
+    from scipy.optimize import minimize
+
     basis = np.vander(x, 2)
 
     def cost(line: Floats) -> tuple[float, Floats]:

@@ -17,19 +17,22 @@ alone gets a status and no weight.
 """
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import awkward as ak
 import numpy as np
+from numpy.typing import NDArray
 from vector.backends.awkward import behavior
 
+from hepeff._jit import Floats
 from hepeff.errors import InputError
 from hepeff.mem.momenta import (
     COMPONENTS,
+    Collection,
     Units,
-    four_momenta,
+    momentum_layout,
+    read_transverse,
     refuse_mev,
-    transverse_momenta,
-    zip_momenta,
 )
 from hepeff.mem.seeding import event_seed
 from hepeff.mem.transfer import NormalisedGaussian, Transfer
@@ -85,34 +88,24 @@ def reconstructed_events(
     units
         Of all momenta. Undeclared, they must look like GeV.
     """
-    if btag is None and "btag" in jets.fields:
-        btag = jets["btag"]
-    extra = {"index": ak.local_index(jets, axis=1)}
-    if btag is not None:
-        extra["btag"] = _tags(btag, jets)
-    content = {"jets": four_momenta(jets, "jets", units, **extra)}
-    flavours = [
-        _leptons(particles, name, pdg_id, units)
-        for particles, name, pdg_id in ((electrons, "electrons", 11), (muons, "muons", 13))
-        if particles is not None
-    ]
-    nothing = content["jets"][:, :0]
-    content["leptons"] = (
-        ak.concatenate(flavours, axis=1)
-        if flavours
-        else zip_momenta({key: nothing[key] for key in COMPONENTS} | {"pdgId": nothing["index"]})
-    )
-    if photons is not None:
-        content["photons"] = four_momenta(photons, "photons", units)
-    content["met"] = transverse_momenta(met, "met", units)
-    if len({len(column) for column in content.values()}) > 1:
-        counts = ", ".join(f"{len(column)} of {name}" for name, column in content.items())
+    found = Collection.read(jets, "jets", units)
+    first = np.cumsum(found.counts) - found.counts
+    found = found.replace(index=np.arange(len(found.owner)) - first[found.owner])
+    if btag is not None or "btag" in jets.fields:
+        found = found.replace(btag=_tags(jets["btag"] if btag is None else btag, found))
+    missing = read_transverse(met, "met", units)
+    given = {"jets": jets, "met": met, "electrons": electrons, "muons": muons, "photons": photons}
+    sizes = {name: len(records) for name, records in given.items() if records is not None}
+    if len(set(sizes.values())) > 1:
+        counts = ", ".join(f"{size} of {name}" for name, size in sizes.items())
         msg = f"the collections differ in their number of events: {counts}"
         raise InputError(msg)
-    events = ak.zip(content, depth_limit=1, behavior=behavior)
+    seen = {"jets": found, "leptons": _leptons(electrons, muons, len(jets), units)}
+    if photons is not None:
+        seen["photons"] = Collection.read(photons, "photons", units)
     if units is None:
-        refuse_mev(events.jets, events.leptons)
-    return events
+        refuse_mev(*seen.values())
+    return _events(seen, missing)
 
 
 def generator_events(
@@ -138,31 +131,24 @@ def generator_events(
     seed
         With an event's own momenta, this fixes its random numbers.
     """
-    if "pdgId" not in particles.fields:
-        msg = f"the particles need a field pdgId; they have {', '.join(particles.fields)}"
-        raise InputError(msg)
-    if "status" in particles.fields:
-        particles = particles[particles["status"] == 1]
-    final = four_momenta(particles, "particles", units, pdgId=particles["pdgId"])
-    final = _by_falling_pt(final)
-    kind = abs(final.pdgId)
-    partons = final[((kind >= 1) & (kind <= 5)) | (kind == 21)]
-    jets = zip_momenta(
-        {key: partons[key] for key in COMPONENTS} | {"btag": abs(partons.pdgId) == 5}
-    )
+    has_status = "status" in particles.fields
+    final = Collection.read(particles, "particles", units, ["pdgId"] + ["status"] * has_status)
+    if has_status:
+        final = final.take(final["status"] == 1).replace(status=None)
+    if units is None:
+        refuse_mev(final)
+    final = final.by_falling_pt()
+    kind = np.abs(final["pdgId"])
+    jets = final.replace(pdgId=None, btag=kind == 5).take(np.isin(kind, (1, 2, 3, 4, 5, 21)))
     if smear:
         response = smear if isinstance(smear, Transfer) else NormalisedGaussian(smear)
-        jets = _by_falling_pt(_smeared(jets, response, seed))
+        jets = _smeared(jets, response, seed).by_falling_pt()
     seen = {
         "jets": jets,
-        "leptons": final[(kind == 11) | (kind == 13)],
-        "photons": zip_momenta({key: final[kind == 22][key] for key in COMPONENTS}),
+        "leptons": final.take(np.isin(kind, (11, 13))),
+        "photons": final.replace(pdgId=None).take(kind == 22),
     }
-    met = {key: -sum(ak.sum(group[key], axis=1) for group in seen.values()) for key in ("px", "py")}
-    events = ak.zip(seen | {"met": zip_momenta(met)}, depth_limit=1, behavior=behavior)
-    if units is None:
-        refuse_mev(events.jets, events.leptons)
-    return events
+    return _events(seen, -np.sum([each.transverse_sum() for each in seen.values()], axis=0))
 
 
 def select_objects(
@@ -180,87 +166,109 @@ def select_objects(
         Which of `events.jets` pass your own identification.
     jet_scale
         A jet-energy variation: one factor, or one for each of `events.jets`. It acts before the
-        cuts, so jets cross the threshold, and never on a jet that is a lepton or photon.
+        cuts, so jets cross the threshold, and never on a jet that is a lepton or photon. The
+        change is taken off `met`.
     """
     cuts = selection or Selection()
-    for name in {"leptons", "photons"} & set(events.fields):
-        limits = (getattr(cuts, f"{name[:-1]}_{cut}") for cut in ("pt_min", "eta_max"))
-        events = ak.with_field(events, _accepted(events[name], *limits), name)
-    jets = events.jets
-    real = ak.ones_like(jets.px, dtype=bool) if good_jets is None else good_jets
-    for name in {"leptons", "photons"} & set(events.fields):
-        pairs = ak.cartesian([jets, events[name]], nested=True)
-        with np.errstate(all="ignore"):
-            real = real & ~ak.any(pairs["0"].deltaR(pairs["1"]) < cuts.overlap, axis=2)
-    factor = ak.broadcast_arrays(jet_scale, jets.px)[0]
-    events = scale_jets(ak.with_field(events, jets[real], "jets"), factor[real])
-    return ak.with_field(events, _accepted(events.jets, cuts.jet_pt_min, cuts.jet_eta_max), "jets")
+    jets, seen = _collection(events, "jets"), {}
+    is_real = _for_each_jet(True if good_jets is None else good_jets, jets, "good_jets") != 0
+    limits = {
+        "leptons": (cuts.lepton_pt_min, cuts.lepton_eta_max),
+        "photons": (cuts.photon_pt_min, cuts.photon_eta_max),
+    }
+    for name in filter(events.fields.__contains__, limits):
+        seen[name] = _accepted(_collection(events, name), *limits[name])
+        is_real &= ~_is_near(jets, seen[name], cuts.overlap)
+    factor = _for_each_jet(jet_scale, jets, "jet_scale")[is_real]
+    factor = np.where(np.isfinite(factor) & (factor > 0), factor, np.nan)
+    jets = jets.take(is_real)
+    scaled = jets.replace(**{key: jets[key] * factor for key in COMPONENTS})
+    met = read_transverse(events["met"], "met") - (scaled.transverse_sum() - jets.transverse_sum())
+    seen["jets"] = _accepted(scaled, cuts.jet_pt_min, cuts.jet_eta_max)
+    return _events(seen, met, {name: events[name].layout for name in events.fields})
 
 
-def scale_jets(events: ak.Array, factor: float | ak.Array) -> ak.Array:
-    """Multiply the jets' four-momenta by one factor, or one each, and take the change off `met`."""
-    jets = events.jets
-    factor = ak.broadcast_arrays(factor, jets.px)[0]
-    factor = ak.where(np.isfinite(factor) & (factor > 0), factor, np.nan)
-    scaled = zip_momenta(
-        {key: jets[key] * factor if key in COMPONENTS else jets[key] for key in jets.fields}
-    )
-    met = {key: events.met[key] - ak.sum(scaled[key] - jets[key], axis=1) for key in ("px", "py")}
-    return ak.with_field(ak.with_field(events, scaled, "jets"), zip_momenta(met), "met")
+def _events(
+    seen: dict[str, Collection], met: Floats, rest: dict[str, Any] | None = None
+) -> ak.Array:
+    layouts = (rest or {}) | {name: objects.layout() for name, objects in seen.items()}
+    layouts["met"] = momentum_layout({"px": met[0], "py": met[1]})
+    records = ak.contents.RecordArray(list(layouts.values()), list(layouts))
+    return ak.Array(records, behavior=behavior)
 
 
-def _leptons(records: ak.Array, name: str, pdg_id: int, units: Units | None) -> ak.Array:
-    if "charge" not in records.fields:
-        msg = f"the {name} need a field charge; they have {', '.join(records.fields)}"
+def _collection(events: ak.Array, name: str) -> Collection:
+    objects = events[name]
+    return Collection.read(objects, name, keep=[k for k in objects.fields if k not in COMPONENTS])
+
+
+def _for_each_jet(values: float | ak.Array, jets: Collection, name: str) -> Floats:
+    """From one value for all jets, one for each event, or one for each jet."""
+    if np.isscalar(values):
+        return np.full(len(jets.owner), values, dtype=np.float64)
+    array = ak.Array(values)
+    if array.ndim == 1 and len(array) == jets.size:
+        return np.asarray(array, dtype=np.float64)[jets.owner]
+    if array.ndim != 2 or not np.array_equal(ak.to_numpy(ak.num(array)), jets.counts):
+        msg = f"{name} must hold one value for each jet"
         raise InputError(msg)
-    charge = ak.fill_none(records["charge"], 0)
-    leptons = four_momenta(records, name, units, pdgId=ak.where(charge > 0, -pdg_id, pdg_id))
-    is_bad = (abs(charge) != 1) & (leptons.pt != 0)
-    return ak.with_field(leptons, ak.where(is_bad, np.nan, leptons.px), "px")
+    return np.ma.filled(ak.to_numpy(ak.flatten(array)).astype(np.float64), np.nan)
 
 
-def _tags(btag: ak.Array, jets: ak.Array) -> ak.Array:
-    if btag.ndim != 2 or not ak.array_equal(ak.num(btag), ak.num(jets), dtype_exact=False):
-        msg = "the b tags must hold one value for each jet"
-        raise InputError(msg)
-    values = ak.to_numpy(ak.fill_none(ak.flatten(btag), 0))
+def _tags(btag: ak.Array, jets: Collection) -> NDArray[np.bool_]:
+    values = _for_each_jet(btag, jets, "btag")
     if np.any((values > 0) & (values < 1)):
         msg = (
             "the b tags are scores between 0 and 1, not decisions: state the working point, "
             "as in --btag 'Jet_btag>0.3'"
         )
         raise InputError(msg)
-    return ak.unflatten(values > 0, ak.num(jets))
+    return values > 0
 
 
-def _by_falling_pt(objects: ak.Array) -> ak.Array:
-    # pz breaks the tie between two particles that recoil against each other.
-    objects = objects[ak.argsort(ak.nan_to_num(objects.pz), axis=1, stable=True)]
-    pt = ak.nan_to_num(objects.pt, nan=np.inf)
-    return objects[ak.argsort(pt, axis=1, ascending=False, stable=True)]
+def _leptons(
+    electrons: ak.Array | None, muons: ak.Array | None, size: int, units: Units | None
+) -> Collection:
+    none = np.zeros(0, np.int64)
+    parts = [Collection(size, none, dict.fromkeys(COMPONENTS, np.zeros(0)) | {"pdgId": none})]
+    for records, name, pdg_id in ((electrons, "electrons", 11), (muons, "muons", 13)):
+        if records is not None:
+            found = Collection.read(records, name, units, ["charge"])
+            is_bad = (np.abs(found["charge"]) != 1) & (found.pt != 0)
+            codes = np.where(found["charge"] > 0, -pdg_id, pdg_id)
+            parts.append(found.replace(px=np.where(is_bad, np.nan, found["px"]), pdgId=codes))
+    owner = np.concatenate([part.owner for part in parts])
+    columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0].columns}
+    return Collection(size, owner, columns).take(np.argsort(owner, kind="stable"))
 
 
-def _accepted(objects: ak.Array, pt_min: float, eta_max: float) -> ak.Array:
+def _accepted(objects: Collection, pt_min: float, eta_max: float) -> Collection:
+    # Written as a veto, so that NaN passes and marks its event.
+    fails = (objects.pt <= pt_min) | (np.abs(objects.eta) > eta_max)
+    return objects.take(~fails).by_falling_pt()
+
+
+def _is_near(jets: Collection, others: Collection, distance: float) -> NDArray[np.bool_]:
+    partners = others.counts[jets.owner]
+    jet = np.repeat(np.arange(len(partners)), partners)
+    # Each jet's pairs run over the other objects of its event.
+    shift = np.cumsum(others.counts)[jets.owner] - np.cumsum(partners)
+    other = np.arange(len(jet)) + shift[jet]
+    turn = np.pi - np.abs(np.pi - np.abs(jets.phi[jet] - others.phi[other]))
+    is_close = np.hypot(jets.eta[jet] - others.eta[other], turn) < distance
+    return np.bincount(jet[is_close], minlength=len(partners)) > 0
+
+
+def _smeared(jets: Collection, response: Transfer, seed: int) -> Collection:
+    momenta = np.column_stack([jets[key] for key in COMPONENTS])
+    true, eta, p = jets["E"], jets.eta, np.hypot(jets.pt, jets["pz"])
+    energy = np.empty_like(true)
     with np.errstate(all="ignore"):
-        # Written as a veto, so that NaN passes and marks its event.
-        fails = (objects.pt <= pt_min) | (abs(objects.eta) > eta_max)
-    return _by_falling_pt(objects[~fails])
-
-
-def _smeared(jets: ak.Array, response: Transfer, seed: int) -> ak.Array:
-    counts = ak.to_numpy(ak.num(jets))
-    flat = ak.flatten(jets)
-    momenta = np.stack([ak.to_numpy(flat[key]) for key in COMPONENTS], axis=1)
-    with np.errstate(all="ignore"):
-        eta, p, is_b = (ak.to_numpy(column) for column in (flat.eta, flat.p, flat.btag))
-        true = momenta[:, 3]
-        energy = np.empty_like(true)
-        for stop, count in zip(np.cumsum(counts), counts, strict=True):
+        for stop, count in zip(np.cumsum(jets.counts), jets.counts, strict=True):
             own = slice(stop - count, stop)
             rng = np.random.default_rng(event_seed(seed, momenta[own]))
-            energy[own] = response.rvs(true[own], eta[own], is_b[own], rng)
+            energy[own] = response.rvs(true[own], eta[own], jets["btag"][own], rng)
         stretch = np.sqrt(np.maximum(energy**2 - (true**2 - p**2), 0)) / p
-    columns = {key: momenta[:, i] * stretch for i, key in enumerate(COMPONENTS[:3])}
-    smeared = ak.unflatten(zip_momenta(columns | {"E": energy, "btag": is_b}), counts)
+    smeared = jets.replace(E=energy, **{key: jets[key] * stretch for key in COMPONENTS[:3]})
     # A quark smeared below its own mass leaves no jet.
-    return smeared[ak.unflatten(stretch != 0, counts)]
+    return smeared.take((stretch != 0) & (p != 0))

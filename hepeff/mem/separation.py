@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import hist
 import numpy as np
 import vector
 from numpy.typing import ArrayLike, NDArray
@@ -58,12 +57,14 @@ class Discriminant:
         """The cut on the value itself that gives the largest significance."""
         return None if self.significance is None else self.direction * self.significance.best_cut
 
-    def histograms(self) -> tuple[hist.Hist[Any], hist.Hist[Any]]:
-        """Signal and background, of unit sum. The end bins hold the tails and the failures."""
+    def histograms(self) -> tuple[Any, Any]:
+        """Signal and background as `hist.Hist` of unit sum; the end bins hold the tails."""
+        import hist
+
         low, high = bulk(self.signal, self.background)
         bins = int(np.clip(1.3 * np.sqrt(min(len(self.signal), len(self.background))), 10, 50))
 
-        def filled(values: Floats, weights: Floats) -> hist.Hist[Any]:
+        def filled(values: Floats, weights: Floats) -> Any:
             scored = ~np.isnan(values)
             inside = np.clip(values[scored], low, high - 1e-6 * (high - low))
             empty = hist.new.Reg(bins, low, high, name="value", label=self.label).Weight()

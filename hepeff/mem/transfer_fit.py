@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import log_ndtr
 
 from hepeff._jit import Floats
@@ -71,11 +70,11 @@ def match_jets(
         For each jet its place in `partons`, or −1. Without it, a jet and a parton are paired if
         they lie within `max_distance` in ΔR of each other, and of no other parton or jet.
     """
+    has_status = "status" in partons.fields
+    partons = four_momenta(partons, "partons", keep=["pdgId"] + ["status"] * has_status)
     is_parton = (abs(partons.pdgId) <= 5) | (partons.pdgId == 21)
-    if "status" in partons.fields:
-        is_parton = is_parton & (partons.status == 1)
+    partons["usable"] = is_parton & (partons.status == 1) if has_status else is_parton
     jets = four_momenta(jets, "jets")
-    partons = four_momenta(partons, "partons", pdgId=partons.pdgId, usable=is_parton)
     pairs = ak.cartesian([jets, partons], nested=True)
     if index is None:
         with np.errstate(all="ignore"):
@@ -151,6 +150,8 @@ def fit_transfer(
 
 
 def _fit_bin(jets: MatchedJets, pt_min: float, pt_range: tuple[float, float]) -> Floats:
+    from scipy.optimize import minimize
+
     jets = jets[np.arange(0, len(jets), 1 + len(jets) // _MAX_JETS)]
     response = np.log(jets.e_obs / jets.e_true)
     lowest = np.log(np.maximum(jets.energy_threshold(pt_min), 1e-9) / jets.e_true)

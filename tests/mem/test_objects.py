@@ -10,7 +10,6 @@ from hepeff.mem.objects import (
     Selection,
     generator_events,
     reconstructed_events,
-    scale_jets,
     select_objects,
 )
 from hepeff.mem.seeding import event_seed
@@ -66,7 +65,7 @@ def test_variation_moves_jets_over_the_threshold_and_spares_leptons():
 @given(st.lists(st.floats(0.5, 2), min_size=5, max_size=5))
 def test_scaling_keeps_the_balance(factors):
     before = detector()
-    after = scale_jets(before, ak.Array([factors]))
+    after = select_objects(before, Selection(0, 9, overlap=0), jet_scale=ak.Array([factors]))
     assert after.met.py[0] + ak.sum(after.jets.py) == pytest.approx(ak.sum(before.jets.py))
 
 

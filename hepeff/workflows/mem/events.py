@@ -81,7 +81,8 @@ class EventReader:
         self.expressions = [*self._objects.expressions, *variations, options.cut]
         source.branches_of(self.expressions)
         # A mistake in the options should show now, and in a dry run, not an hour into the job.
-        next(self.read(source.chunk(0, _ENTRIES_TO_CHECK)))
+        _, passes = next(self.read(source.chunk(0, _ENTRIES_TO_CHECK)))
+        self.passing_share = (passes.sum() + 1) / (len(passes) + 1)
 
     def _detector_objects(
         self, source: Source, hypotheses: Sequence[Hypothesis], needs_met: bool

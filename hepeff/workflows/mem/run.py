@@ -21,7 +21,7 @@ TREE = "mem"
 
 # What is written for each variation of the jet energies.
 _VARIED = ("logw", "logp", "logp_err", "status")
-_EVENTS_IN_CHUNK = 400
+_WEIGHINGS_IN_CHUNK = 200
 
 
 class _Task:
@@ -97,14 +97,14 @@ def run_files(
     plan = f"{setup.summary()}\n{describe(setup.hypotheses, setup.settings)}"
     config = setup.record() | {"jet_variations": variations, "grid": grid}
     repeats = 1 + len(variations) + (len(grid.values) if grid else 0)
-    is_slow = setup.settings.optimizer or setup.settings.method == "integrate"
+    weighings = repeats * setup.reader.passing_share
     result = run_job(
         _Task(setup, list(variations), grid),
         source,
         job,
         tree=TREE,
         provenance=Provenance("mem run", config, files=physics.files),
-        chunk_size=max(_EVENTS_IN_CHUNK // (repeats * (4 if is_slow else 1)), 20),
+        chunk_size=int(np.clip(_WEIGHINGS_IN_CHUNK / weighings, 20, 20_000)),
         smallest_chunk=10,
         expressions=setup.reader.expressions,
         plan=plan,
