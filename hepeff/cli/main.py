@@ -1,6 +1,8 @@
 """The command `hepeff`: finds the subcommands, and turns errors into one message."""
 
+import atexit
 import functools
+import gc
 import importlib
 from typing import Any
 
@@ -34,6 +36,13 @@ def _load(name: str) -> click.Command:
     return command
 
 
+@functools.cache
+def _collect_garbage_less_often() -> None:
+    """Searching the libraries' million objects, as they load and at exit, takes half a second."""
+    gc.set_threshold(2000, 10, 100)
+    atexit.register(gc.freeze)
+
+
 class _Main(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -47,6 +56,7 @@ class _Main(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         default_to_one_thread()
+        _collect_garbage_less_often()
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
