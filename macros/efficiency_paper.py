@@ -49,7 +49,9 @@ def recipes(case, samples):
     if case == "b0":
         transformed = ("q2", "exp(-theta_l^2/4)", "cos_theta_k", "exp(-sin^2(phi)/4)")
         paper = {"variables": transformed, "hidden": (14, 6), "gaussianise": True}
-        return {"paper": paper, "legendre": plain | {"orders": (7, 5, 6, 6)}, "auto": plain}
+        # LHCb's orders make 2352 coefficients, too many for the small samples.
+        orders = (7, 5, 6, 6) if len(samples.selected) == SIZES["b0"] else None
+        return {"paper": paper, "legendre": plain | {"orders": orders}, "auto": plain}
     physics = {"decay": samples.daughters, "identical": [("pi1", "pi2")]}
     return {"paper": plain, "legendre": plain, "auto": plain | physics}
 
@@ -184,7 +186,7 @@ def figures(case, test, results, regions, bins):
 
 def study(case, quick):
     size, points, trials = (
-        (SIZES[case] // 20, 200, 100_000) if quick else (SIZES[case], 2000, 4_000_000)
+        (SIZES[case] // 20, 200, 100_000) if quick else (SIZES[case], 1500, 2_000_000)
     )
     training, test = generate(case, size, seed=1), generate(case, size, seed=2)
     probes, regions = generate(case, points, seed=3).original, regions_of(case, training)
