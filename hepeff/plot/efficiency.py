@@ -95,16 +95,29 @@ def plot_closure(
 
 
 def plot_efficiency(
-    comparison: Comparison, mean: float = 1.0, *, ax: Axes | None = None, label: str | None = None
+    comparison: Comparison,
+    mean: float = 1.0,
+    *,
+    binomial: bool = False,
+    ax: Axes | None = None,
+    label: str | None = None,
 ) -> Axes:
-    """The efficiency in one variable, counted and from the model; `mean` is the model's."""
+    """The efficiency in one variable, counted and from the model.
+
+    `mean` is the model's mean efficiency. With `binomial`, the error bars are those of selected
+    events that are a subset of the original ones.
+    """
     ax = axes_or_new(ax)
     edges = comparison.original.axes[0].edges
     (original, original_error), (selected, selected_error) = map(
         _contents, (comparison.original, comparison.selected)
     )
     counted = mean * _over(selected, original)
-    error = counted * np.hypot(_over(selected_error, selected), _over(original_error, original))
+    shared = 2 * counted if binomial else 0.0
+    variance = (1 - shared) * _over(selected_error, selected) ** 2 + _over(
+        original_error, original
+    ) ** 2
+    error = counted * np.sqrt(np.maximum(variance, 0))
     corrected = comparison.corrected.values()
     fitted = mean * _over(selected, corrected)
     band = fitted * _over(comparison.model_error, corrected)

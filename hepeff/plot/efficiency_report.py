@@ -127,10 +127,13 @@ def _region_table(closure: Closure) -> Section:
 
 def _efficiency_plots(model: Model, closure: Closure, labels: Mapping[str, str]) -> list[Plot]:
     mean = model.mean if model.absolute else 1.0
+    binomial = model.absolute and model.training.subset and closure.cross_fitted
     along = [
         Plot(
             f"efficiency_{n}",
-            _drawing(plots.plot_efficiency, c, mean, label=labels.get(c.variable)),
+            _drawing(
+                plots.plot_efficiency, c, mean, binomial=binomial, label=labels.get(c.variable)
+            ),
         )
         for n, c in enumerate(closure.projections, 1)
     ]

@@ -33,8 +33,11 @@ def test_closure_splits_one_subplot_into_distributions_ratio_and_pulls(closure):
 
 
 def test_the_efficiency_is_drawn_on_its_absolute_scale(closure):
-    ax = plot.plot_efficiency(closure.projections[0], 0.5, ax=Figure().subplots())
+    ax = plot.plot_efficiency(closure.projections[0], 0.5, binomial=True, ax=Figure().subplots())
     x, counted = ax.containers[0].lines[0].get_data()
+    bars = np.array(ax.containers[0].lines[2][0].get_segments())[:, :, 1]
+    binomial = np.sqrt(counted * (1 - counted) / closure.projections[0].original.values())
+    assert np.ptp(bars, axis=1) / 2 == pytest.approx(binomial, rel=0.05)
     assert counted == pytest.approx(truth(x), abs=0.12)
     assert ax.patches[-1].get_data().values == pytest.approx(truth(x), abs=0.05)
 

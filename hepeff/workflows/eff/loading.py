@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hepeff import eff
-from hepeff.errors import InputError
+from hepeff.errors import InputError, suggest
 from hepeff.jobs import progress_bar
 from hepeff.ntuple import Chunk
 from hepeff.workflows.eff.reader import Columns, Reader, Rows, Sample
@@ -37,9 +37,13 @@ class Loader:
         self._cuts = {"original": pair.original.cut, "selected": pair.selected.cut}
         self._weights = {"original": pair.original.weight, "selected": pair.selected.weight}
         self._samples: dict[Role, Sample] = {}
+        self._unit = unit
         self.regions = {name: {_region_column(name): (0.5, 1.5)} for name in checks.regions}
         for variable in checks.slices:
             self.regions |= eff.slices(variable, checks.edges(variable, unit))
+        for name in sorted(checks.labels.keys() - self._columns if variables else ()):
+            msg = f"--axis {name}: no such variable{suggest(name, self._columns)}"
+            raise InputError(msg)
         self._needs = {role: self._needed(role) for role in readers}
 
     def _needed(self, role: Role) -> list[str]:
@@ -71,6 +75,7 @@ class Loader:
         entries = sum(len(reader.source) for reader in self._readers.values())
         with progress_bar(entries, "read", quiet=quiet) as bar:
             self._samples = {role: self._read(role, bar) for role in self._readers}
+        self._check_regions()
         arguments: dict[str, Any] = {role: sample.events for role, sample in self._samples.items()}
         for sample in self._samples.values():
             arguments |= sample.roles
@@ -80,6 +85,23 @@ class Loader:
         # Trees that number their events differently share the last number, that of the event.
         shared = min((values.shape[1] for values in ids.values()), default=0)
         return arguments | {key: values[:, -shared:] for key, values in ids.items()}
+
+    def _check_regions(self) -> None:
+        """One without events would pass every test, and most likely has limits in another unit."""
+        events, checks = self._samples["original"].events, self._checks
+        inside = {
+            f"--region {name}={cut}": events[_region_column(name)]
+            for name, cut in checks.regions.items()
+        }
+        for variable, text in checks.slices.items():
+            low, *_, high = checks.edges(variable, self._unit)
+            inside[f"--slices {variable}={text}"] = (events[variable] >= low) & (
+                events[variable] < high
+            )
+        for option, rows in inside.items():
+            if not rows.any():
+                msg = f"{option} holds no original event; limits are in the unit of the model"
+                raise InputError(msg)
 
     def _read(self, role: Role, bar: Any) -> Sample:
         reader, pair = self._readers[role], self._pair

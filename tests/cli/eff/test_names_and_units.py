@@ -139,6 +139,9 @@ def test_angles_are_computed_from_the_daughters(bench, b0):
         ("--vars x --passed 'x>0.5'", "either --selected, or --passed"),
         ("--vars x --selected-cut 'x>2'", "no entries that pass the cut 'x>2'"),
         ("--vars x --slices x=1,0", "rising edges"),
+        ("--vars x --slices x=100,200", "holds no original event"),
+        ("--vars x --region far='x>5'", "holds no original event"),
+        ("--vars x --axis X=length", "did you mean 'x'"),
         ("", "--vars, --decay or both"),
     ],
 )
