@@ -108,7 +108,7 @@ def samples(folder):
 
 def commands(scale):
     """Name, events and command line, in an order in which each finds its input."""
-    rows, sample, events = 1_000_000 * scale, 20_000 * scale, 200 * scale
+    rows, sample, events = 1_000_000 * scale, 20_000 * scale, 100 * scale
     ntuple, folder = repeated(rows), f"d0_{scale}"
     yield "generate", sample, f"generate d0 -n {sample} -o {folder}"
     yield "eff fit", sample, f"eff fit {samples(folder)} --vars {MASSES} -o fit_{scale}"

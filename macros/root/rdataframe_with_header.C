@@ -17,12 +17,8 @@ void rdataframe_with_header(const char* file, const char* friend_file)
    events.Add(file);
    events.AddFriend("applied=eff", friend_file);
 
-   // As a string, "hepeff::weight(m12, ...)" works only without a column called `weight`.
-   auto weight = [](double m12, double m23, double m34, double m123, double m234) {
-      return hepeff::weight(m12, m23, m34, m123, m234);
-   };
    auto frame = ROOT::RDataFrame(events)
-                   .Define("w", weight, {"m12", "m23", "m34", "m123", "m234"})
+                   .Define("w", "hepeff::weight_at(m12, m23, m34, m123, m234)")
                    .Define("difference", "std::abs(w - applied.weight)");
    auto corrected = frame.Histo1D("m12", "w");
    auto largest = frame.Max("difference");
