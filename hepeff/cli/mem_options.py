@@ -12,6 +12,7 @@ import click
 
 from hepeff.cli import options
 from hepeff.cli.types import Context, Parameter
+from hepeff.errors import InputError
 
 _POSITIVE = click.FloatRange(0, min_open=True)
 _NOT_NEGATIVE = click.FloatRange(0)
@@ -108,7 +109,9 @@ _HYPOTHESES = {
     "--pdf": _option(
         str, "SET[/MEMBER]", "An LHAPDF6 set in LHAPDF_DATA_PATH.", "NNPDF23_lo_as_0130_qed"
     ),
-    "--sqrt-s": _option(_POSITIVE, "GEV", "The collision energy.", "the LHE file's, or 13000"),
+    "--sqrt-s": _option(
+        click.FloatRange(100), "GEV", "The collision energy in GeV.", "the LHE file's, or 13000"
+    ),
     "--seed": _option(click.IntRange(0, 2**31 - 1), "N", "Random seed.", 0),
 }
 _RECOIL = {
@@ -151,7 +154,15 @@ def _physics(given: dict[str, Any]) -> Any:
     parameters = {key: _number(text, f"{key}={text}") for key, text in given.pop("parameter", ())}
     if "alpha_s" in given:
         parameters["alpha_s"] = given.pop("alpha_s")
-    return Physics(given.pop("hypothesis", ()), parameters, given)
+    if "alpha_s" in parameters and isinstance(given.get("scale"), str):
+        msg = "with a dynamical --scale, alpha_s runs as in the PDF set: drop one of the two"
+        raise InputError(msg)
+    hypotheses = [
+        part.strip()
+        for text in given.pop("hypothesis", ())
+        for part in ([text] if ">" in text or "@" in text else text.split(","))
+    ]
+    return Physics(hypotheses, parameters, given)
 
 
 _RATES = {

@@ -133,6 +133,7 @@ def roc_curve(
     # For an event at each score, the share of the other sample that it is rightly ordered with.
     outscored, outscoring = 1 - background_passing + b / 2, signal_passing - s / 2
     auc = float(s @ outscored)
+    variance = s2 @ (outscored - auc) ** 2 + b2 @ (outscoring - auc) ** 2
     return Roc(
         cuts=cuts,
         signal=signal_passing,
@@ -142,7 +143,8 @@ def roc_curve(
         background_events=np.maximum(background_passing, 0) ** 2
         / np.maximum(np.cumsum(b2), 1e-300),
         auc=auc,
-        auc_error=float(np.sqrt(s2 @ (outscored - auc) ** 2 + b2 @ (outscoring - auc) ** 2)),
+        # Small samples may separate perfectly by chance, and DeLong's error is then zero.
+        auc_error=float(max(np.sqrt(variance), s2.sum() / 2, b2.sum() / 2)),
     )
 
 

@@ -38,6 +38,10 @@ def test_auc_error_covers_with_signed_weights():
     assert np.std(pulls) == pytest.approx(1, abs=0.12)
 
 
+def test_perfect_separation_of_few_events_is_uncertain():
+    assert roc_curve([2, 3], [0, 1]).auc_error > 0.1
+
+
 def test_significance_follows_the_papers_equations():
     quantiles = stats.norm.ppf((np.arange(20000) + 0.5) / 20000)
     scan = significance_scan(roc_curve(quantiles + 1.5, quantiles), Yields(luminosity=4))

@@ -16,10 +16,10 @@ from hepeff.ntuple import Chunk, Objects, Source
 
 # NanoAOD also stores fakes and leptons inside jets. Taken as leptons they would remove those jets.
 _NANOAOD_IDS = {
-    "jets": {"Jet_jetId": "Jet_jetId >= 2"},
-    "electrons": {"Electron_cutBased": "Electron_cutBased >= 2"},
-    "muons": {"Muon_looseId": "Muon_looseId", "Muon_pfRelIso04_all": "Muon_pfRelIso04_all < 0.25"},
-    "photons": {"Photon_cutBased": "Photon_cutBased >= 1"},
+    "jets": "Jet_jetId >= 2",
+    "electrons": "Electron_cutBased >= 2",
+    "muons": "Muon_pfRelIso04_all < 0.25",
+    "photons": "Photon_cutBased >= 1",
 }
 _NO_CUTS = Selection(0.0, np.inf, 0.0, np.inf, 0.0, np.inf, 0.0)
 _ENTRIES_TO_CHECK = 200
@@ -51,7 +51,8 @@ class EventOptions:
 class EventReader:
     """Reads the selected objects of each entry, also under variations of the jet energies.
 
-    `variations` are expressions for the factor on each jet's four-momentum.
+    `variations` are expressions for the factor on each jet's four-momentum. From the first
+    entries it notes `passing_share`, of events that pass the cuts, and their jets' `first_tags`.
     """
 
     def __init__(
@@ -81,8 +82,13 @@ class EventReader:
         self.expressions = [*self._objects.expressions, *variations, options.cut]
         source.branches_of(self.expressions)
         # A mistake in the options should show now, and in a dry run, not an hour into the job.
-        _, passes = next(self.read(source.chunk(0, _ENTRIES_TO_CHECK)))
+        first = source.chunk(0, _ENTRIES_TO_CHECK)
+        events, passes = next(self.read(first))
         self.passing_share = (passes.sum() + 1) / (len(passes) + 1)
+        has_tags = "btag" in events.jets.fields
+        self.first_tags = ak.to_numpy(ak.flatten(events.jets.btag)) if has_tags else None
+        for text in variations:
+            _check_factor(text, ak.to_numpy(ak.ravel(first.array(text))))
 
     def _detector_objects(
         self, source: Source, hypotheses: Sequence[Hypothesis], needs_met: bool
@@ -95,9 +101,9 @@ class EventReader:
         needed = {"jets": bool(kinds & {1, 2, 3, 4, 5, 21}), "met": needs_met}
         needed |= {"electrons": False, "muons": False} | ({"photons": True} if 22 in kinds else {})
         for name in needed.keys() & _NANOAOD_IDS.keys():
-            usual = [text for branch, text in _NANOAOD_IDS[name].items() if branch in source]
-            is_usual = name not in source.layout and not source.is_blank
-            default = source.layout.get(f"{name}.where", " && ".join(usual * is_usual))
+            usual = _NANOAOD_IDS[name]
+            is_usual = usual.split()[0] in source and not (name in source.layout or source.is_blank)
+            default = source.layout.get(f"{name}.where", usual if is_usual else None)
             if condition := self._options.ids.get(name, default):
                 self.ids[name] = condition
         self.ids = dict(sorted(self.ids.items()))
@@ -149,6 +155,16 @@ class EventReader:
             if "btag" in selected.jets.fields:
                 passes &= ak.to_numpy(ak.sum(selected.jets.btag, axis=1) >= self._options.min_btags)
             yield selected, passes
+
+
+def _check_factor(expression: str, values: NDArray[np.float64]) -> None:
+    values = values[np.isfinite(values)]
+    if len(values) and not 0.5 <= np.median(values) <= 2:
+        msg = (
+            f"the jet variation {expression!r} is about {np.median(values):.3g}, but it must be a "
+            "factor near 1: write 1.03 for +3%, or a ratio such as Jet_pt_up/Jet_pt"
+        )
+        raise InputError(msg)
 
 
 def _generator_objects(source: Source, options: EventOptions) -> Objects:

@@ -147,6 +147,8 @@ class Setup:
             )
         if reader.ids:
             lines.append(f"Identification: {'; '.join(reader.ids.values())}")
-        if not reader.has_btag:
+        if (tags := reader.first_tags) is None:
             lines.append("B tags: none, so every jet may be a b jet; give --btag EXPR to use them")
+        elif not reader.is_generated:
+            lines.append(f"B tags: {tags.sum():,} of the first {len(tags):,} jets")
         return "\n".join(lines)

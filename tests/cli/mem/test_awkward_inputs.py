@@ -115,6 +115,9 @@ def test_mev_is_refused_unless_declared(weigh, refusal, ntuple, reco_event, tmp_
         (["--smear", "15"], ["--smear"]),
         (["--btag", "Jet_btag>0"], ["LHE"]),
         (["--jet-variation", "a-b=1.1"], ["letters"]),
+        (["--jet-variation", "up=0.03"], ["write 1.03"]),
+        (["--sqrt-s", "13"], ["--sqrt-s"]),
+        (["--scale", "half_ht", "--alpha-s", "0.118"], ["alpha_s runs"]),
     ],
 )
 def test_bad_options_are_explained(refusal, events, tmp_path, options, words):

@@ -107,11 +107,12 @@ def test_dry_run_shows_the_plan(mem, events, tmp_path):
 
 def test_cms_open_data(weigh, public_file):
     path = public_file("nanoAOD_2015_CMS_Open_Data_ttbar.root")
-    weights = weigh(path, "--btag", "Jet_btagDeepFlavB>0.3", hypotheses=["tt_semilep", "tth"])
+    weights = weigh(path, "--btag", "Jet_btagCSVV2>0.8", hypotheses=["tt_semilep", "tth"])
     assert len(weights["event"]) == 200
-    assert Status.GOOD in weights["tt_semilep_status"]
     assert set(weights["tth_status"]) <= {Status.WRONG_LEPTONS, Status.TOO_FEW_JETS}
-    assert "Muon_looseId" in config_of(weights)["events"]["ids"]["muons"]
+    with uproot.open(path) as file:
+        has_no_electron = file["Events/nElectron"].array(library="np") == 0
+    assert Status.GOOD in weights["tt_semilep_status"][has_no_electron], "muons pass the default ID"
 
 
 def test_other_beams_are_refused(refusal, public_file, tmp_path):
