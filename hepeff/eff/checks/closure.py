@@ -90,7 +90,7 @@ def _columns(model: Model, inputs: Floats, extra: Sequence[str]) -> dict[str, Fl
 
 def _default_regions(columns: Mapping[str, Floats], events: float) -> Regions:
     regions: dict[str, dict[str, tuple[float, float]]] = {}
-    count = int(np.clip(events / 1000, 0, 4 if len(columns) <= 6 else 2))
+    count = int(np.clip(events / 500, 0, 4 if len(columns) <= 6 else 2))
     for name, values in columns.items():
         if count > 1 and len(columns) > 1:
             edges = np.quantile(values[:50_000], np.linspace(0, 1, count + 1))

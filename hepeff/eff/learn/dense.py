@@ -29,7 +29,7 @@ def tiles_of(problem: Problem, rows: Ints) -> Singles:
     count = -(-len(rows) // TILE)
     tiles = np.zeros((count, len(problem.x) + 2, TILE), np.float32)
     column = np.zeros(count * TILE, np.float32)
-    for index, values in enumerate([*problem.x, problem.successes, problem.trials]):
+    for index, values in enumerate([*problem.x, *problem.weights[:2]]):
         column[: len(rows)] = values[rows]
         tiles[:, index] = column.reshape(TILE, count).T
     return tiles
@@ -42,9 +42,13 @@ class Dense:
     term, which leads straight from the features to the score. Each has its biases as last column.
     """
 
-    def __init__(self, features: int, layers: Layers, offset: float) -> None:
+    def __init__(self, problem: Problem, layers: Layers) -> None:
+        features, self._signed = len(problem.x), problem.signed
         self.features, self.widths = features, [width for width, _ in layers]
-        self.activations, self._offset = [activation for _, activation in layers], offset
+        self.activations, self._offset = (
+            [activation for _, activation in layers],
+            problem.weights[2],
+        )
         sizes = [features, *self.widths, 1]
         firsts = np.cumsum([0] + [size + 1 for size in sizes]).tolist()
         maps = [(firsts[i], a + 1, firsts[i + 1], b) for i, (a, b) in enumerate(pairwise(sizes))]
@@ -66,6 +70,7 @@ class Dense:
             np.array([ACTIVATIONS.index(name) for name in self.activations]),
             tiles,
             self._offset,
+            self._signed,
             self._work,
             self._sums,
             jacobian,
@@ -77,7 +82,8 @@ class Dense:
         for start in range(0, len(tiles), 1024):
             self._sums[:] = 0.0
             loss += self._passes(theta, tiles[start : start + 1024], np.empty((0, 0), np.float32))
-            gradient += self._sums.sum(axis=1)
+            with np.errstate(all="ignore"):  # A step that overflows is rejected by its caller.
+                gradient += self._sums.sum(axis=1)
         return loss, gradient
 
     def curvature(self, theta: Floats, tiles: Singles) -> Floats:

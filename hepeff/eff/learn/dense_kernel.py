@@ -31,6 +31,22 @@ def _exp(x: Any) -> Any:
 
 
 @inlined
+def _loss(z: Any, successes: Any, trials: Any, signed: bool) -> Any:
+    """The loss of a `Problem` at log-odds z, its slope, and its curvature for positive weights."""
+    positive = larger(z, 0.0)
+    odds = _exp(z - 2.0 * positive)
+    rate, change = _exp(z - positive) / (1.0 + odds), odds / ((1.0 + odds) * (1.0 + odds))
+    slope, curvature = trials * rate - successes, larger(trials, 0.0 - trials) * change
+    if signed:
+        return 2.0 * rate * (slope - successes), 4.0 * change * slope, 4.0 * change * curvature
+    # log(1 + odds) = 2 atanh(s), with s below 1/3.
+    s, series = odds / (2.0 + odds), repeat(0.0)
+    for order in range(11, 0, -2):
+        series = series * s * s + 2 / order
+    return trials * (positive + s * series) - successes * z, slope, curvature
+
+
+@inlined
 def _product(
     w: Singles, start: int, steps: Any, source: Singles, into: Singles, units: Any
 ) -> None:
@@ -76,6 +92,7 @@ def passes(
     activations: Ints,
     tiles: Singles,
     offset: float,
+    signed: bool,
     work: Singles,
     sums: Singles,
     jacobian: Singles,
@@ -122,20 +139,9 @@ def passes(
             z = load(values, score + lane) + load(values, score + TILE + lane) + offset
             successes = load(tiles, data + features * TILE + lane)
             trials = load(tiles, data + (features + 1) * TILE + lane)
-            positive = larger(z, 0.0)
-            odds = _exp(z - 2.0 * positive)
-            # log(1 + odds) = 2 atanh(s), with s below 1/3.
-            s = odds / (2.0 + odds)
-            series = repeat(0.0)
-            for order in range(11, 0, -2):
-                series = series * s * s + 2 / order
-            tile_loss = tile_loss + trials * (positive + s * series) - successes * z
-            rate = _exp(z - positive) / (1.0 + odds)
-            if jacobian.size:
-                size = larger(trials, 0.0 - trials)
-                store(back, score + lane, root(size * odds) / (1.0 + odds))
-            else:
-                store(back, score + lane, trials * rate - successes)
+            lost, slope, curvature = _loss(z, successes, trials, signed)
+            tile_loss = tile_loss + lost
+            store(back, score + lane, root(curvature) if jacobian.size else slope)
         store(lane_losses, 0, tile_loss)
         for lane in range(LANES):
             loss += lane_losses[lane]

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import nnls
 
 from hepeff._jit import Floats
 from hepeff.eff.learn.boosting import boost
@@ -14,6 +15,9 @@ from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Layer, Network, Part
 
 
+Fit = tuple[Network, Network]
+# How far from even the shares of a blend are expected to be.
+SHARE_SPREAD = 0.25
 FOLDS = {"auto": 5, "mlp": 4, "xgboost": 4, "legendre": 4, "paper": 2}
 
 
@@ -33,7 +37,7 @@ def plan_for(method: str, problem: Problem, hidden: Sequence[int] | None) -> Pla
     if method == "xgboost":
         return Plan(FOLDS[method], (), trees=True)
     if method == "paper":
-        design = Architecture(given or ((features + 10, "tanh"),), 30, relevance=False)
+        design = Architecture(given or ((features + 10, "tanh"),), ((1.0, 30),), relevance=False)
         return Plan(FOLDS[method], (design,), trees=False)
 
     # Many features need fewer neurons to combine them, and make each round dearer.
@@ -47,7 +51,8 @@ def plan_for(method: str, problem: Problem, hidden: Sequence[int] | None) -> Pla
     if size < 0.2:
         smooth, stepped = smooth[:1], stepped[:1]
     shapes = [given or stepped] if method == "mlp" else [smooth, stepped]
-    networks = tuple(Architecture(layers, rounds, caution=caution) for layers in shapes)
+    stages = ((caution, rounds), (0.3, 6))
+    networks = tuple(Architecture(layers, stages) for layers in shapes)
     return Plan(FOLDS[method], networks, trees=method == "auto")
 
 
@@ -61,25 +66,17 @@ def fit_members(
 ) -> tuple[list[list[Part]], Floats]:
     """Return the parts of each member, and its score on all rows."""
 
-    def fit_one(task: tuple[int, int]) -> tuple[Network, ...]:
-        fold, kind = task
-        rng = np.random.default_rng([seed, fold, kind])
-        return train(problem, np.flatnonzero(problem.fold != fold), plan.networks[kind], rng)
+    def fit_fold(fold: int) -> list[Fit]:
+        rows, rng = np.flatnonzero(problem.fold != fold), np.random.default_rng([seed, fold])
+        return [fit for design in plan.networks for fit in train(problem, rows, design, rng)]
 
-    tasks = [(fold, kind) for fold in range(plan.folds) for kind in range(len(plan.networks))]
-    networks = {}
-    held_out = np.zeros((len(plan.networks), len(problem)))
+    fits = []
     with ThreadPoolExecutor(jobs) as pool:
-        for (fold, kind), parts in zip(tasks, pool.map(fit_one, tasks), strict=True):
-            networks[fold, kind] = parts
-            rows = problem.fold == fold
-            held_out[kind, rows] = problem.take(rows).score(parts)
+        for candidates in pool.map(fit_fold, range(plan.folds)):
+            fits.append(candidates)
             advance()
-    shares = _blend(problem, held_out)
-    members: list[list[Part]] = [
-        _weighted_sum([networks[fold, kind] for kind in range(len(shares))], shares, problem)
-        for fold in range(plan.folds)
-    ]
+    shares = _blend(problem, fits)
+    members = [_weighted_sum(candidates, shares, problem) for candidates in fits]
     scores = np.array([problem.score(parts) for parts in members])
     if plan.trees:
         for fold, trees in enumerate(boost(problem, axes, scores, bool(plan.networks))):
@@ -89,18 +86,42 @@ def fit_members(
     return members, scores
 
 
-def _blend(problem: Problem, held_out: Floats) -> Floats:
-    """Shares of two kinds of network: even, unless the held-out events prefer one."""
-    if len(held_out) != 2:
-        return np.ones(len(held_out))
-    gradient, hessian = problem.derivatives(held_out.mean(axis=0))
-    difference = held_out[0] - held_out[1]
-    shift = -(gradient @ difference) / (hessian @ difference**2 + 1 / 0.4**2)
-    shift = np.clip(shift, -0.5, 0.5)
-    return np.array([0.5 + shift, 0.5 - shift])
+def _blend(problem: Problem, fits: list[list[Fit]]) -> Floats:
+    """The share of each candidate: even, unless the held-out events prefer some."""
+    count = len(fits[0])
+    if count < 2:
+        return np.ones(count)
+    held_out = np.empty((count, len(problem)))
+    for fold, candidates in enumerate(fits):
+        rows = problem.fold == fold
+        unseen = problem.take(rows)
+        held_out[:, rows] = [unseen.score(fit) for fit in candidates]
+    even = held_out.mean(axis=0)
+    gradient, hessian = problem.derivatives(even)
+    held_out -= even
+    slope, curvature = held_out @ gradient, (held_out * hessian) @ held_out.T
+
+    # The model is the mean of the members, in which their scatter averages out: take its cost off.
+    stride = 1 + len(problem) // 30_000
+    sample = problem.take(slice(None, None, stride))
+    scores = np.array([[sample.score(fit) for fit in candidates] for candidates in fits])
+    scatter = (scores - scores.mean(axis=0)) * np.sqrt(stride * hessian[::stride] / len(fits))
+    centring = np.eye(count) - 1 / count
+    covariance = np.einsum("kin,kjn->ij", scatter, scatter)
+    slope -= centring @ covariance.mean(axis=1)
+    values, vectors = np.linalg.eigh(curvature - centring @ covariance @ centring)
+    curvature = (vectors * (np.maximum(values, 0.0) + 1 / SHARE_SPREAD**2)) @ vectors.T
+
+    # Least squares with no negative share, and a heavy row that makes them add up to one.
+    root = np.linalg.cholesky(curvature).T
+    target = root.sum(axis=1) / count - np.linalg.solve(root.T, slope)
+    heavy = 1e3 * np.abs(root).max()
+    shares = nnls(np.vstack([root, np.full(count, heavy)]), np.r_[target, heavy])[0]
+    shares[shares < 0.04] = 0.0
+    return shares / shares.sum()
 
 
-def _weighted_sum(fits: list[tuple[Network, ...]], shares: Floats, problem: Problem) -> list[Part]:
+def _weighted_sum(fits: list[Fit], shares: Floats, problem: Problem) -> list[Part]:
     """Scale the output of each fit, and merge their direct terms into one."""
     parts: list[Part] = []
     weights, bias = np.zeros((1, len(problem.registers))), np.zeros(1)

@@ -36,15 +36,15 @@ class Architecture:
         The width and the activation of each hidden layer.
     relevance
         Give each feature and each weight a prior of its own, and add the direct term.
-    caution
-        Scales the variance that the evidence asks for. MacKay's rule treats the network as
-        linear in its weights, and with few events lets it grow too flexible.
+    stages
+        Pairs of a caution and a number of rounds; each gives a network, and the next goes on from
+        it. The caution scales the variance that the evidence asks for. MacKay's rule treats the
+        network as linear in its weights, and lets it grow too flexible if the truth is simple.
     """
 
     layers: Layers
-    rounds: int
+    stages: tuple[tuple[float, int], ...]
     relevance: bool = True
-    caution: float = 1.0
 
 
 class Descent:
@@ -78,14 +78,14 @@ class Descent:
             theta = self.theta - length * direction
             loss, new_gradient = self.net.loss_and_gradient(theta, self.tiles)
             gain = start - loss - 0.5 * np.sum((theta / sigma) ** 2)
-            if gain > 0:
+            if gain > 0 and np.isfinite(new_gradient).all():
                 change = 1.6 if length < 1 else 0.7 if gain > 0.35 * slope else 1.0
                 self.damping = min(self.damping * change, MAX_DAMPING)
                 self._memory.append((theta - self.theta, new_gradient - self.gradient))
                 self.theta, self.loss, self.gradient = theta, loss, new_gradient
                 return float(gain)
             # The minimum of the parabola through what is known.
-            length *= max(0.1, 0.5 * slope * length / (slope * length - gain))
+            length *= max(0.1, 0.5 * slope * length / (slope * length + abs(gain)))
         self._memory.clear()
         return 0.0
 
@@ -101,10 +101,10 @@ def _cholesky(curvature: Floats, sigma: Floats, damping: float) -> Floats:
 
 def train(
     problem: Problem, rows: Ints, design: Architecture, rng: np.random.Generator
-) -> tuple[Network, ...]:
-    """Fit one network to these rows. Its hidden layers and its direct term add up to the score."""
-    net = Dense(len(problem.x), design.layers, problem.offset)
-    prior = Prior(net, problem, design.relevance, design.caution)
+) -> list[tuple[Network, Network]]:
+    """Fit to these rows. Return for each stage the hidden layers and the direct term."""
+    net = Dense(problem, design.layers)
+    prior = Prior(net, problem, design.relevance)
     theta = rng.normal(size=net.size) * prior.sigma
     *_, output, direct = net.split(theta)
     output *= 0.1
@@ -112,22 +112,24 @@ def train(
     tiles = tiles_of(problem, rows)
     descent = Descent(net, theta, tiles)
     count = min(max(len(tiles) // 60, ROWS_PER_WEIGHT * net.size // TILE, 8), len(tiles))
-    signs = problem.trials.sum() / np.abs(problem.trials).sum()
+    stand_for = problem.signs * len(tiles) / count
     curvature = np.zeros((net.size, net.size), order="F")
-    quiet_rounds = 0
-    for index in range(design.rounds):
-        sample = tiles[rng.choice(len(tiles), count, replace=False)]
-        renewal = 0.4 if index and count < len(tiles) else 1.0
-        curvature *= 1 - renewal
-        curvature += renewal * signs * len(tiles) / count * net.curvature(descent.theta, sample)
-        if index >= 2:
-            inverse = dtrtri(_cholesky(curvature, prior.sigma, 0.0), overwrite_c=True)[0]
-            prior.update(descent.theta, 1 - np.einsum("ij,ij->i", inverse, inverse))
-        factor = _cholesky(curvature, prior.sigma, descent.damping)
-        gain = sum(
-            takewhile(bool, (descent.step(factor, prior.sigma) for _ in range(STEPS_PER_ROUND)))
-        )
-        quiet_rounds = quiet_rounds + 1 if gain < SETTLED and index >= 4 else 0
-        if quiet_rounds == 3:
-            break
-    return net.stored(descent.theta, problem.registers)
+    fits, done = [], 0
+    for caution, rounds in design.stages:
+        quiet_rounds = 0
+        for _ in range(rounds):
+            sample = tiles[rng.choice(len(tiles), count, replace=False)]
+            renewal = 0.4 if done and count < len(tiles) else 1.0
+            curvature *= 1 - renewal
+            curvature += renewal * stand_for * net.curvature(descent.theta, sample)
+            # At first the weights are still random, and say nothing about their prior.
+            if (done := done + 1) > 2:
+                inverse = dtrtri(_cholesky(curvature, prior.sigma, 0.0), overwrite_c=True)[0]
+                prior.update(descent.theta, 1 - np.einsum("ij,ij->i", inverse, inverse), caution)
+            factor = _cholesky(curvature, prior.sigma, descent.damping)
+            steps = (descent.step(factor, prior.sigma) for _ in range(STEPS_PER_ROUND))
+            settled = sum(takewhile(bool, steps)) < SETTLED and done > 4
+            if (quiet_rounds := (quiet_rounds + 1) * settled) == 2:
+                break
+        fits.append(net.stored(descent.theta, problem.registers))
+    return fits

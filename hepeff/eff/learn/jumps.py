@@ -42,11 +42,11 @@ def find_jumps(problem: Problem, features: Features, seed: int) -> list[tuple[in
     x = problem.x[list(features.axes)]
     fine = [_quantile_bins(axis, bins) for axis in x]
     width = int(np.clip(12 * (problem.information / 50_000) ** 0.3, 4, 16))
-    pilot = Architecture(((width, "hyperbola"), (4, "square")), rounds=8, caution=0.8)
+    pilot = Architecture(((width, "hyperbola"), (4, "square")), stages=((0.7, 8),))
     cuts: list[tuple[int, float]] = []
     for search in range(SEARCHES):
         extended = with_jumps(problem, features, cuts)[0]
-        parts = train(
+        (parts,) = train(
             extended, np.arange(len(problem)), pilot, np.random.default_rng([seed, search])
         )
         gradient, hessian = problem.derivatives(extended.score(parts))

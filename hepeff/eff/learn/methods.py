@@ -107,14 +107,14 @@ def _classifiers(
 ) -> Fitted:
     table, problem, training = data.table, data.problem, data.training
     plan = plan_for(settings.method, training, settings.hidden)
-    steps, done = plan.folds * len(plan.networks) + 2, count(1)
+    steps, done = plan.folds + 2, count(1)
     progress(0, steps)
     members, scores = fit_members(
         training, plan, data.features.axes, settings.seed, jobs, lambda: progress(next(done), steps)
     )
     parameters = effective_parameters(training, scores.mean(axis=0), _own(scores, training.fold))
-    # The slope in each variable is always fitted, at half its size or more.
-    parameters = max(parameters, 0.5 * len(data.features.variables), 0.1)
+    # The slope in each variable is always fitted, at nearly its full size.
+    parameters = max(parameters, 0.8 * len(data.features.variables), 0.1)
     parts = [part for member in members for part in member]
     rng = np.random.default_rng([settings.seed, 1])
     spread = variations(training, scores.mean(axis=0), parts, INFLATION * parameters, rng)

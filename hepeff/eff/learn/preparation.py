@@ -12,6 +12,7 @@ from hepeff.eff.learn.flat_density import is_flat, quasi_random_twin
 from hepeff.eff.learn.holes import empty_boxes
 from hepeff.eff.learn.jumps import find_jumps, with_jumps
 from hepeff.eff.learn.problem import Problem, as_counts, trial_counts
+from hepeff.eff.learn.signs import with_signed_weights
 from hepeff.eff.model import Hole, Interval
 from hepeff.eff.prediction import Status
 from hepeff.eff.stored import Flags, Singles
@@ -70,7 +71,9 @@ def prepare(
     problem = Problem(
         x[:, kept], features.registers, features.families, successes, trials, offset, fold[kept]
     )
-    twinned = flat and search and original.shape[1] < 3 * successes.sum()
+    if min(fitted.total.min(), fitted.passed.min()) < 0:
+        problem = with_signed_weights(problem, fitted.binomial, seed)
+    twinned = flat and search and not problem.signed and original.shape[1] < 3 * successes.sum()
     training = _with_twin(problem, original, features, holes, seed) if twinned else problem
     if search and features.axes:
         cuts = find_jumps(training, features, seed)

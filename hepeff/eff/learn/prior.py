@@ -18,7 +18,7 @@ CONFORMITY = 0.7
 class Prior:
     """The groups: the first layer and the direct term by feature, then each later layer."""
 
-    def __init__(self, net: Dense, problem: Problem, relevance: bool, caution: float) -> None:
+    def __init__(self, net: Dense, problem: Problem, relevance: bool) -> None:
         features, depth = net.features, len(net.widths)
         self._first, direct = slice(features), slice(features, 2 * features)
         biases, constants = 2 * features + depth, 2 * features + depth + 1
@@ -43,15 +43,13 @@ class Prior:
         self._lowest = np.full(len(self._widths), 0.02 * noise)
         # A handful of events cannot justify large weights, however well those would fit.
         self._highest = np.full(len(self._widths), min(0.02 * problem.information, 30.0))
-        self._caution = np.full(len(self._widths), caution)
-        # A direct term must stand out from the noise to stay, but for the slope in each variable.
-        self._caution[direct] = 0.6
-        self._lowest[direct][np.diff(problem.families, prepend=-1) != 0] = noise
+        # The slope in each variable is always fitted: no sample can show that it is exactly zero.
+        self._lowest[direct][np.diff(problem.families, prepend=-1) != 0] = 2 * noise
         fixed = [biases, constants, *([] if relevance else range(features, 2 * features))]
         self._lowest[fixed] = self._highest[fixed] = self._widths[fixed]
 
-        in_layers = (self._groups < features) | (self._groups >= 2 * features)
-        self._sparse = in_layers & (self._groups < biases) & relevance
+        self._in_layers = (self._groups < features) | (self._groups >= 2 * features)
+        self._sparse = self._in_layers & (self._groups < biases) & relevance
         self._families = problem.families * relevance
         self._pooling = 1.0 if relevance else 1e9
 
@@ -59,9 +57,10 @@ class Prior:
     def sigma(self) -> Floats:
         return self._widths[self._groups] * self._factors
 
-    def update(self, theta: Floats, determined: Floats) -> None:
+    def update(self, theta: Floats, determined: Floats, caution: float) -> None:
         """MacKay's rule: variance = Σ weight² / Σ how well each weight is determined (0 to 1)."""
-        squares = self._caution[self._groups] * theta**2
+        # A direct term must stand out from the noise to stay.
+        squares = np.where(self._in_layers, caution, 0.5) * theta**2
         determined = np.maximum(determined, 1e-9)
         square = np.bincount(self._groups, squares / self._factors**2)
         count = np.bincount(self._groups, determined)

@@ -21,6 +21,10 @@ class Problem:
     score is the logarithm of the relative efficiency. For a subset it is the log-odds to pass,
     minus that of the mean. Weights are scaled so that their sums count effective events.
 
+    The loss is the cross-entropy, unless some weights are negative. It would then fall without
+    end wherever their sum happens to be negative too, so the squared error of the probability
+    takes its place: bounded, with the same minimum and, at score zero, the same curvature.
+
     Attributes
     ----------
     x
@@ -29,6 +33,8 @@ class Problem:
         Where the feature program leaves each of them.
     families
         Features with the same number are likely to matter together.
+    signed
+        Whether some weights are negative.
     exact_failures
         Whether the failures stand for a known density, and so do not fluctuate.
     """
@@ -40,6 +46,7 @@ class Problem:
     trials: Floats
     offset: float
     fold: Ints
+    signed: bool = False
     exact_failures: bool = False
 
     def __len__(self) -> int:
@@ -67,19 +74,34 @@ class Problem:
         return float(self.trials.sum() / (2 * np.cosh(self.offset / 2)) ** 2)
 
     @cached_property
-    def _sizes(self) -> Floats:
-        """The weights with their signs spread evenly over the rows: right in sums, and positive."""
-        size = np.abs(self.trials)
-        return size * (self.trials.sum() / size.sum())
+    def weights(self) -> tuple[Floats, Floats, float]:
+        """The successes, trials and offset that enter the loss: if signed, with even odds."""
+        if not self.signed:
+            return self.successes, self.trials, self.offset
+        rate = 1 / (1 + np.exp(-self.offset))
+        successes = 2 * (1 - rate) * self.successes
+        return successes, successes + 2 * rate * (self.trials - self.successes), 0.0
+
+    @cached_property
+    def signs(self) -> float:
+        """Σ weight / Σ |weight|: a curvature takes each weight as its size times this."""
+        return float(self.weights[1].sum() / np.abs(self.weights[1]).sum())
 
     def derivatives(self, score: Floats) -> tuple[Floats, Floats]:
-        """The first and the second derivative of the loss by each row's score."""
-        rate = 0.5 + 0.5 * np.tanh(0.5 * (score + self.offset))
-        return self.trials * rate - self.successes, self._sizes * rate * (1 - rate)
+        """The derivative of the loss by each row's score, and its expected second derivative."""
+        successes, trials, offset = self.weights
+        rate = 0.5 + 0.5 * np.tanh(0.5 * (score + offset))
+        slope = rate * (1 - rate)
+        if not self.signed:
+            return trials * rate - successes, trials * slope
+        return 4 * slope * (trials * rate - successes), 4 * self.signs * np.abs(trials) * slope**2
 
     def losses(self, score: Floats) -> Floats:
-        z = score + self.offset
-        return self.trials * np.logaddexp(0.0, z) - self.successes * z
+        successes, trials, offset = self.weights
+        if self.signed:
+            rate = 0.5 + 0.5 * np.tanh(0.5 * score)
+            return 2 * rate * (trials * rate - 2 * successes)
+        return trials * np.logaddexp(0.0, score + offset) - successes * (score + offset)
 
 
 def evaluate(parts: Sequence[Part], x: Singles, registers: tuple[int, ...]) -> Floats:
