@@ -40,12 +40,13 @@ def _lines(model: Model) -> Iterator[str]:
     resolution = model.settings.met_resolution
     measured = f"the missing momentum measures it to {resolution:g} GeV, and it is boosted away"
     yield f"recoil        {'none' if model.balanced else measured}"
-    mapping = model.mapping(None, False)
+    mapping = model.mapping(None)
     yield f"variables     {_variables(mapping)}"
     if mapping.unmapped:
-        yield f"not mapped    {', '.join(mapping.unmapped)}: its mass follows from the rest"
+        names = ", ".join(topology.resonance_names[index] for index in mapping.unmapped)
+        yield f"not mapped    {names}: the mass follows from the other variables"
     for leg in losable(topology):
-        yield f"{topology.leg_names[leg] + ' lost':14}{_variables(model.mapping(leg, False))}"
+        yield f"{topology.leg_names[leg] + ' lost':14}{_variables(model.mapping(leg))}"
 
 
 def _variables(mapping: Mapping) -> str:

@@ -13,5 +13,5 @@ class Status(IntEnum):
     BAD_INPUT = 1  # a momentum is not finite, lies along the beam or exceeds the collision energy
     WRONG_LEPTONS = 2  # too few leptons or photons of the needed charge and flavour
     TOO_FEW_JETS = 3  # more than one jet is missing, or one that cannot be integrated over
-    NO_SOLUTION = 4  # no point of phase space was found that fits the event
+    NO_SOLUTION = 4  # no point of phase space was found that fits the event, or ln w < -999
     NOT_SELECTED = 5  # the event fails the user's cut, and was not weighed

@@ -22,7 +22,7 @@ _DIFFERENCE = 1e-6
 # A start is done when a step promises less than this in ln w.
 _TOLERANCE = 0.002
 # The curvature that is assumed where nothing narrow constrains a variable.
-_LEAST_DAMPING = 0.05
+_LEAST_DAMPING = 0.02
 
 
 class Summits(NamedTuple):
@@ -40,7 +40,7 @@ class Slope:
 
     def __init__(self, term: Term) -> None:
         self.term = term
-        self._mapping = term.model.mapping(term.lost, True)
+        self._mapping = term.model.mapping(term.lost, True, term.off_shell)
         self.width = term.ranges(self._mapping)[1]
 
     def read(self, p: Floats, assignment: Ints) -> Floats:
@@ -76,7 +76,7 @@ class Slope:
         for step in range(steps):
             own = None if variant is None else variant[active]
             points, values = self.heights(trial[active], assignment[active], own, stencil)
-            slopes = _slopes(points, values, term.model.stand_in, term.detector, term.jet_width)
+            slopes = _slopes(points, values, term.stand_in, term.detector, term.jet_width)
             active = _step(active, trial, *slopes, best, damping, strikes, 0.3 + reach * 0.8**step)
             if not len(active):
                 break

@@ -1,5 +1,6 @@
 """The integrand of one event: exact and cheap, over its assignments of objects to legs."""
 
+import copy
 import math
 from functools import cache
 from typing import NamedTuple
@@ -25,6 +26,9 @@ from hepeff.mem.scales import PartonicDensity
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import Status
 
+# Within this many widths, the narrow-width approximation has counted a resonance.
+_POLE_REACH = 1000.0
+
 
 class Model:
     """All that one process needs under some settings, whatever the event."""
@@ -41,8 +45,10 @@ class Model:
         self.constant /= topology.permutations
 
         @cache
-        def mapping(lost: int | None, smooth: bool) -> Mapping:
-            return Mapping(topology, balanced=balanced, lost=lost, smooth=smooth)
+        def mapping(lost: int | None, smooth: bool = False, off_shell: bool = False) -> Mapping:
+            return Mapping(
+                topology, balanced=balanced, lost=lost, smooth=smooth, off_shell=off_shell
+            )
 
         @cache
         def density(flavours: tuple[int, ...]) -> PartonicDensity:
@@ -53,7 +59,7 @@ class Model:
 
         self.mapping, self.density = mapping, density
         # What is wrong with the process or the scale shows now, and not at some event.
-        mapping(None, False)
+        mapping(None)
         density(min(self.flavours))
 
     def _measured_flavours(self, final: tuple[int, ...]) -> tuple[int, ...]:
@@ -97,7 +103,11 @@ class Term:
         self, model: Model, event: Observation, order: tuple[int, ...], jets: JetAssignments
     ) -> None:
         self.model, self.lost, self.jet = model, jets.lost, jets.jet
-        self.mapping = model.mapping(jets.lost, False)
+        self.mapping, self.stand_in, self.off_shell = (
+            model.mapping(jets.lost),
+            model.stand_in,
+            False,
+        )
         self._density = model.density(tuple(event.pdg[list(order)].tolist()))
         topology, settings = model.topology, model.settings
         response = event.response
@@ -135,6 +145,22 @@ class Term:
     def __len__(self) -> int:
         return len(self.jet)
 
+    def continuum(self) -> "list[Term]":
+        """The term, if there is one, in which a narrow resonance of jets is far off its pole.
+
+        It is about 1e-5 of a weight that fits well, and all of one whose jets do not fit at all.
+        """
+        mapping = self.model.mapping(self.lost, False, True)
+        freed = sorted(set(mapping.unmapped) - set(self.mapping.unmapped))
+        if not freed or self.lost is not None:
+            return []
+        term = copy.copy(self)
+        term.mapping, term.off_shell = mapping, True
+        term._centre, term._width = self.ranges(mapping)
+        term.stand_in = self.stand_in._replace(poles=self.stand_in.poles.copy())
+        term.stand_in.poles[freed, 2] = _POLE_REACH
+        return [term]
+
     def ranges(self, mapping: Mapping) -> tuple[Floats, Floats]:
         """The centre and width of each variable, of shape (assignments, variables)."""
         centre, width = np.empty((2, len(self), len(mapping.variables)))
@@ -167,7 +193,7 @@ class Term:
             response = log_response(p, assignment.take(origin), self.detector)
         else:  # The solutions of one point differ in their neutrinos alone.
             response = log_response(placed, assignment, self.detector).take(origin, 0)
-        cheap = log_cheap_integrand(p, jacobian, response, self.model.stand_in)
+        cheap = log_cheap_integrand(p, jacobian, response, self.stand_in)
         return Points(p, assignment.take(origin), origin, response, cheap, jacobian)
 
     def log_exact(self, points: Points, rows: Ints, variant: Ints) -> Floats:

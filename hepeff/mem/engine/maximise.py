@@ -51,37 +51,45 @@ class _Candidate(NamedTuple):
 def maximise(survey: Survey, rounds: list[Round], allowed: Floats) -> Maximum | None:
     """Climb from the survey's best points among the `allowed` assignments, then let NLopt finish."""
     candidates = []
-    for index, part in enumerate(survey.parts):
-        if allowed[part].any():
-            bonus = np.log(survey.ratio[part] * allowed[part])
-            candidates += _summits(survey.terms[index], rounds, index, bonus)
+    for index, (term, part) in enumerate(zip(survey.terms, survey.parts, strict=True)):
+        if not allowed[part].any():
+            continue
+        bonus = np.log(survey.ratio[part] * allowed[part])
+        p, assignment = _starts(
+            term, [r.draws[index].points for r in rounds if index < len(r.draws)], bonus
+        )
+        if len(p):
+            candidates += _summits(term, p, assignment, bonus)
     candidates.sort(key=lambda candidate: -candidate.log_weight)
     close = [c for c in candidates if c.log_weight > candidates[0].log_weight - _POLISH_WINDOW]
     return max(map(_polish, close[:_MOST_POLISHED]), key=lambda m: m.log_weight, default=None)
 
 
-def _summits(term: Term, rounds: list[Round], index: int, bonus: Floats) -> list[_Candidate]:
-    """The term's highest local maxima."""
+def _starts(term: Term, sampled: list[Points], bonus: Floats) -> tuple[Floats, Ints]:
+    """Momenta and assignments of high points that lie apart. `bonus` corrects the stand-in."""
     highest = []
-    for points in (each.draws[index].points for each in rounds):
-        rows = LANES * np.arange(len(points.p)) + points.log_cheap.argmax(axis=1)
+    for points in sampled:
+        lane = points.log_cheap.argmax(axis=1)
+        rows = LANES * np.arange(len(lane)) + lane
         score = points.log_cheap.take(rows) + bonus[points.assignment]
         highest.append((points.momenta(rows), points.assignment, score))
     p, assignment, score = map(np.concatenate, zip(*highest, strict=True))
-    p = np.ascontiguousarray(p)
-    topology, slope = term.model.topology, Slope(term)
-    unseen = indices(topology.invisible if term.lost is None else [*topology.invisible, term.lost])
-    rows = _distinct(p, assignment, _ranked(score, _START_WINDOW), unseen, _APART)
-    if not len(rows):
-        return []
-    # A few cheap steps put the starts on the resonances' ridges. The amplitude's spin correlations
-    # then decide which way is up along them.
-    assignment = assignment[rows]
-    y = slope.climb(slope.read(p[rows], assignment), assignment, None, 4, math.inf).y
+    rows = _distinct(term, p, assignment, _ranked(score, _START_WINDOW), _APART)
+    return p[rows], assignment[rows]
+
+
+def _summits(term: Term, p: Floats, assignment: Ints, bonus: Floats) -> list[_Candidate]:
+    """The highest local maxima near these starts.
+
+    A few cheap steps put them on the resonances' ridges. The amplitude's spin correlations then
+    decide which way is up along those.
+    """
+    slope = Slope(term)
+    y = slope.climb(slope.read(p, assignment), assignment, None, 4, math.inf).y
     points = slope.points(y, assignment)
     rows = _ranked(points.log_cheap[:, 0] + bonus[assignment], 2 * _EXACT_WINDOW)
-    rows = _distinct(points.p[..., 0].copy(), assignment, rows, unseen, _APART / 2)
-    variants = len(topology.variants)
+    rows = _distinct(term, points.p[..., 0], assignment, rows, _APART / 2)
+    variants = len(term.model.topology.variants)
     rows, variant = rows.repeat(variants), np.tile(np.arange(variants), len(rows))
     exact = term.log_exact(points, LANES * rows, variant)
     # Variants that the amplitude does not tell apart are one hill.
@@ -104,9 +112,15 @@ def _ranked(score: Floats, window: float) -> Ints:
     return order[score[order] > np.fmax.reduce(score, initial=-np.inf) - window]
 
 
+def _distinct(term: Term, p: Floats, assignment: Ints, order: Ints, apart: float) -> Ints:
+    """The first rows in `order` whose unseen legs differ from those of the rows taken before."""
+    unseen = term.model.topology.invisible + ([] if term.lost is None else [term.lost])
+    most = max(_STARTS_PER_ASSIGNMENT, _STARTS // len(term))
+    return _thinned(np.ascontiguousarray(p), assignment, order, indices(unseen), apart, most)
+
+
 @kernel
-def _distinct(p: Floats, assignment: Ints, order: Ints, legs: Ints, apart: float) -> Ints:
-    """The first rows in `order` whose unseen `legs` differ from those of the rows taken before."""
+def _thinned(p: Floats, assignment: Ints, order: Ints, legs: Ints, apart: float, most: int) -> Ints:
     taken, count = np.empty(_STARTS, np.int64), 0
     for row in order:
         siblings = 0
@@ -116,9 +130,11 @@ def _distinct(p: Floats, assignment: Ints, order: Ints, legs: Ints, apart: float
                 for leg in legs:
                     for k in range(1, 4):
                         distance += (p[row, leg, k] - p[other, leg, k]) ** 2
-                siblings += 1 if distance > apart * apart else _STARTS_PER_ASSIGNMENT
-        if siblings < _STARTS_PER_ASSIGNMENT and count < _STARTS:
+                siblings += 1 if distance > apart * apart else most
+        if siblings < most:
             taken[count], count = row, count + 1
+            if count == _STARTS:
+                break
     return taken[:count]
 
 

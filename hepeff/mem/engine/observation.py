@@ -16,8 +16,6 @@ from hepeff.mem.transfer import Transfer
 
 # Parton energy over measured energy. Cubic interpolation on it is exact for the paper's Gaussian.
 RATIO_GRID = np.linspace(0.03, 6.0, 256)
-# Tables stop this far below their peak, which bounds the overshoot of the interpolation.
-_DEPTH = 300.0
 _PHOTON = 22
 
 
@@ -62,7 +60,6 @@ class Observation:
         energy = measured[:, None] * RATIO_GRID
         table = self.transfer.logpdf(measured[:, None], energy, eta[:, None], is_b[:, None])
         peak = table.max(axis=1, keepdims=True)
-        table = np.maximum(table, peak - _DEPTH)
         # The moments of W² describe the core, whatever the tails.
         core = np.exp(2 * (table - peak))
         core /= core.sum(axis=1, keepdims=True)

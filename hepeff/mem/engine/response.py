@@ -7,7 +7,7 @@ import numpy as np
 
 from hepeff._jit import Floats, Ints, inlined, kernel
 from hepeff.mem.engine.observation import RATIO_GRID
-from hepeff.mem.lanes.core import LANES, sqrt
+from hepeff.mem.lanes.core import LANES, if_positive, sqrt
 from hepeff.mem.lanes.functions import clip, exp, log
 from hepeff.mem.lanes.primitives import Lanes, fabs, floor, gather, get, lanes, put
 from hepeff.mem.phasespace.vectors import Vector, dot3, load, total, transverse
@@ -62,7 +62,7 @@ def log_response(p: Floats, assignment: Ints, detector: Detector) -> Floats:
 
 @inlined
 def _interpolate(table: Floats, row: int, ratio: Lanes) -> Lanes:
-    """A Catmull-Rom spline, which falls on in a straight line beyond the table."""
+    """A Catmull-Rom spline. Beyond the table it falls on as a parabola, or at least as a line."""
     position = (ratio - _FIRST) * (1 / _STEP)
     inside = clip(position, 1.0, _NODES - 2.001)
     node = floor(inside)
@@ -70,7 +70,14 @@ def _interpolate(table: Floats, row: int, ratio: Lanes) -> Lanes:
     a, b = gather(table, (row, 0), node), gather(table, (row, 1), node)
     c, d = gather(table, (row, 2), node), gather(table, (row, 3), node)
     bend = 2.0 * a - 5.0 * b + 4.0 * c - d + f * (3.0 * (b - c) + d - a)
-    return b + 0.5 * f * (c - a + f * bend) - fabs(position - inside) * (fabs(c - b) + 0.01)
+    value, beyond = b + 0.5 * f * (c - a + f * bend), fabs(position - inside)
+    # Beside a very steep fall the spline would overshoot.
+    ceiling = if_positive(b - c, b, c) + 3.0
+    slope = 0.5 * fabs(if_positive(position - inside, d - b, c - a)) + 0.01
+    curvature = clip(b + c - a - d, 0.0, math.inf)
+    return if_positive(ceiling - value, value, ceiling) - beyond * (
+        slope + 0.25 * curvature * beyond
+    )
 
 
 @inlined

@@ -13,7 +13,7 @@ import numpy as np
 from hepeff._jit import Floats, Ints, inlined, kernel
 from hepeff.mem.lanes.core import LANES, if_positive, sqrt
 from hepeff.mem.lanes.functions import both, clip, log
-from hepeff.mem.lanes.primitives import Lanes, floor, gather, get, lanes, put
+from hepeff.mem.lanes.primitives import Lanes, fabs, floor, gather, get, lanes, put
 from hepeff.mem.pdf import PDF, PartonLuminosity
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Role, Topology
@@ -29,8 +29,9 @@ _SOFT = 15.0
 class StandIn(NamedTuple):
     """The tables of one process.
 
-    `members` lists each resonance's legs, padded with -1, and `poles` its m² and mΓ. A row of
-    `tops` is the b, the W's down-type and up-type daughters, and whether those two may be swapped.
+    `members` lists each resonance's legs, padded with -1, and `poles` its m², its mΓ and the
+    number of widths around the pole that are left out. A row of `tops`
+    is the b, the W's down-type and up-type daughters, and whether those two may be swapped.
     `radiated` are the jets of the production, and `luminosity` a logarithm over (ln x₁, ln x₂).
     """
 
@@ -49,7 +50,7 @@ def stand_in(
     members = np.full((len(resonances), len(legs) + 1), -1)
     for row, resonance in zip(members, resonances, strict=True):
         row[: len(resonance.legs)] = resonance.legs
-    poles = np.array([(r.mass**2, r.mass * r.width) for r in resonances]).reshape(-1, 2)
+    poles = np.array([(r.mass**2, r.mass * r.width, 0.0) for r in resonances]).reshape(-1, 3)
     radiated = indices(leg for leg in topology.jets if legs[leg].mother < 0)
     x = np.exp(np.linspace(_LOWEST_LOG_X, -1e-9, _NODES))
     x1, x2 = np.repeat(x, _NODES), np.tile(x, _NODES)
@@ -107,6 +108,7 @@ def log_cheap_integrand(
         for resonance in range(len(poles)):
             distance = offshellness(p, i, members, poles, resonance)
             below = below * (1.0 + distance * distance)
+            above = if_positive(poles[resonance, 2] - fabs(distance), lanes(0.0), above)
         for k in range(len(tops)):
             b, down, up = load(p, i, tops[k, 0]), load(p, i, tops[k, 1]), load(p, i, tops[k, 2])
             with_down, with_up, w = dot(b, down), dot(b, up), dot(down, up)

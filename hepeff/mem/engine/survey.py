@@ -29,10 +29,14 @@ class Draw(NamedTuple):
 
 
 class Round(NamedTuple):
-    """An unbiased estimate of the integral, with the variance of each phase over its square."""
+    """An unbiased estimate of the integral, with the variance of each phase over its square.
+
+    `value` and the draws' weights are in units of exp(`log_unit`), which keeps them from underflow.
+    """
 
     draws: list[Draw]
     value: float
+    log_unit: float
     cheap_variance: float
     exact_variance: float
 
@@ -63,6 +67,7 @@ class Survey:
         self._volume, self._points = np.zeros(self.size), np.zeros(self.size)
         self._ratio_sum, self._picks = np.zeros(self.size), np.zeros(self.size)
         self.ratio = np.ones(self.size)
+        self._log_unit = -1e300
 
     @property
     def shares(self) -> Floats:
@@ -71,9 +76,9 @@ class Survey:
         return integral / integral.sum()
 
     @property
-    def strain(self) -> float:
-        """About the χ² that the event's weight has to pay; large where the hypothesis fits badly."""
-        return float(self.shares @ np.concatenate([each.strain for each in self._proposals]))
+    def is_strained(self) -> bool:
+        """Whether the weight lies in the tails of the resolutions or resonances: a bad fit."""
+        return bool(self.shares @ np.concatenate([each.strain for each in self._proposals]) > 4)
 
     def run(self, points: int, exact: int, focus: float) -> Round:
         """Sample about this many cheap and exact points, and learn from them.
@@ -82,29 +87,34 @@ class Survey:
         and 1 gives the least variance once the shares are known.
         """
         packs = np.ceil(points / LANES * self._allotment(focus)).astype(np.int64)
-        volume, scatter = np.empty((2, self.size))
-        sampled = []
+        drawn = []
         for term, proposal, part in zip(self.terms, self._proposals, self.parts, strict=True):
             t, assignment, cell = proposal.draw(packs[part], self._rng)
-            found = term.at_coordinates(t, assignment, cell, term.mapping.shapes)
-            weight, by_origin = _tally(found, packs[part], volume[part], scatter[part])
+            drawn.append((t, term.at_coordinates(t, assignment, cell, term.mapping.shapes)))
+        log_unit = max(found.log_cheap.max(initial=self._log_unit) for _, found in drawn)
+        self._volume *= math.exp(self._log_unit - log_unit)
+        self._log_unit = log_unit
+        volume, scatter = np.empty((2, self.size))
+        sampled = []
+        for (t, found), proposal, part in zip(drawn, self._proposals, self.parts, strict=True):
+            weight, by_origin = _tally(found, log_unit, packs[part], volume[part], scatter[part])
             proposal.adapt(t, packs[part], by_origin)
             sampled.append((found, weight))
         # Later rounds, from better proposals, count for more.
         self._points = 0.7 * self._points + packs
         self._volume += (volume - self._volume) * packs / self._points
         if not volume.any():
-            return Round([], 0.0, math.inf, math.inf)
+            return Round([], 0.0, 0.0, math.inf, math.inf)
         draws = self._refine(sampled, volume, exact, focus)
         weights = np.concatenate([draw.weight for draw in draws])
         value = float(weights.sum())
         if not value > 0:
-            return Round([], 0.0, math.inf, math.inf)
+            return Round([], 0.0, 0.0, math.inf, math.inf)
         # The picks are systematic, so neighbours differ by what the stratification leaves.
         exact_variance = float((np.diff(weights / value) ** 2).sum() / 2)
         share = volume * self.ratio / (volume @ self.ratio)
         cheap_variance = float(share**2 @ scatter) * (1 + exact * exact_variance)
-        return Round(draws, value, cheap_variance, exact_variance)
+        return Round(draws, value, self._log_unit, cheap_variance, exact_variance)
 
     def _allotment(self, focus: float) -> Floats:
         if not (self._volume @ self.ratio) > 0:
@@ -142,7 +152,9 @@ class Survey:
 
 
 @kernel
-def _tally(points: Points, packs: Ints, volume: Floats, scatter: Floats) -> tuple[Floats, Floats]:
+def _tally(
+    points: Points, log_unit: float, packs: Ints, volume: Floats, scatter: Floats
+) -> tuple[Floats, Floats]:
     """The cheap weights, and their sums over the solutions of each point of the cube.
 
     Fills in each assignment's sum, and that sum's relative variance.
@@ -150,7 +162,7 @@ def _tally(points: Points, packs: Ints, volume: Floats, scatter: Floats) -> tupl
     log_cheap, measure, origin = points.log_cheap, points.measure, points.origin
     weight, summed = np.empty_like(measure), np.zeros((packs.sum(), LANES))
     for i in range(len(weight)):
-        put(weight, (i, 0), exp(get(log_cheap, (i, 0))) * get(measure, (i, 0)))
+        put(weight, (i, 0), exp(get(log_cheap, (i, 0)) - log_unit) * get(measure, (i, 0)))
         put(summed, (origin[i], 0), get(summed, (origin[i], 0)) + get(weight, (i, 0)))
     stop = 0
     for a in range(len(packs)):

@@ -13,10 +13,10 @@ from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import PDF
 from hepeff.mem.phasespace.steps import indices, mass_squared
 from hepeff.mem.settings import Settings
-from hepeff.mem.status import Status
+from hepeff.mem.status import MISSING, Status
 
 # The relative error to which `maximise` measures the volume of the peaks.
-_ROUGH = 0.25
+_ROUGH = 0.12
 _AXES = ("px", "py", "pz")
 
 Row = dict[str, float]
@@ -59,7 +59,8 @@ class Weigher:
                 if self._settings.optimizer
                 else self._surveyed(terms, rng)
             )
-        if not row or not all(map(math.isfinite, row.values())):
+        finite = row and all(map(math.isfinite, row.values()))
+        if not finite or min(row["logp"], row["logw"]) <= MISSING:
             return {"status": Status.NO_SOLUTION}
         return row | {"status": Status.GOOD}
 
@@ -68,8 +69,10 @@ class Weigher:
         if not rounds:
             return {}
         integrating = self._settings.method == "integrate"
-        integral = integrate(survey, rounds, self._settings.precision if integrating else _ROUGH)
-        shares = survey.shares
+        integral = integrate(survey, self._settings.precision if integrating else _ROUGH)
+        if integral is None:
+            return {}
+        shares, terms = survey.shares, survey.terms
         # A maximum over a lost jet has other dimensions than one without, so they never compete.
         complete = np.repeat([term.lost is None for term in terms], [len(term) for term in terms])
         maximum = None
@@ -77,7 +80,7 @@ class Weigher:
             maximum = maximum or maximise(survey, rounds, allowed)
         if maximum is None:
             return {}
-        row = _best_point(maximum) | {"logp": math.log(integral.value), "logp_err": integral.error}
+        row = _best_point(maximum) | {"logp": integral.log_value, "logp_err": integral.error}
         row["assignment_prob"] = shares[survey.parts[terms.index(maximum.term)]][maximum.assignment]
         if integrating:
             for n in range(len(maximum.term.model.topology.invisible)):

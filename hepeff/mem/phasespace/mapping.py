@@ -31,10 +31,18 @@ class Mapping:
     smooth
         Use the neutrinos' components as variables. There is then one solution and no edge where
         two merge, which suits a local optimiser, and `read` inverts the mapping.
+    off_shell
+        Let no narrow resonance replace a jet's energy, to reach the far side of its peak.
     """
 
     def __init__(
-        self, topology: Topology, *, balanced: bool, lost: int | None = None, smooth: bool = False
+        self,
+        topology: Topology,
+        *,
+        balanced: bool,
+        lost: int | None = None,
+        smooth: bool = False,
+        off_shell: bool = False,
     ) -> None:
         self.topology, self.balanced, self.lost = topology, balanced, lost
         self.variables: list[Variable] = []
@@ -42,6 +50,7 @@ class Mapping:
         self._steps: list[steps.Step] = []
         # The legs whose transverse momenta sum to zero or to what the missing momentum measures.
         self.balancing = [leg for leg in range(len(topology.legs)) if balanced or leg != lost]
+        self._off_shell = off_shell
         self._mapped: set[int] = set()
         chain_jet = None if smooth else self._chain_jet()
         solved = self._balancing_jets() if chain_jet is None else [chain_jet]
@@ -62,9 +71,9 @@ class Mapping:
         self.dimensions = int(np.count_nonzero(self.shapes != Shape.POLE))
 
     @property
-    def unmapped(self) -> list[str]:
+    def unmapped(self) -> list[int]:
         """The resonances whose mass is not a variable."""
-        return [n for r, n in enumerate(self.topology.resonance_names) if r not in self._mapped]
+        return [r for r in range(len(self.topology.resonances)) if r not in self._mapped]
 
     def solve(self, x: Floats, p: Floats, jacobian: Floats) -> Solutions:
         """All solutions at `x`, with `jacobian` times Π d³p/2E δ²(pT) / dx.
@@ -145,7 +154,10 @@ class Mapping:
         topology = self.topology
         trades: dict[int, int] = {}
         for index in self._holding(set()):
-            if set(topology.resonances[index].legs) & set(solved):
+            resonance = topology.resonances[index]
+            if set(resonance.legs) & set(solved) or (
+                self._off_shell and resonance.width < NARROW_WIDTH
+            ):
                 continue
             own = [leg for leg in topology.jets if topology.legs[leg].mother == index]
             inner = [i for i in trades if topology.resonances[i].mother == index]
