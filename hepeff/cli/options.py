@@ -150,13 +150,16 @@ def _opening(function: Callback, name: str, prefix: str, *declared: Decorator) -
         from hepeff.ntuple import Source
 
         shared = click.get_current_context().meta
-        specs = values.pop(name)
+        specs, has_own_units = values.pop(name), values.get(f"{name}_units")
         reading = {
             "friends": values.pop(f"{name}_friends"),
             "definitions": dict(values.pop(f"{name}_definitions")),
             "units": values.pop(f"{name}_units", None) or shared["hepeff.units"],
             "layout": dict(shared.get("hepeff.layout", ())),
         }
+        if not specs and (has_own_units or reading["friends"] or reading["definitions"]):
+            msg = f"--{name}-units, --{name}-friend and --{name}-branch need --{name}"
+            raise click.UsageError(msg)
         return function(**{name: Source(specs, **reading) if specs else None}, **values)
 
     whose = f"--{name}" if prefix else "the input"

@@ -50,7 +50,7 @@ def merge_shards(
         record["shard"] |= {"start": whole.start, "stop": whole.stop}
         record["merged"] = [shard.path for shard in ordered]
         rows = _rows([shard.path for shard in ordered or found[:1]], tree, branches)
-        write_root(Path(output), record, trees={tree: rebatched(rows)})
+        write_root(Path(output), record, trees={tree: rebatched(rows)} if branches else {})
     return whole
 
 

@@ -119,7 +119,10 @@ def run_job(
             results = _in_order(finished, parts, pool.run(parts), checkpoints, bar)
             batches = _tallied(rebatched(results) if whole else [blank], status_counts)
             rows = rebatched(kept.beside(batches, whole.start))
-            write_root(output, record, trees={tree: rows}, scratch=checkpoints.folder)
+            # Without an input tree the kept branches are unknown, and a first file that lacks
+            # them would make hadd drop them from all others. It passes over a missing tree.
+            trees = {} if source.is_blank else {tree: rows}
+            write_root(output, record, trees=trees, scratch=checkpoints.folder)
     except BaseException:
         checkpoints.remove_if_empty()
         raise

@@ -17,11 +17,10 @@ import numpy as np
 
 from hepeff import __version__
 from hepeff.errors import InputError
-from hepeff.ntuple.root_file import open_root, reading
+from hepeff.ntuple.root_file import PROVENANCE_KEY, open_root, reading
 from hepeff.ntuple.source import Source
 from hepeff.ntuple.specs import Spec
 
-KEY = "hepeff_provenance"
 FORMAT = 1
 
 _LIBRARIES = (
@@ -131,10 +130,10 @@ def essence(record: Mapping[str, Any]) -> dict[str, Any]:
 def read_provenance(path: Spec) -> dict[str, Any]:
     """The record in a ROOT file that hepeff wrote; of the last part, if `hadd` joined several."""
     with open_root(os.fspath(path)) as top, reading(os.fspath(path)):
-        if KEY not in top:
-            msg = f"{path} was not written by hepeff: it has no {KEY}"
+        if PROVENANCE_KEY not in top:
+            msg = f"{path} was not written by hepeff: it has no {PROVENANCE_KEY}"
             raise InputError(msg)
-        record = json.loads(str(top[KEY]))
+        record = json.loads(str(top[PROVENANCE_KEY]))
         if record["format"] > FORMAT:
             msg = f"{path} was written by hepeff {record['versions']['hepeff']}; upgrade to read it"
             raise InputError(msg)

@@ -15,6 +15,7 @@ from hepeff.errors import HepeffError, InputError, suggest
 from hepeff.ntuple.blocks import BlockCache
 from hepeff.ntuple.specs import is_remote
 
+PROVENANCE_KEY = "hepeff_provenance"
 _TREE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 
 
@@ -63,6 +64,7 @@ def _check_local(path: Path) -> None:
 def _find_tree(top: Any, path: str, wanted: str | None) -> str | None:
     """The tree's name, or None for a file without content, as a job without events leaves."""
     classes = top.classnames(cycle=False)
+    classes.pop(PROVENANCE_KEY, None)
     trees = [name for name, kind in classes.items() if kind in _TREE_CLASSES]
     others = [f"{name} ({kind})" for name, kind in classes.items() if "TDirectory" not in kind]
     if not others:

@@ -12,7 +12,8 @@ import uproot
 from hepeff.errors import InputError
 from hepeff.ntuple.blocks import concatenate
 from hepeff.ntuple.outputs import atomic
-from hepeff.ntuple.provenance import KEY, Provenance
+from hepeff.ntuple.provenance import Provenance
+from hepeff.ntuple.root_file import PROVENANCE_KEY
 from hepeff.ntuple.specs import Spec
 
 Columns = Mapping[str, Any]
@@ -54,7 +55,7 @@ def write_root(
             _write_tree(file, name, [content] if isinstance(content, Mapping) else content)
         for name, item in (objects or {}).items():
             file[name] = item
-        file[KEY] = json.dumps(record, indent=1)
+        file[PROVENANCE_KEY] = json.dumps(record, indent=1)
 
 
 def _write_tree(file: Any, name: str, batches: Iterable[Columns]) -> None:

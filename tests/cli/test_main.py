@@ -78,6 +78,11 @@ def test_bad_input_gives_one_message(arguments, message):
     assert message in result.stderr.splitlines()[-1]
 
 
+def test_options_of_a_source_that_is_not_given(data_dir, tmp_path):
+    given = ["--original", data_dir / "events/tth_reco.root", "--passed", "nJet>4", "-o", tmp_path]
+    assert "need --selected" in invoke("eff", "fit", *given, "--selected-units", "MeV").stderr
+
+
 def test_the_config_is_never_overwritten(tmp_path):
     config = tmp_path / "config.yaml"
     config.write_text("shards: a.root\nforce: yes\n")

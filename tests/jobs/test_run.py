@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hepeff.errors import HepeffError, InputError, OutputError
+from hepeff.jobs import merge_shards
 from hepeff.jobs.ranges import gaps, split
 from hepeff.ntuple import Source, read_provenance
 
@@ -54,6 +55,13 @@ def test_faults_in_keep(tasks, events, log, tmp_path, keep, reason):
 def test_a_shard_without_events_has_the_same_branches(tasks, events, log, tmp_path, bits, serial):
     tasks.run(events, tmp_path / "out.root", tasks.Task(log), entries=slice(400, 500))
     assert bits(tmp_path / "out.root") == {name: (kind, []) for name, (kind, _) in serial.items()}
+
+
+def test_an_input_without_a_tree_gives_an_output_without_one(tasks, log, tmp_path):
+    uproot.recreate(tmp_path / "in.root").close()
+    tasks.run(f"{tmp_path}/in.root:Events", tmp_path / "out.root", tasks.Task(log), keep=("x",))
+    merge_shards(tmp_path / "out.root", tmp_path / "merged.root")
+    assert Source(f"{tmp_path}/merged.root:result").is_blank
 
 
 def test_a_dry_run_reads_and_writes_nothing(tasks, events, log, tmp_path, capsys):
