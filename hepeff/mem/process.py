@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hepeff._jit import Floats
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes import machine, model
+from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.channels import Channel, cached_channels
 from hepeff.mem.amplitudes.peaks import Peaks, find_peaks
 from hepeff.mem.amplitudes.syntax import Step, parse
@@ -147,6 +147,7 @@ class Process:
             )
             raise InputError(msg)
         channel, order = self._select(initial, final)
+        _check_convention(points)
         return self.evaluator([channel])(points[:, order].transpose(1, 2, 0))[0]
 
     def _select(
@@ -211,11 +212,23 @@ class Process:
 
     def _compile(self, channels: tuple[int, ...]) -> Callable[[Floats, Floats], Floats]:
         """A function of the momenta and of each point's relative αs, which is empty if fixed."""
-        plan = self._amplitudes.plan(channels)
-        coefficients = plan.coefficients(model.couplings(self.parameters))
         masses = np.array([*self.beam_masses, *(leg.mass for leg in self.legs)])
-        tables = plan.nodes, plan.operands, coefficients, plan.matrices, masses
-        return functools.partial(machine.run, *tables, plan.workspace, len(channels))
+        return self._amplitudes.plan(channels).bind(model.couplings(self.parameters), masses)
+
+
+def _check_convention(points: Floats) -> None:
+    """One bad point only spoils its own result. If all are bad, the layout was misunderstood."""
+    with np.errstate(all="ignore"):
+        energy = points[:, :, 0]
+        imbalance = np.abs(points[:, :2].sum(axis=1) - points[:, 2:].sum(axis=1)).max(axis=1)
+        spacelike = energy < 0.99 * np.linalg.norm(points[:, :, 1:], axis=2)
+        is_bad = spacelike.any(axis=1) | (imbalance > 0.01 * energy[:, :2].sum(axis=1))
+    if len(points) and is_bad.all():
+        msg = (
+            "no point is physical: each row must be E, px, py, pz, the two beams come first, and "
+            "their sum must be that of the other particles"
+        )
+        raise InputError(msg)
 
 
 def _decay_tree(

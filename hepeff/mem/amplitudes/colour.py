@@ -6,7 +6,8 @@ current's own open indices. Coefficients are integers, so equal tensors are reco
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +21,8 @@ Links = tuple[tuple[int, int], ...]
 # The legs joined to the open row index and to the open column index, and the joined pairs of legs.
 Flow = tuple[int, int, Links]
 Tensor = tuple[tuple[Flow, int], ...]
+_Key = TypeVar("_Key")
 
-SINGLET: Tensor = (((_ABSENT, _ABSENT, ()), 1),)
 _IDENTITY: Tensor = (((_THROUGH, _THROUGH, ()), 1),)
 
 
@@ -88,13 +89,9 @@ def _collect(terms: Iterable[tuple[Flow, int]]) -> Tensor:
     return tuple(sorted(term for term in sums.items() if term[1]))
 
 
-def reduce(tensors: Sequence[Tensor]) -> tuple[Floats, Floats]:
-    """Choose a basis among closed tensors.
-
-    Returns each tensor's coordinates (tensors, basis) and the colour sums of the products of basis
-    tensors (basis, basis).
-    """
-    flows, rows = _as_matrix([{flow[2]: c for flow, c in tensor} for tensor in tensors])
+def choose_basis(tensors: Sequence[Tensor]) -> tuple[list[Tensor], Floats]:
+    """Some of the tensors that span them all, and each tensor's coordinates (tensors, basis)."""
+    _, rows = _as_matrix([dict(tensor) for tensor in tensors])
     basis, remainder = [], rows.copy()
     # Short tensors first: the others then need few of them.
     for index in np.argsort(np.count_nonzero(rows, axis=1), kind="stable"):
@@ -105,16 +102,20 @@ def reduce(tensors: Sequence[Tensor]) -> tuple[Floats, Floats]:
     coordinates = np.linalg.lstsq(rows[basis].T, rows.T)[0].T
     # They are simple fractions; rounding restores the exact zeros and ones.
     nearest = np.round(coordinates * 5040) / 5040
-    coordinates = np.where(np.abs(coordinates - nearest) < 1e-9, nearest, coordinates)
+    exact = np.where(np.abs(coordinates - nearest) < 1e-9, nearest, coordinates)
+    return [tensors[index] for index in basis], exact
 
+
+def gram_matrix(tensors: Sequence[Tensor]) -> Floats:
+    """The sums over all colours of the products of tensors without open indices."""
+    flows, rows = _as_matrix([{flow[2]: c for flow, c in tensor} for tensor in tensors])
     gluons = {a for a, _ in flows[0]} & {b for _, b in flows[0]}
     projected_flows, projection = _as_matrix([_project(flow, gluons) for flow in flows])
     overlaps = float(_N) ** _count_loops(flows, projected_flows)
-    gram = (rows[basis] @ overlaps) @ (rows[basis] @ projection).T
-    return coordinates, gram / 2 ** len(gluons)
+    return (rows @ overlaps) @ (rows @ projection).T / 2 ** len(gluons)
 
 
-def _as_matrix(sums: Sequence[dict[Links, float]]) -> tuple[list[Links], Floats]:
+def _as_matrix(sums: Sequence[Mapping[_Key, float]]) -> tuple[list[_Key], Floats]:
     columns = {flow: i for i, flow in enumerate(dict.fromkeys(f for terms in sums for f in terms))}
     matrix = np.zeros((len(sums), len(columns)))
     for row, terms in zip(matrix, sums, strict=True):

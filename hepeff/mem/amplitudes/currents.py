@@ -1,5 +1,6 @@
 """From a subprocess's diagrams to its colour-ordered amplitudes, as waves of one shared graph."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -8,17 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hepeff._jit import Floats
-from hepeff.mem.amplitudes import colour, machine, model
+from hepeff.mem.amplitudes import colour, machine
 from hepeff.mem.amplitudes.colour import Tensor
 from hepeff.mem.amplitudes.diagrams import Source
-from hepeff.mem.amplitudes.lorentz import Field, Rules, Sums, kinds
+from hepeff.mem.amplitudes.lorentz import Blocks, Field, Rules, Sums, kinds
 from hepeff.mem.amplitudes.machine import SCALAR, SCALE, VECTOR
 from hepeff.mem.amplitudes.model import GLUON, HIGGS, W, is_fermion
 from hepeff.mem.amplitudes.subprocesses import Tree
-from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, scaled, term
+from hepeff.mem.amplitudes.waves import Graph, Value, Wave, scaled, term
 
 # What building one term of the graph costs, in terms of the plan.
 _COST_OF_A_VERTEX = 40
+_ColourSums = dict[int, dict[Tensor, Sums]]  # by the power of the strong coupling
 
 
 class Line(NamedTuple):
@@ -45,47 +47,54 @@ class Builder:
         self._graph, self._rules = graph, Rules(graph, zeros)
         self._momenta: dict[int, Value] = {}
         self._decays: dict[tuple[Tree, int], Line] = {}
-        self._reductions: dict[tuple[Tensor, ...], tuple[Floats, Floats]] = {}
+        self._choose_basis = functools.cache(colour.choose_basis)
+        self._gram_matrix = functools.cache(colour.gram_matrix)
 
     def amplitude(self, tree: Tree) -> Amplitude | None:
         """Summed over all helicities and colours; None if it vanishes."""
-        lines = self._legs(tree, 0)
-        sums: dict[tuple[int, Tensor], Sums] = {}
+        graph, lines = self._graph, self._legs(tree, 0)
+        sums: _ColourSums = {}
         for _, (current, source) in tree.diagrams.ends:
             ends = self._line(current, lines), self._source(source.pdg, source.ways, lines)
             first, second = sorted(ends, key=lambda line: line.pdg)
             sign = _fermion_sign([first, second])
             for (i, a), (j, b) in itertools.product(first.fields, second.fields):
                 tensor, terms = self._rules.close(a, b)
-                self._add(sums, i + j, tensor, (terms,), sign)
-        return self._in_colour_basis({key: terms for key, (terms,) in sums.items() if terms})
+                self._add(sums.setdefault(i + j, {}), tensor, (terms,), sign)
+        powers = sorted(power for power in sums if any(terms for (terms,) in sums[power].values()))
+        together: dict[Tensor, Sums] = {}
+        for power in powers:
+            for tensor, (terms,) in sums[power].items():
+                # The machine applies the lowest power of a running coupling; the rest goes in here.
+                for _ in range(power - powers[0]):
+                    terms = term(SCALE, graph.prepared(machine.RUNNING), graph.sum(SCALAR, terms))
+                self._add(together, tensor, (terms,), 1)
+        parts = [(x, tensor) for tensor, (x,) in self._in_basis(together, (SCALAR,)) if x]
+        if not parts:
+            return None
+        values, tensors = zip(*sorted(parts, key=lambda part: part[0][1].index), strict=True)
+        factors, waves = zip(*values, strict=True)
+        return Amplitude(waves, self._gram_matrix(tensors) * np.outer(factors, factors), (*powers,))
 
-    def _in_colour_basis(self, sums: dict[tuple[int, Tensor], list[Term]]) -> Amplitude | None:
-        if not sums:
-            return None
+    def _in_basis(
+        self, sums: dict[Tensor, Sums], kinds: tuple[int, ...]
+    ) -> list[tuple[Tensor, Blocks]]:
+        """Make waves, one for each independent colour tensor: every later step then has fewer."""
         graph = self._graph
-        tensors = tuple(sorted({tensor for _, tensor in sums}))
-        if tensors not in self._reductions:
-            self._reductions[tensors] = colour.reduce(tensors)
-        coordinates, gram = self._reductions[tensors]
-        rows = dict(zip(tensors, coordinates, strict=True))
-        powers = sorted({power for power, _ in sums})
-        parts: list[list[Term]] = [[] for _ in gram]
-        for (power, tensor), terms in sums.items():
-            # The machine applies the lowest power of a running coupling; higher ones go in here.
-            for _ in range(power - powers[0]):
-                terms = term(SCALE, graph.prepared(machine.RUNNING), graph.sum(SCALAR, terms))
-            (used,) = np.nonzero(rows[tensor])
-            if len(used) > 1:
-                terms = term(SCALE, graph.one, graph.sum(SCALAR, terms))
-            for index in used:
-                parts[index] += scaled(terms, float(rows[tensor][index]))
-        values = {i: value for i, terms in enumerate(parts) if (value := graph.sum(SCALAR, terms))}
-        if not values:
-            return None
-        kept = sorted(values, key=lambda i: values[i][1].index)
-        factors, waves = zip(*(values[i] for i in kept), strict=True)
-        return Amplitude(waves, gram[np.ix_(kept, kept)] * np.outer(factors, factors), (*powers,))
+        sums = {tensor: blocks for tensor, blocks in sums.items() if any(blocks)}
+        if len(sums) > 2:
+            tensors = tuple(sorted(sums))
+            basis, coordinates = self._choose_basis(tensors)
+            kept = {tensor: sums[tensor] for tensor in basis}
+            for tensor, row in zip(tensors, coordinates, strict=True):
+                if tensor not in kept:
+                    values = list(map(graph.sum, kinds, sums[tensor]))
+                    for index in np.flatnonzero(row):
+                        for terms, value in zip(kept[basis[index]], values, strict=True):
+                            terms += graph.copy(value, float(row[index]))
+            sums = kept
+        made = ((tensor, tuple(map(graph.sum, kinds, blocks))) for tensor, blocks in sums.items())
+        return [(tensor, blocks) for tensor, blocks in made if any(blocks)]
 
     def _legs(self, tree: Tree, leg: int) -> dict[object, Line]:
         """The lines of a step's own legs, which begin at this leg of the process."""
@@ -141,7 +150,7 @@ class Builder:
         source = self._source(pdg, ways, lines)
         inputs = [self._line(part, lines) for part in ways[0]]
         if source.fields and source.legs not in self._momenta:
-            parts = [term(SCALE, self._graph.one, self._momenta[line.legs]) for line in inputs]
+            parts = [self._graph.copy(self._momenta[line.legs]) for line in inputs]
             self._momenta[source.legs] = self._graph.sum(VECTOR, itertools.chain(*parts))
         conserved = source.legs.bit_count() == 2 and self._is_conserved([x.pdg for x in inputs])
         fields = []
@@ -155,7 +164,7 @@ class Builder:
         return source._replace(fields=fields)
 
     def _source(self, pdg: int, ways: list[tuple[Source, ...]], lines: dict[object, Line]) -> Line:
-        sums: dict[tuple[int, Tensor], Sums] = {}
+        sums: _ColourSums = {}
         for way in ways:
             inputs = sorted((self._line(part, lines) for part in way), key=_vertex_order)
             sign = _fermion_sign(inputs)
@@ -163,21 +172,19 @@ class Builder:
             for choice in itertools.product(*(line.fields for line in inputs)):
                 powers, fields = zip(*choice, strict=True)
                 for tensor, terms in self._rules.vertex(pdg, fields):
-                    self._add(sums, strong + sum(powers), tensor, terms, sign)
-        found = []
-        for (power, tensor), terms in sums.items():
-            blocks = tuple(map(self._graph.sum, kinds(pdg), terms))
-            if any(blocks):
-                found.append((power, Field(pdg, tensor, blocks, None)))
+                    self._add(sums.setdefault(strong + sum(powers), {}), tensor, terms, sign)
+        found = [
+            (power, Field(pdg, tensor, blocks, None))
+            for power, by_colour in sums.items()
+            for tensor, blocks in self._in_basis(by_colour, kinds(pdg))
+        ]
         return Line(pdg, sum(x.legs for x in inputs), sum(x.fermions for x in inputs), found)
 
-    def _add(
-        self, sums: dict[tuple[int, Tensor], Sums], power: int, tensor: Tensor, new: Sums, sign: int
-    ) -> None:
+    def _add(self, sums: dict[Tensor, Sums], tensor: Tensor, new: Sums, sign: int) -> None:
         self._graph.spend(_COST_OF_A_VERTEX + len(tensor))
         if tensor:
             factor, tensor = colour.primitive(tensor)
-            totals = sums.setdefault((power, tensor), tuple([] for _ in new))
+            totals = sums.setdefault(tensor, tuple([] for _ in new))
             for total, terms in zip(totals, new, strict=True):
                 total += scaled(terms, sign * factor)
 

@@ -56,9 +56,9 @@ class Rules:
         if pdg == HIGGS:
             return (graph.one,)
         if is_fermion(pdg):
-            small, sign = small if mass else None, 1 if leg < 2 else -1  # v is γ5 u.
-            left = term(SCALE, large, minus) + term(SCALE, small, plus)
-            right = term(SCALE, large, plus, sign) + term(SCALE, small, minus, sign)
+            flipped, sign = small if mass else None, 1 if leg < 2 else -1  # v is γ5 u.
+            left = term(SCALE, large, minus) + term(SCALE, flipped, plus)
+            right = term(SCALE, large, plus, sign) + term(SCALE, flipped, minus, sign)
             return graph.sum(LEFT, left), graph.sum(RIGHT, right)
         terms = term(SPIN, minus, minus, math.sqrt(2)) + term(SPIN, plus, plus, math.sqrt(2))
         if mass:
@@ -112,7 +112,7 @@ class Rules:
             yield tensor, (self._higgs(pdg, fields),)
         elif len(fields) == 2:
             tensor, number, coupling = _commutators(pdg, fields)
-            yield tensor, (self._cubic(*fields, -number, coupling),)
+            yield tensor, (self._cubic(fields[0], fields[1], -number, coupling),)
         else:
             for outer in range(3):
                 ordered = [*fields[outer:], *fields[:outer]]
@@ -127,8 +127,8 @@ class Rules:
         (a,), (b,) = first.blocks, second.blocks
 
         def mix(x: float, y: float) -> Value:
-            p = term(SCALE, self.graph.one, first.momentum, x)
-            return self.graph.sum(VECTOR, p + term(SCALE, self.graph.one, second.momentum, y))
+            graph = self.graph
+            return graph.sum(VECTOR, graph.copy(first.momentum, x) + graph.copy(second.momentum, y))
 
         return [
             *term(SCALE, self._dot(mix(1, 2), a), b, number, coupling),
@@ -145,7 +145,7 @@ class Rules:
             first = self._dot(first, scalars.pop(0))
         scale = scalars[0] if scalars else self.graph.one
         if len(scalars) == 2:
-            scale = self.graph.sum(SCALAR, term(SCALE, *scalars[:2], 1.0))
+            scale = self.graph.sum(SCALAR, term(SCALE, scalars[0], scalars[1]))
         return term(SCALE, scale, first, number, coupling)
 
     def _dot(self, a: Value, b: Value) -> Value:

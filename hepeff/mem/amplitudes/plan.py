@@ -1,6 +1,7 @@
 """Spell out the helicities of a graph as the integer tables that the machine runs."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,119 +11,125 @@ from hepeff.mem.amplitudes import machine
 from hepeff.mem.amplitudes.currents import Amplitude
 from hepeff.mem.amplitudes.waves import Wave
 
+_Row = tuple[int, int, int, int, float]  # code, a, b, coupling, number
+_UNUSED = ~0
+
 
 @dataclass(frozen=True)
 class Plan:
-    """Holds no parameter's value, so it serves a whole scan. `machine.run` explains the tables."""
+    """Holds no parameter's value, so it serves a whole scan."""
 
-    nodes: machine.Table
-    operands: machine.Table
-    matrices: Floats
-    workspace: int
+    rows: machine.Program  # whose coefficients still lack their couplings
     names: tuple[str, ...]
-    couplings: Ints  # each term's index into `names`
-    numbers: Floats
+    couplings: Ints  # each row's index into `names`
+    matrices: Floats
+    powers: Ints
+    workspace: int
 
-    def coefficients(self, values: Mapping[str, float]) -> Floats:
-        return self.numbers * np.array([values[name] for name in self.names])[self.couplings]
+    def bind(
+        self, couplings: Mapping[str, float], masses: Floats
+    ) -> Callable[[Floats, Floats], Floats]:
+        """`machine.run` for these parameters, as a function of the momenta and the running αs."""
+        rows = self.rows.copy()
+        rows["coefficient"] *= np.array([couplings[name] for name in self.names])[self.couplings]
+        return functools.partial(
+            machine.run, rows, self.matrices, self.powers, self.workspace, masses
+        )
 
 
 def make_plan(amplitudes: Sequence[Amplitude], legs: int) -> Plan:
-    """Compute only what these amplitudes need, each part just before its first use."""
+    """Compute only what these amplitudes need, one helicity after the other."""
     sums = machine.FIRST_LEG + legs * machine.LEG_SIZE
     schedule = _Schedule()
     matrices: list[float] = []
     for channel, amplitude in enumerate(amplitudes):
-        header = sums + channel * machine.COMPLEX, len(matrices), amplitude.powers[0]
+        heading = machine.SQUARE, ~(sums + channel * machine.COMPLEX), ~len(matrices), 0, 1.0
         matrices += _strips(amplitude.gram)
         for helicity in sorted(frozenset().union(*(wave.helicities for wave in amplitude.waves))):
-            schedule.square(amplitude.waves, helicity, header)
-    nodes = np.array(schedule.nodes, np.int64)
-    operands, couplings, numbers = np.split(np.array(schedule.terms), [2, 3], axis=1)
-    operands = operands.astype(np.int64)
-    workspace = _allocate(nodes, operands, sums + len(amplitudes) * machine.COMPLEX)
-    operands = np.where(operands < 0, ~operands, nodes[np.maximum(operands, 0), 1])
+            schedule.square(heading, amplitude.waves, helicity)
+    table = np.array([*schedule.rows, (machine.END, _UNUSED, _UNUSED, 0, 1.0)])
+    codes, a, b, couplings = table[:, :4].T.astype(np.int64)
+    places, workspace = _allocate(codes, a, b, sums + len(amplitudes) * machine.COMPLEX)
+    rows = np.zeros(len(table), machine.ROW)
+    rows["code"], rows["coefficient"] = codes, table[:, 4]
+    rows["a"], rows["b"] = (np.where(x < 0, ~x, places[np.maximum(x, 0)]) for x in (a, b))
+    powers = np.array([amplitude.powers[0] for amplitude in amplitudes])
     return Plan(
-        nodes.astype(np.uint32),
-        operands.astype(np.uint32),
-        np.array(matrices),
-        workspace,
-        tuple(schedule.names),
-        couplings.ravel().astype(np.int64),
-        numbers.flatten(),
+        rows, tuple(schedule.names), couplings.copy(), np.array(matrices), powers, workspace
     )
 
 
 class _Schedule:
-    """Nodes and terms. An operand is a node number, or ~address if the machine prepares it."""
+    """The rows before places are given out: a node is named by a number, a fixed address by ~it."""
 
     def __init__(self) -> None:
-        self.nodes: list[tuple[int, ...]] = []
-        self.terms: list[tuple[int, int, int, float]] = []
+        self.rows: list[_Row] = []
         self.names = {"1": 0}
         self._done: dict[tuple[Wave, int], int] = {}
+        self._pending: list[tuple[int, int, int, list[_Row]]] = []
 
-    def square(self, waves: Sequence[Wave], helicity: int, header: tuple[int, int, int]) -> None:
-        parts = [
-            self._node(w, helicity) if helicity in w.helicities else ~machine.ZERO for w in waves
-        ]
-        self.terms += [(part, part, 0, 1.0) for part in parts]
-        self.nodes.append((machine.SQUARE, *header, len(self.terms)))
+    def square(self, heading: _Row, waves: Sequence[Wave], helicity: int) -> None:
+        terms = self._copies([(wave, helicity) for wave in waves])
+        # Nodes of one depth do not wait for each other, so the processor overlaps them.
+        for _, kind, node, own in sorted(self._pending):
+            self.rows += [(kind, node, _UNUSED, 0, 1.0), *own]
+        self._pending.clear()
+        self.rows += [heading, *terms]
+
+    def _copies(self, parts: Sequence[tuple[Wave, int]]) -> list[_Row]:
+        nodes = [self._node(w, h) if h in w.helicities else ~machine.ZERO for w, h in parts]
+        return [(machine.COPY, _UNUSED, node, 0, 1.0) for node in nodes]
 
     def _node(self, wave: Wave, helicity: int) -> int:
         if wave.address >= 0:
             return ~wave.address
-        index = self._done.get((wave, helicity))
-        if index is not None:
-            return index
-        groups: tuple[list[tuple[int, int, int, float]], ...] = [], [], []
+        node = self._done.get((wave, helicity))
+        if node is not None:
+            return node
         if wave.kind in (machine.NORM, machine.DIRECTION):
-            merged = wave.terms[0].a
-            parts = [self._node(merged, each) for each in sorted(merged.helicities)]
-            groups[0].extend((part, part, 0, 1.0) for part in parts)
+            merged = wave.terms[0].b
+            terms = self._copies([(merged, each) for each in sorted(merged.helicities)])
         else:
+            terms = []
             for product, a, b, coupling, number in wave.terms:
                 of_a, of_b = helicity & a.bits, helicity & b.bits
                 if of_a in a.helicities and of_b in b.helicities:
                     name = self.names.setdefault(coupling, len(self.names))
-                    groups[product].append((self._node(a, of_a), self._node(b, of_b), name, number))
-        ends = []
-        for group in groups:
-            self.terms += group
-            ends.append(len(self.terms))
-        index = self._done[wave, helicity] = len(self.nodes)
-        self.nodes.append((wave.kind, 0, *ends))
-        return index
+                    terms.append((product, self._node(a, of_a), self._node(b, of_b), name, number))
+        node = self._done[wave, helicity] = len(self._done)
+        self._pending.append((wave.depth, wave.kind, node, terms))
+        return node
 
 
-def _allocate(nodes: Ints, operands: Ints, size: int) -> int:
-    """Give each node the most recently freed place, which is still in cache; return the total."""
-    readers = np.repeat(np.arange(len(nodes)), np.diff(nodes[:, 4], prepend=0))
-    last_reader = np.zeros(len(nodes) + 1, np.int64)
-    np.maximum.at(last_reader, np.maximum(operands, -1), readers[:, None])
-    sizes = [machine.SIZES[kind] * machine.COMPLEX for kind in nodes[:, 0].tolist()]
-    free: dict[int, list[int]] = {length: [] for length in sizes}
+def _allocate(codes: Ints, a: Ints, b: Ints, size: int) -> tuple[Ints, int]:
+    """Each node's place, and the total size. The place freed last is still in cache."""
+    is_heading = codes >= machine.SCALAR
+    turns = np.cumsum(is_heading) - 1
+    last_turn = np.zeros(len(codes) + 1, np.int64)
+    np.maximum.at(last_turn, np.maximum([a, b], -1), [turns, turns])
+    free: dict[int, list[int]] = {length: [] for length in machine.SIZES.values()}
     expiring: dict[int, list[tuple[int, int]]] = {}
-    places = nodes[:, 1].tolist()
-    for index, (length, last) in enumerate(zip(sizes, last_reader.tolist(), strict=False)):
+    places = np.zeros(len(codes), np.int64)
+    for turn, (kind, node) in enumerate(np.transpose([codes, a])[is_heading].tolist()):
         # A node stores only after it has read everything, so it may overwrite an operand.
-        for freed, place in expiring.pop(index, ()):
+        for freed, place in expiring.pop(turn, ()):
             free[freed].append(place)
-        if length:
+        if length := machine.SIZES.get(kind):
             if not free[length]:
                 free[length].append(size)
-                size += length
-            places[index] = free[length].pop()
-            expiring.setdefault(last, []).append((length, places[index]))
-    nodes[:, 1] = places
-    return size
+                size += length * machine.COMPLEX
+            places[node] = place = free[length].pop()
+            expiring.setdefault(int(last_turn[node]), []).append((length, place))
+    return places, size
 
 
 def _strips(gram: Floats) -> list[float]:
     """A triangular R with RᵀR = gram, column by column in strips of rows."""
     # Not Cholesky: with only three colours the matrix can be singular.
     values, vectors = np.linalg.eigh(gram)
-    triangle = np.linalg.qr(np.sqrt(np.maximum(values, 0))[:, None] * vectors.T, mode="r")
-    triangle = np.pad(triangle, ((0, -len(gram) % machine.ROWS), (0, 0)))
-    strips = (triangle[top : top + machine.ROWS, top:] for top in range(0, len(gram), machine.ROWS))
+    root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
+    triangle = np.pad(np.linalg.qr(root).R, ((0, -len(gram) % machine.STRIP), (0, 0)))
+    strips = (
+        triangle[top : top + machine.STRIP, top:] for top in range(0, len(gram), machine.STRIP)
+    )
     return [entry for strip in strips for entry in strip.T.ravel().tolist()]

@@ -9,8 +9,8 @@ from hepeff.mem.amplitudes.syntax import Step
 
 # About 15 s to build, 1 GB, and some milliseconds a point.
 MAX_TERMS = 6_000_000
-# Plans measured between 9 and 18 terms for each helicity of each QCD diagram.
-_TERMS_PER_DIAGRAM = 8
+# Plans measured 5 to 18 terms for each helicity of each QCD diagram.
+_TERMS_PER_DIAGRAM = 5
 
 
 def refuse_size(step: Step) -> NoReturn:

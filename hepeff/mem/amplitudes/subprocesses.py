@@ -39,13 +39,15 @@ def list_subprocesses(core: Step, allowed: Callable[[Step], Allowed]) -> list[Su
     @functools.cache
     def expand(step: Step) -> list[Subprocess]:
         own = allowed(step)
-        decays = [expand(p.decay) if p.decay else [None] for p in step.final]
+        decays: list[Sequence[Subprocess | None]] = [
+            expand(p.decay) if p.decay else [None] for p in step.final
+        ]
+        if len(own) * math.prod(map(len, decays)) > MAX_SUBPROCESSES:
+            step.place.refuse(f"more than {MAX_SUBPROCESSES:,} combinations of flavours")
         found: dict[object, Subprocess] = {}
-        for (flavours, diagrams), *chosen in itertools.product(own.items(), *decays):
-            subprocess = _combine(*flavours, diagrams, chosen)
+        for (initial, final), chosen in itertools.product(own, itertools.product(*decays)):
+            subprocess = _combine(initial, final, own[initial, final], chosen)
             found.setdefault(subprocess.identity, subprocess)
-            if len(found) > MAX_SUBPROCESSES:
-                step.place.refuse(f"more than {MAX_SUBPROCESSES:,} combinations of flavours")
         return list(found.values())
 
     return expand(core)

@@ -20,6 +20,7 @@ class Wave:
     terms: tuple["Term", ...]
     helicities: frozenset[int]
     bits: int  # where its legs stand in a helicity
+    depth: int = 0  # the longest chain of waves below it
     address: int = -1  # of a wave that the machine prepares itself
 
 
@@ -57,14 +58,20 @@ class Graph:
         self._products: dict[tuple[frozenset[int], frozenset[int]], frozenset[int]] = {}
         self.one = self.prepared(machine.ONE)
 
-    def prepared(self, address: int, leg: int = 0, helicity: int | None = None) -> Value:
+    def prepared(
+        self, address: int, leg: int = 0, helicity: int | None = None
+    ) -> tuple[float, Wave]:
         """What the machine keeps at this address, counted as one helicity of a leg if given."""
         key = address, helicity
         if key not in self._waves:
             helicities = frozenset([(helicity or 0) << 2 * leg])
             bits = 0 if helicity is None else 3 << 2 * leg
-            self._waves[key] = Wave(len(self._waves), -1, (), helicities, bits, address)
+            self._waves[key] = Wave(len(self._waves), -1, (), helicities, bits, address=address)
         return 1.0, self._waves[key]
+
+    def copy(self, value: Value, number: float = 1.0, coupling: str = "1") -> list[Term]:
+        """The term that is a multiple of one wave."""
+        return term(machine.COPY, self.one, value, number, coupling)
 
     def sum(self, kind: int, terms: Iterable[Term]) -> Value:
         numbers: dict[tuple[int, int, int, str], float] = {}
@@ -77,13 +84,16 @@ class Graph:
         if not kept:
             return None
         factor = kept[0][1]
+        if len(kept) == 1 and kept[0][0][::3] == (machine.COPY, "1"):
+            return factor, examples[kept[0][0]].b
         key = kind, *((place, round(number / factor, 13)) for place, number in kept)
         if key not in self._waves:
             own = tuple(Term(*examples[place][:4], number / factor) for place, number in kept)
             self.spend(sum(len(t.a.helicities) * len(t.b.helicities) for t in own))
             helicities = frozenset().union(*{self._product(t.a, t.b) for t in own})
             bits = own[0].a.bits | own[0].b.bits
-            self._waves[key] = Wave(len(self._waves), kind, own, helicities, bits)
+            depth = 1 + max(max(t.a.depth, t.b.depth) for t in own)
+            self._waves[key] = Wave(len(self._waves), kind, own, helicities, bits, depth)
         return factor, self._waves[key]
 
     def special(self, kind: int, value: Value, *couplings: str) -> Wave:
@@ -91,8 +101,10 @@ class Graph:
         assert value is not None
         key = kind, value[1].index, couplings
         if key not in self._waves:
-            terms = tuple(Term(machine.DOT, value[1], value[1], name, 1.0) for name in couplings)
-            self._waves[key] = Wave(len(self._waves), kind, terms, _UNPOLARISED, 0)
+            terms = tuple(self.copy((1.0, value[1]), 1.0, name)[0] for name in couplings)
+            self._waves[key] = Wave(
+                len(self._waves), kind, terms, _UNPOLARISED, 0, value[1].depth + 1
+            )
         return self._waves[key]
 
     def _product(self, a: Wave, b: Wave) -> frozenset[int]:

@@ -136,10 +136,10 @@ def _refuse_divergence(process: Process, cuts: Cuts) -> None:
             kind == "lepton"
             and any(-leg.pdgs[0] in other.pdgs for other in hard)
             and not (cuts.lepton_separation or cuts.lepton_mass_min)
-            and len(process.legs) > 2
+            and (len(process.legs) > 2 or not cuts.lepton_pt_min)
         ):
             cure = "lepton_mass_min or lepton_separation"
         else:
             continue
-        msg = f"the cross section of {process.string!r} is infinite unless {cure} is above zero"
+        msg = f"the cross section of {process.string!r} can be infinite unless {cure} is above zero"
         raise InputError(msg)

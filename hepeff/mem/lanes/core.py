@@ -10,13 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _FUSE = ("contract",)
+# numba's own annotation would have callers pass the typing context.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 class LanesType(types.Type):

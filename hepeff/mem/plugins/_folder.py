@@ -29,7 +29,7 @@ def read_folder(path: Path) -> Folder:
         raise InputError(msg)
     try:
         script, card, identifiers = (
-            (path / f"Cards/{name}.dat").read_text(errors="replace").lower()
+            _read(path / f"Cards/{name}.dat")
             for name in ("proc_card_mg5", "param_card", "ident_card")
         )
         script = script.replace("\\\n", "")
@@ -44,11 +44,15 @@ def read_folder(path: Path) -> Folder:
             _particles(card, script),
             _values(card),
             parameters,
-            {matrix: _subprocesses(matrix.read_text(errors="replace")) for matrix in matrices},
+            {matrix: _subprocesses(_read(matrix)) for matrix in matrices},
         )
     except (OSError, ValueError, IndexError) as error:
         msg = f"cannot read the MadGraph folder {path}: {error}"
         raise InputError(msg) from error
+
+
+def _read(path: Path) -> str:
+    return path.read_text(errors="replace").lower()
 
 
 def _particles(card: str, script: str) -> dict[str, tuple[int, ...]]:
@@ -80,19 +84,13 @@ def _values(card: str) -> dict[tuple[str, ...], float]:
 
 def _subprocesses(source: str) -> list[tuple[Names, Names]]:
     """From the comments that open SMATRIX: each "Process:", and its indented "Decay:" lines."""
-    header = source[source.index("Process:") :].partition("IMPLICIT NONE")[0]
-    header = re.sub(
-        r"\nC(?!\s+(Process:|\*))\s*",
-        " ",
-        header.lower().replace("\nc", "\nC").replace("process:", "Process:"),
-    )
+    header = source[source.index("process:") :].partition("implicit none")[0]
+    unwrapped = re.sub(r"\nc(?! +(process:|\*))", "", header)
     found = []
-    for text in header.split("Process:")[1:]:
-        first, *decays = re.split(r"\nC\s+\*(\s*)decay:", text)
-        steps = [
-            (len(indent), *_sides(line))
-            for indent, line in zip(decays[::2], decays[1::2], strict=True)
-        ]
+    for text in unwrapped.split("process:")[1:]:
+        first, *rest = re.split(r"\nc +\*( *)decay:", text)
+        indents, decays = map(len, rest[::2]), map(_sides, rest[1::2])
+        steps = [(indent, *sides) for indent, sides in zip(indents, decays, strict=True)]
         initial, final = _sides(first)
         found.append((initial, _decayed(final, steps)))
     return found

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -48,7 +49,7 @@ def load_libraries(path: Path) -> list[Callable[..., None]]:
     )
     shared = sorted([*path.glob("Source/DHELAS/*.f"), *path.glob("Source/MODEL/*.f")])
     shared = [source for source in shared if source.name != "testprog.f"]
-    digest = hashlib.sha256(repr((driver, _FLAGS, platform.machine())).encode())
+    digest = hashlib.sha256(repr((driver, _flags(), platform.machine())).encode())
     for source in [*shared, *sorted(path.glob("Source/MODEL/*.inc")), *folder.subprocesses]:
         digest.update(source.read_bytes())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hepeff"
@@ -73,6 +74,10 @@ def load_libraries(path: Path) -> list[Callable[..., None]]:
     return [ctypes.PyDLL(str(library)).hepeff_evaluate for library in libraries]
 
 
+def _flags() -> list[str]:
+    return [*_FLAGS, *shlex.split(os.environ.get("FFLAGS", ""))]
+
+
 def _build(
     path: Path, shared: list[Path], driver: str, targets: dict[Path, Path], scratch: Path
 ) -> None:
@@ -81,7 +86,7 @@ def _build(
         raise InputError(msg)
 
     def gfortran(*arguments: str | Path) -> None:
-        command = ["gfortran", *_FLAGS, f"-I{path / 'Source/MODEL'}", *map(str, arguments)]
+        command = ["gfortran", *_flags(), f"-I{path / 'Source/MODEL'}", *map(str, arguments)]
         done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
         if done.returncode:
             msg = f"gfortran cannot compile {path}:\n{done.stderr[-1500:]}"

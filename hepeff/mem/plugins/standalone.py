@@ -60,7 +60,7 @@ class StandaloneProcess(Plugin):
     def pole(self, pdg: int) -> tuple[float, float]:
         rows = self._folder.parameters
         card = self._folder.card | {row[:-1]: self.parameters[name] for name, row in rows.items()}
-        inputs = {name: self.parameters[name] for name in ("aewm1", "gf", "mz") if name in rows}
+        inputs = {k: v for k, v in self.parameters.items() if k in ("aewm1", "gf", "mz")}
         if len(inputs) == 3 and all(row[:-1] != ("mass", "24") for row in rows.values()):
             card["mass", "24"] = model.resolve(inputs)["mw"]  # The card's entry is only a note.
         mass, width = (abs(card.get((block, str(abs(pdg))), 0.0)) for block in ("mass", "decay"))
@@ -79,23 +79,16 @@ class StandaloneProcess(Plugin):
         ]
         written = {flavours for group in listed for flavours in group}
         first, second = (beam.pdgs for beam in self._core.initial)
-        # MadGraph writes only one order of the beams.
-        mirrored = [
-            tuple(
-                ((b, a), final)
-                for (a, b), final in group
-                if b in first and a in second and ((b, a), final) not in written
-            )
-            for group in listed
-        ]
-        sides = [
-            (i, swap, groups[i])
-            for i in range(len(listed))
-            for swap, groups in enumerate([listed, mirrored])
-            if groups[i]
-        ]
-        self._routes = [(library, bool(swap)) for library, swap, _ in sides]
-        return self._checked([Channel(flavours, None) for _, _, flavours in sides])
+        channels, self._routes = [], []
+        for library, group in enumerate(listed):
+            # MadGraph writes only one order of the beams.
+            swapped = [((b, a), final) for (a, b), final in group if b in first and a in second]
+            mirrored = tuple(flavours for flavours in swapped if flavours not in written)
+            for flavours, is_swapped in (group, False), (mirrored, True):
+                if flavours:
+                    channels.append(Channel(flavours, None))
+                    self._routes.append((library, is_swapped))
+        return self._checked(channels)
 
     def _compile(self, channels: tuple[int, ...]) -> Callable[[Floats, Floats], Floats]:
         libraries = load_libraries(self._folder.path)
