@@ -81,8 +81,8 @@ def likelihood_files(
     """
     (name,) = choose_hypotheses(source, [hypothesis] if hypothesis else [], 1)
     config = common_config([source], ["events", "grid"])
-    if not config.get("grid"):
-        msg = f"{source} has no grid; make it with `hepeff mem run --grid mt=169:177:2`"
+    if not config.get("grid") or name not in config["hypotheses"]:
+        msg = f"{source} has no grid for {name}; make one as in `mem run --grid mt=169:177:2`"
         raise InputError(msg)
     asked = {"hypothesis": name, "weight": weight, "visible": visible, "separation": separation}
     provenance = Provenance("mem likelihood", asked, sources={"input": source})

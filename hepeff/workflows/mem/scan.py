@@ -74,7 +74,8 @@ def _first_selected(source: Source, setup: Setup, size: int) -> ak.Array:
         parts.append(events[passes])
         if sum(map(len, parts)) >= size:
             break
-    return ak.to_packed(ak.concatenate(parts)[:size])
+    # Without the methods of `vector`, which cannot be pickled for other processes.
+    return ak.Array(ak.to_packed(ak.concatenate(parts)[:size], highlevel=False))
 
 
 def _figures(row: ScanRow) -> dict[str, Any]:

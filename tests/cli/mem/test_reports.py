@@ -67,6 +67,16 @@ def test_scan(mem, events, tmp_path):
     assert "chi" not in methods["integrate"]
 
 
+def test_scan_on_two_cores_gives_the_same_separation(mem, events, tmp_path):
+    files = "--signal", events / "tth_reco.root", "--background", events / "ttbb_reco.root"
+    results = []
+    for jobs in (1, 2):
+        options = "--min-btags", 3, "-n", 3, "--optimizer", "LN_BOBYQA", "--jobs", jobs
+        mem("scan", *files, *options, "-o", tmp_path, "--force")
+        results.append([row.get("llr") for row in summary_in(tmp_path)["methods"].values()])
+    assert results[0] == results[1]
+
+
 def test_fitted_transfer_function_serves_a_run(mem, weigh, events, tmp_path):
     mem("fit-transfer", events / "tt*_reco.root", "-o", tmp_path, "--name", "mine")
     fitted, energies = load_transfer(tmp_path / "transfer.json"), np.linspace(40, 140, 11)
