@@ -100,10 +100,7 @@ def build_table(
         )
     else:
         chosen = _flags(passed, len(total))
-        if selected.weight is None:
-            weight = total
-        else:
-            weight = _weights(selected, len(total), only=chosen)
+        weight = total if selected.weight is None else _weights(selected, len(total), chosen)
         table = Table(inputs, total, weight * chosen, False, ids)
     table = _merge_repeats(table, own)
     _check_sums(table)
@@ -124,7 +121,7 @@ def _read(
     if sample.ids is not None:
         given = np.asarray(sample.ids)
         _check_length(given, size, f"the {sample.name} event ids")
-        ids = hash_rows(given.reshape(size, -1).T.astype(np.int64).view(np.uint64))
+        ids = hash_rows(given.reshape(size, -1).T.astype(np.int64).view(np.uint64)) | np.uint64(1)
     return inputs, _weights(sample, size), ids
 
 

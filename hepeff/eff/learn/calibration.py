@@ -18,11 +18,14 @@ def direct_rate(recipe: Recipe, problem: Problem, binomial: bool) -> int:
     return recipe.add("exp", recipe.add("clip", 0, constants=(-30, 10)))
 
 
-def fitted_ratio(recipe: Recipe, problem: Problem, held_out: Floats, binomial: bool) -> int:
+def fitted_ratio(
+    recipe: Recipe, problem: Problem, held_out: Floats, binomial: bool, prune: bool
+) -> int:
     """The paper's way: histogram the score of unseen events, and fit a polynomial to the ratio.
 
     The polynomial's variable is the classifier's output between 0 and 1, and it is constant
-    beyond the scores that were histogrammed.
+    beyond the scores that were histogrammed. With `prune`, its order is lowered from five as long
+    as the ratio does not need the higher terms.
     """
     shift = problem.offset if binomial else 0.0
     output = expit(held_out + shift)
@@ -47,11 +50,18 @@ def fitted_ratio(recipe: Recipe, problem: Problem, held_out: Floats, binomial: b
             np.maximum(1 - expected, 1e-3) if binomial else 1 + expected * np.exp(problem.offset)
         )
         precision = np.sqrt(original[filled] / (expected * spread))
-        coefficients = np.linalg.lstsq(means * precision[:, None], ratio * precision)[0]
-        expected = np.maximum(means @ coefficients, 0.01 * rate)
+        coefficients = _polynomial(means * precision[:, None], ratio * precision, prune)
+        expected = np.maximum(means[:, : len(coefficients)] @ coefficients, 0.01 * rate)
 
     squashed = recipe.add("logistic", recipe.affine(0, 1.0, shift))
     scaled = recipe.add("interpolate", squashed, constants=(low, high, -1, 1))
     polynomial = recipe.add("polynomial", scaled, constants=coefficients)
     highest = 1 - 0.5 / (problem.trials.sum() + 1) if binomial else 1e4
     return recipe.add("clip", polynomial, constants=(1e-4 * rate, highest))
+
+
+def _polynomial(terms: Floats, target: Floats, prune: bool) -> Floats:
+    """Least squares; with `prune`, each further term must lower χ² by four."""
+    counts = range(1 if prune else terms.shape[1], terms.shape[1] + 1)
+    fits = [np.linalg.lstsq(terms[:, :count], target)[0] for count in counts]
+    return min(fits, key=lambda c: np.sum((terms[:, : len(c)] @ c - target) ** 2) + 4 * len(c))

@@ -10,12 +10,11 @@ from scipy.optimize import nnls
 from hepeff._jit import Floats
 from hepeff.eff.learn.boosting import boost
 from hepeff.eff.learn.dense import Layers
-from hepeff.eff.learn.evidence import Architecture, train
+from hepeff.eff.learn.evidence import Architecture, Fit, train
+from hepeff.eff.learn.preparation import Prepared
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Layer, Network, Part
 
-
-Fit = tuple[Network, Network]
 # How far from even the shares of a blend are expected to be.
 SHARE_SPREAD = 0.25
 FOLDS = {"auto": 5, "mlp": 4, "xgboost": 4, "legendre": 4, "paper": 2}
@@ -30,9 +29,9 @@ class Plan:
     trees: bool
 
 
-def plan_for(method: str, problem: Problem, hidden: Sequence[int] | None) -> Plan:
+def plan_for(method: str, data: Prepared, hidden: Sequence[int] | None) -> Plan:
     """Size the learners by what the samples can determine."""
-    features, size = len(problem.x), problem.information / 100_000
+    features, size = len(data.training.x), data.training.information / 100_000
     given: Layers = tuple((width, "tanh") for width in hidden or ())
     if method == "xgboost":
         return Plan(FOLDS[method], (), trees=True)
@@ -42,12 +41,13 @@ def plan_for(method: str, problem: Problem, hidden: Sequence[int] | None) -> Pla
 
     # Many features need fewer neurons to combine them, and make each round dearer.
     thrift = min((8 / features) ** 0.3, 1.0)
-    width = 4 * round(np.clip(6 * size**0.3 * thrift, 2, 8))
-    rounds = round(np.clip(28 * size**0.2 * thrift, 12, 28))
+    width = min(26 * size**0.3 * thrift, 6 + data.complexity / 3, 4 + 6 * len(data.features.axes))
+    width = 4 * round(np.clip(width / 4, 2, 8))
+    rounds = round(np.clip(min(30 * size**0.2 * thrift, 1.25 * width), 12, 30))
     caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**2), 0.6, 1.0))
     # Sums of ridges and of their products suit smooth shapes; tanh suits edges and plateaus.
-    smooth: Layers = ((width, "hyperbola"), (8, "square"))
-    stepped: Layers = ((max(width - 4, 8), "tanh"), (8, "tanh"))
+    smooth: Layers = ((width, "hyperbola"), (4 if width < 16 else 8, "square"))
+    stepped: Layers = ((max(width - 4, 8), "tanh"), (smooth[1][0], "tanh"))
     if size < 0.2:
         smooth, stepped = smooth[:1], stepped[:1]
     shapes = [given or stepped] if method == "mlp" else [smooth, stepped]
@@ -95,7 +95,7 @@ def _blend(problem: Problem, fits: list[list[Fit]]) -> Floats:
     for fold, candidates in enumerate(fits):
         rows = problem.fold == fold
         unseen = problem.take(rows)
-        held_out[:, rows] = [unseen.score(fit) for fit in candidates]
+        held_out[:, rows] = [unseen.score(fit.parts) for fit in candidates]
     even = held_out.mean(axis=0)
     gradient, hessian = problem.derivatives(even)
     held_out -= even
@@ -104,7 +104,7 @@ def _blend(problem: Problem, fits: list[list[Fit]]) -> Floats:
     # The model is the mean of the members, in which their scatter averages out: take its cost off.
     stride = 1 + len(problem) // 30_000
     sample = problem.take(slice(None, None, stride))
-    scores = np.array([[sample.score(fit) for fit in candidates] for candidates in fits])
+    scores = np.array([[sample.score(fit.parts) for fit in candidates] for candidates in fits])
     scatter = (scores - scores.mean(axis=0)) * np.sqrt(stride * hessian[::stride] / len(fits))
     centring = np.eye(count) - 1 / count
     covariance = np.einsum("kin,kjn->ij", scatter, scatter)
@@ -125,7 +125,7 @@ def _weighted_sum(fits: list[Fit], shares: Floats, problem: Problem) -> list[Par
     """Scale the output of each fit, and merge their direct terms into one."""
     parts: list[Part] = []
     weights, bias = np.zeros((1, len(problem.registers))), np.zeros(1)
-    for (hidden, direct), share in zip(fits, shares, strict=True):
+    for ((hidden, direct), _), share in zip(fits, shares, strict=True):
         weights += share * direct.layers[0].weights
         bias += share * direct.layers[0].bias
         if share:

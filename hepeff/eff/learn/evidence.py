@@ -7,6 +7,7 @@ few L-BFGS steps on all rows with the damped curvature as their preconditioner.
 from collections import deque
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
@@ -23,7 +24,7 @@ STEPS_PER_ROUND = 8
 ROWS_PER_WEIGHT = 5
 MAX_DAMPING = 300.0
 # A round that gains less log-likelihood than this has changed nothing that the data can see.
-SETTLED = 0.5
+SETTLED = 1.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class Architecture:
     layers: Layers
     stages: tuple[tuple[float, int], ...]
     relevance: bool = True
+
+
+class Fit(NamedTuple):
+    """The hidden layers and the direct term, and how many weights the data determine."""
+
+    parts: tuple[Network, Network]
+    determined: float
 
 
 class Descent:
@@ -101,8 +109,8 @@ def _cholesky(curvature: Floats, sigma: Floats, damping: float) -> Floats:
 
 def train(
     problem: Problem, rows: Ints, design: Architecture, rng: np.random.Generator
-) -> list[tuple[Network, Network]]:
-    """Fit to these rows. Return for each stage the hidden layers and the direct term."""
+) -> list[Fit]:
+    """Fit a network to these rows, and return it as it is after each stage."""
     net = Dense(problem, design.layers)
     prior = Prior(net, problem, design.relevance)
     theta = rng.normal(size=net.size) * prior.sigma
@@ -125,11 +133,12 @@ def train(
             # At first the weights are still random, and say nothing about their prior.
             if (done := done + 1) > 2:
                 inverse = dtrtri(_cholesky(curvature, prior.sigma, 0.0), overwrite_c=True)[0]
-                prior.update(descent.theta, 1 - np.einsum("ij,ij->i", inverse, inverse), caution)
+                determined = 1 - np.einsum("ij,ij->i", inverse, inverse)
+                prior.update(descent.theta, determined, caution)
             factor = _cholesky(curvature, prior.sigma, descent.damping)
             steps = (descent.step(factor, prior.sigma) for _ in range(STEPS_PER_ROUND))
             settled = sum(takewhile(bool, steps)) < SETTLED and done > 4
             if (quiet_rounds := (quiet_rounds + 1) * settled) == 2:
                 break
-        fits.append(net.stored(descent.theta, problem.registers))
+        fits.append(Fit(net.stored(descent.theta, problem.registers), float(determined.sum())))
     return fits

@@ -36,8 +36,10 @@ class Jump(NamedTuple):
     last: int
 
 
-def find_jumps(problem: Problem, features: Features, seed: int) -> list[tuple[int, float]]:
-    """Return the index of the feature and the cut for each jump."""
+def find_jumps(
+    problem: Problem, features: Features, seed: int
+) -> tuple[list[tuple[int, float]], float]:
+    """Return the index of the feature and the cut for each jump, and the pilot's parameters."""
     bins = SLABS * int(np.clip(problem.information / 300, 2, 32))
     x = problem.x[list(features.axes)]
     fine = [_quantile_bins(axis, bins) for axis in x]
@@ -46,10 +48,10 @@ def find_jumps(problem: Problem, features: Features, seed: int) -> list[tuple[in
     cuts: list[tuple[int, float]] = []
     for search in range(SEARCHES):
         extended = with_jumps(problem, features, cuts)[0]
-        (parts,) = train(
+        (fit,) = train(
             extended, np.arange(len(problem)), pilot, np.random.default_rng([seed, search])
         )
-        gradient, hessian = problem.derivatives(extended.score(parts))
+        gradient, hessian = problem.derivatives(extended.score(fit.parts))
         known = len(cuts)
         for jump in _separate(list(_scan(fine, bins, gradient, hessian))):
             slab = fine[jump.other] * SLABS // bins
@@ -59,7 +61,7 @@ def find_jumps(problem: Problem, features: Features, seed: int) -> list[tuple[in
             cuts += [(features.axes[jump.axis], cut)] * (len(cuts) < MAX_JUMPS)
         if len(cuts) in (known, MAX_JUMPS):
             break
-    return list(dict.fromkeys(cuts))
+    return list(dict.fromkeys(cuts)), fit.determined
 
 
 def with_jumps(

@@ -25,6 +25,8 @@ FLOOR = 0.01
 # Above this bias on its own events, a model stores their fingerprints.
 TOLERATED_BIAS = 1e-3
 UNBOUNDED = 1e30
+# The part of the members' scatter that counts as an error of their mean.
+DISAGREEMENT = 0.6
 
 
 @dataclass(frozen=True)
@@ -95,18 +97,17 @@ def _own(scores: Floats, fold: Any) -> Floats:
     return scores[fold, np.arange(len(fold))]
 
 
-def _normalisation_error(data: Prepared, settings: Settings) -> float:
-    """The relative error of a mean efficiency that comes from a count of generated events."""
-    if settings.generated is None:
-        return 0.0
-    return float(np.sqrt(max(1 - data.mean, 0.0) / effective_count(data.table.passed)))
+def _counting_error(data: Prepared) -> float:
+    """The relative error of an absolute mean efficiency; it is not zero even if all events pass."""
+    selected = effective_count(data.table.passed)
+    return float(np.sqrt(max(1 - data.mean, 1 / selected) / selected))
 
 
 def _classifiers(
     data: Prepared, settings: Settings, jobs: int, progress: Callable[[int, int], object]
 ) -> Fitted:
     table, problem, training = data.table, data.problem, data.training
-    plan = plan_for(settings.method, training, settings.hidden)
+    plan = plan_for(settings.method, data, settings.hidden)
     steps, done = plan.folds + 2, count(1)
     progress(0, steps)
     members, scores = fit_members(
@@ -117,7 +118,14 @@ def _classifiers(
     parameters = max(parameters, 0.8 * len(data.features.variables), 0.1)
     parts = [part for member in members for part in member]
     rng = np.random.default_rng([settings.seed, 1])
-    spread = variations(training, scores.mean(axis=0), parts, INFLATION * parameters, rng)
+    # An efficiency that takes many parameters has finer structure still, which the fit smooths.
+    spread = variations(
+        training,
+        scores.mean(axis=0),
+        parts,
+        parameters * (1 + parameters / (parameters + 300)),
+        rng,
+    )
     if training is not problem:
         scores = np.array([problem.score(parts) for parts in members])
     average = scores.mean(axis=0)
@@ -126,7 +134,8 @@ def _classifiers(
     if settings.method == "auto":
         rate = direct_rate(recipe, problem, table.binomial)
     else:
-        rate = fitted_ratio(recipe, problem, _own(scores, problem.fold), table.binomial)
+        unseen = _own(scores, problem.fold)
+        rate = fitted_ratio(recipe, problem, unseen, table.binomial, settings.method != "paper")
     rates = recipe.values[rate]
     counted = settings.passed and table.binomial
     scale = 1.0 if counted else data.mean * table.total.sum() / (table.total @ rates)
@@ -137,7 +146,12 @@ def _classifiers(
         slope = rates * (1 - rates) if table.binomial else rates
         rows = np.flatnonzero(table.total)[:: 1 + len(table) // 100_000]
         means = np.average(problem.take(rows).evaluate(spread), 1, (table.total * slope)[rows])
-        error = _normalisation_error(data, settings) * (table.total @ rates) / (table.total @ slope)
+        error = (
+            settings.absolute
+            * _counting_error(data)
+            * (table.total @ rates)
+            / (table.total @ slope)
+        )
         spread = with_normalisation(spread, means, error)
     progress(steps, steps)
     fields = {
@@ -150,9 +164,6 @@ def _classifiers(
     return members, scores * (1 - rates if table.binomial else 1), fields, parameters
 
 
-INFLATION, DISAGREEMENT = 1.0, 0.6
-
-
 def _moments(data: Prepared, settings: Settings) -> Fitted:
     problem, table = data.problem, data.table
     orders = choose_orders(settings.orders, len(data.features.variables), table, data.flat)
@@ -163,8 +174,7 @@ def _moments(data: Prepared, settings: Settings) -> Fitted:
     shifts = replicas.coefficients
     if settings.absolute:
         central = np.mean([member.coefficients for member in series], axis=0)
-        error = np.sqrt(max(1 - data.mean, 0.0) / effective_count(table.passed))
-        shifts = np.vstack([error * central, shifts])
+        shifts = np.vstack([_counting_error(data) * central, shifts])
     highest = 1.0 if settings.absolute else UNBOUNDED
     recipe = Recipe(np.zeros((1, 1)))
     recipe.add("clip", recipe.affine(0, data.mean), constants=(0.0, highest))

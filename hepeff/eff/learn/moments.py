@@ -33,7 +33,7 @@ def choose_orders(
     if given is None:
         events = min(effective_count(table.passed), effective_count(table.total))
         terms = min(events / 200, 2401 if flat else 1024)
-        return (int(np.clip(terms ** (1 / variables) + 1e-9 - 1, 1, 7)),) * variables
+        return (int(np.clip(terms ** (1 / variables) + 1e-9 - 1, 0, 7)),) * variables
     if len(given) != variables or min(given) < 0 or max(given) > 32:
         msg = f"orders: give one, from 0 to 32, for each of the {variables} variables that vary"
         raise InputError(msg)

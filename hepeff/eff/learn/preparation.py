@@ -28,6 +28,7 @@ class Prepared:
     """The rows that are fitted, as a `table` and as a `problem`, and their `mean` efficiency.
 
     `training` is the problem again, with a quasi-random twin for an original sample that is flat.
+    `complexity` is the effective number of parameters of a pilot fit, if there was one.
     """
 
     features: Features
@@ -37,6 +38,7 @@ class Prepared:
     training: Problem
     flat: bool
     mean: float
+    complexity: float
 
 
 def prepare(
@@ -75,14 +77,15 @@ def prepare(
         problem = with_signed_weights(problem, fitted.binomial, seed)
     twinned = flat and search and not problem.signed and original.shape[1] < 3 * successes.sum()
     training = _with_twin(problem, original, features, holes, seed) if twinned else problem
+    complexity = np.inf
     if search and features.axes:
-        cuts = find_jumps(training, features, seed)
+        cuts, complexity = find_jumps(training, features, seed)
         training, extended = with_jumps(training, features, cuts)
         problem, features = (
             (with_jumps(problem, features, cuts)[0] if twinned else training),
             extended,
         )
-    return Prepared(features, holes, fitted, problem, training, flat, mean)
+    return Prepared(features, holes, fitted, problem, training, flat, mean, complexity)
 
 
 def _check_overlap(table: Table, inside: Flags, features: Features, names: Sequence[str]) -> None:

@@ -39,6 +39,6 @@ def _excess_variance(problem: Problem, weights: Floats, seed: int) -> Floats:
         return np.ones(len(problem))
     offset = float(np.log(negative.sum() / (size - negative).sum()))
     fractions = replace(problem, successes=negative, trials=size, offset=offset)
-    (parts,) = train(fractions, np.flatnonzero(size), _SMALL, np.random.default_rng(seed))
-    purity = np.maximum(1 - 2 * expit(fractions.score(parts) + offset), LEAST_PURITY)
+    (fit,) = train(fractions, np.flatnonzero(size), _SMALL, np.random.default_rng(seed))
+    purity = np.maximum(1 - 2 * expit(fractions.score(fit.parts) + offset), LEAST_PURITY)
     return max(1 - 2 * expit(offset), LEAST_PURITY) / purity

@@ -98,7 +98,8 @@ def variations(
     centred = np.vstack([-curvature[0, 1:] / curvature[0, 0], np.eye(len(basis.bias))])
     eigenvalues, vectors = np.linalg.eigh(centred.T @ curvature @ centred)
     eigenvalues, modes = np.maximum(eigenvalues[::-1], 0.0), centred @ vectors[:, ::-1]
-    prior = _prior_variance(eigenvalues, parameters)
+    # With next to no information, as when every event passes, that would allow wild shapes.
+    prior = _prior_variance(eigenvalues, min(parameters, 0.3 * problem.information))
     modes = np.column_stack([np.eye(len(scales))[0], modes])
     penalty = np.r_[0.25, np.full(len(eigenvalues), 1 / prior)]
     stiffness = np.r_[curvature[0, 0], eigenvalues] + penalty
