@@ -112,16 +112,21 @@ def random_point(process: StandaloneProcess, rng: np.random.Generator) -> np.nda
     return from_rest_frame(point, np.array([np.cosh(rapidity), 0, 0, np.sinh(rapidity)]))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def command_line(description: str) -> tuple[Path, Path]:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("madgraph", type=Path, help="the mg5_aMC executable")
     parser.add_argument("--work", type=Path, required=True)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
+    return arguments.madgraph.resolve(), arguments.work.resolve()
+
+
+def main() -> None:
+    madgraph, work = command_line(__doc__)
     records = []
     for string, parameters in CASES:
         print(string, flush=True)
-        folder = standalone(arguments.madgraph.resolve(), string, arguments.work.resolve())
+        folder = standalone(madgraph, string, work)
         process = StandaloneProcess(folder, string, **parameters)
         rng = np.random.default_rng(list(string.encode()))
         momenta = np.array([random_point(process, rng) for _ in range(POINTS)])

@@ -5,14 +5,14 @@
 Needs MadGraph5_aMC@NLO and gfortran. Finished runs in DIR are reused.
 """
 
-import argparse
 import hashlib
 import json
 import re
 import subprocess
 from pathlib import Path
 
-TOPS = "(t > w+ b, w+ > e+ ve), (t~ > w- b~, w- > mu- vm~)"
+from amplitudes import TOPS, command_line
+
 # The process, our scale, the least mass of two leptons, and the number of events.
 CASES = [
     (f"p p > t t~, {TOPS}", "half_ht", 0, 10000),
@@ -43,11 +43,7 @@ def run(madgraph: Path, work: Path, string: str, settings: dict[str, object]) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("madgraph", type=Path, help="the mg5_aMC executable")
-    parser.add_argument("--work", type=Path, required=True)
-    arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
+    madgraph, work = command_line(__doc__)
     records = []
     for string, scale, lepton_mass, events in CASES:
         settings = SETTINGS | {"nevents": events, "mmll": lepton_mass}
@@ -55,7 +51,7 @@ def main() -> None:
             settings["dynamical_scale_choice"] = CHOICES[scale]
         else:  # The run card's own fixed scales are 91.188 GeV.
             settings |= {"fixed_ren_scale": True, "fixed_fac_scale": True}
-        pb, error = run(arguments.madgraph.resolve(), arguments.work.resolve(), string, settings)
+        pb, error = run(madgraph, work, string, settings)
         record = {"process": string, "scale": scale, "lepton_mass_min": lepton_mass}
         records.append(record | {"pb": pb, "error": error})
         print(records[-1], flush=True)

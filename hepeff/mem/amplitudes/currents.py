@@ -149,7 +149,7 @@ class Builder:
     ) -> Line:
         source = self._source(pdg, ways, lines)
         inputs = [self._line(part, lines) for part in ways[0]]
-        if source.fields and source.legs not in self._momenta:
+        if source.legs not in self._momenta:
             parts = [self._graph.copy(self._momenta[line.legs]) for line in inputs]
             self._momenta[source.legs] = self._graph.sum(VECTOR, itertools.chain(*parts))
         conserved = source.legs.bit_count() == 2 and self._is_conserved([x.pdg for x in inputs])
