@@ -8,7 +8,7 @@ from typing import Literal
 
 from hepeff.errors import InputError, suggest
 from hepeff.mem.hypothesis import Hypothesis
-from hepeff.mem.transfer import DEFAULT_GENERATOR_TRANSFER, Transfer
+from hepeff.mem.transfer import Transfer
 
 # Table 1 of arXiv:1908.05286.
 OPTIMIZERS = (
@@ -39,7 +39,7 @@ OPTIMIZERS = (
 
 @dataclass(frozen=True)
 class Settings:
-    """How events are weighed. The defaults are the paper's, for generator events; all in GeV.
+    """How events are weighed. Energies are in GeV.
 
     Attributes
     ----------
@@ -50,10 +50,13 @@ class Settings:
         variables stop at a tenth of that tolerance; 0 spends the whole budget.
     precision
         The relative error at which `integrate` stops.
+    transfer
+        What `load_transfer` takes. By default "delphes-cms" for reconstructed events, and the
+        paper's "gaussian:0.15" for generator events.
     recoil
         "none": the total transverse momentum is zero. "met": the missing momentum measures it,
-        to `met_resolution` in each component, and it is boosted away. By default "none" if the
-        hypotheses have a neutrino, else "met".
+        to `met_resolution` in each component, and it is boosted away. By default "none" for
+        generator events if all hypotheses have a neutrino, else "met".
     scale
         The factorisation scale, or the name of a dynamical choice, with which αs runs too.
     jet_pt_min, jet_eta_max
@@ -65,7 +68,7 @@ class Settings:
     budget: int = 5000
     tolerance: float = 0.01
     precision: float = 0.03
-    transfer: Transfer | str | Path = DEFAULT_GENERATOR_TRANSFER
+    transfer: Transfer | str | Path | None = None
     recoil: Literal["none", "met"] | None = None
     met_resolution: float = 25.0
     scale: float | str = 91.188

@@ -1,6 +1,7 @@
 """Matrix-element weights of events under one or more hypotheses."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +15,7 @@ from hepeff.mem.engine.weigher import Weigher
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status
-from hepeff.mem.transfer import load_transfer
+from hepeff.mem.transfer import DEFAULT_GENERATOR_TRANSFER, DEFAULT_RECO_TRANSFER, load_transfer
 
 Columns = dict[str, NDArray[Any]]
 Hypotheses = Hypothesis | str | Sequence[Hypothesis | str]
@@ -38,13 +39,18 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
     no weight at all, `llr` is -999 and `chi` 999, the background-like end of each.
     """
     settings = settings or Settings()
+    is_reconstructed = "jets" in events.fields and "index" in events["jets"].fields
+    if is_reconstructed:
+        settings = replace(settings, recoil=settings.recoil or "met")
+    default = DEFAULT_RECO_TRANSFER if is_reconstructed else DEFAULT_GENERATOR_TRANSFER
+    transfer = load_transfer(settings.transfer or default)
     weighers = prepare(hypotheses, settings)
     columns = {
         f"{name}_{column}": _blank(column, len(events))
         for name, weigher in weighers.items()
         for column in weigher.columns
     }
-    for i, event in enumerate(observations(events, load_transfer(settings.transfer))):
+    for i, event in enumerate(observations(events, transfer)):
         for name, weigher in weighers.items():
             row = weigher(event)
             for column in row.keys() & weigher.columns:

@@ -16,6 +16,7 @@ from hepeff.mem.engine.response import Detector
 from hepeff.mem.engine.standin import StandIn, offshellness
 from hepeff.mem.lanes.core import LANES
 from hepeff.mem.lanes.primitives import get, put
+from hepeff.mem.phasespace.variables import Shape
 from hepeff.mem.phasespace.vectors import total
 
 _DIFFERENCE = 1e-6
@@ -41,10 +42,15 @@ class Slope:
     def __init__(self, term: Term) -> None:
         self.term = term
         self._mapping = term.model.mapping(term.lost, True, term.off_shell)
-        self.width = term.ranges(self._mapping)[1]
+        self._centre, self.width = term.ranges(self._mapping)
 
     def read(self, p: Floats, assignment: Ints) -> Floats:
         return self._mapping.read(p) / self.width[assignment]
+
+    def scattered(self, assignment: Ints, rng: np.random.Generator) -> Floats:
+        """Random starts. Unlike the survey's points, they need not solve for the resonance masses."""
+        y = (self._centre / self.width)[assignment]
+        return y + rng.standard_normal(y.shape) * (self._mapping.shapes != Shape.POLE)
 
     def points(self, y: Floats, assignment: Ints, offsets: Floats | None = None) -> Points:
         """For each row of `y`, whole packs that begin with it plus each of the offsets."""

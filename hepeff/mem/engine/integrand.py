@@ -19,7 +19,7 @@ from hepeff.mem.phasespace.blocks import ResonanceChain
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Role, Topology
-from hepeff.mem.phasespace.variables import values_at
+from hepeff.mem.phasespace.variables import coordinates_of, values_at
 from hepeff.mem.phasespace.vectors import boosted, load, vector
 from hepeff.mem.process import Process
 from hepeff.mem.scales import PartonicDensity
@@ -181,6 +181,11 @@ class Term:
         jacobian = self._constant * volume
         x = values_at(t, assignment, shapes, self._centre, self._width, jacobian)
         return self._points(self.mapping, x, assignment, jacobian)
+
+    def coordinates(self, p: Floats, assignment: Ints) -> Floats:
+        """About the coordinates that give these momenta (points, legs, 4)."""
+        ranges = self._centre[assignment], self._width[assignment]
+        return coordinates_of(self.mapping.read(p), self.mapping.shapes, *ranges)
 
     def at_values(self, mapping: Mapping, x: Floats, assignment: Ints) -> Points:
         """The points at packs of a smooth mapping's variables."""

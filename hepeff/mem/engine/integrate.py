@@ -6,17 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hepeff._jit import Floats
-from hepeff.mem.engine.integrand import Term
-from hepeff.mem.engine.survey import Round, Survey
+from hepeff.mem.engine.survey import ROUND, Round, Survey
 from hepeff.mem.phasespace.topology import MAX_INVISIBLE
 
-# A round's cheap points; more would leave the processor's cache.
-_POINTS = 2048
-_LEAST_POINTS_PER_ASSIGNMENT = 24
 # The cost of a cheap point over an exact one. It is fixed, so that no result depends on a clock.
 _COST_RATIO = 0.15
-# Exploration ends with a round this precise, unless the event is strained.
-_SETTLED = 0.3
 
 
 class Integral(NamedTuple):
@@ -28,23 +22,6 @@ class Integral(NamedTuple):
     spread: Floats
 
 
-def explore(terms: list[Term], rng: np.random.Generator) -> tuple[Survey, list[Round]]:
-    """Find the peaks and fit the proposals. There are no rounds if nothing fits the event."""
-    points = max(_POINTS, _LEAST_POINTS_PER_ASSIGNMENT * sum(map(len, terms)))
-    survey = Survey(terms, rng, spread=1.15)
-    rounds = [survey.run(points, 64, focus=0.4), survey.run(max(_POINTS, points // 2), 64, 0.4)]
-    if rounds[-1].error > _SETTLED:
-        rounds.append(survey.run(points, 64, focus=0.4))
-    if rounds[-1].error > _SETTLED or survey.is_strained:
-        # The best peak may be any assignment's, far out in its tails: search again, and widely.
-        survey = Survey(
-            terms + [far for term in terms for far in term.continuum()], rng, spread=1.6
-        )
-        rounds.append(survey.run(max(12 * _POINTS, points), 128, focus=0.2))
-        rounds += [survey.run(2 * _POINTS, 64, focus) for focus in (0.15, 0.2, 0.3, 0.4)]
-    return survey, [each for each in rounds if each.value > 0]
-
-
 def integrate(survey: Survey, precision: float) -> Integral | None:
     """Run rounds until their mean has this relative error, or 200 / precision² points are spent.
 
@@ -53,7 +30,7 @@ def integrate(survey: Survey, precision: float) -> Integral | None:
     """
     total = variance = cheap_spread = exact_spread = 0.0
     moments, log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
-    points, exact, rounds = _POINTS if precision > 0.05 else 2 * _POINTS, 64, 0
+    points, exact, rounds = ROUND if precision > 0.05 else 2 * ROUND, 64, 0
     while rounds < 2 + 200 / precision**2 / points and not variance < (precision * total) ** 2:
         latest, rounds = survey.run(points, exact, focus=0.85), rounds + 1
         if not latest.value > 0:

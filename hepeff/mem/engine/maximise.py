@@ -48,13 +48,13 @@ class _Candidate(NamedTuple):
     factor: Floats
 
 
-def maximise(survey: Survey, rounds: list[Round], allowed: Floats) -> Maximum | None:
-    """Climb from the survey's best points among the `allowed` assignments, then let NLopt finish."""
+def maximise(survey: Survey, rounds: list[Round], allowed: list[Floats]) -> Maximum | None:
+    """Climb from the survey's best points among each term's `allowed` assignments; NLopt finishes."""
     candidates = []
-    for index, (term, part) in enumerate(zip(survey.terms, survey.parts, strict=True)):
-        if not allowed[part].any():
+    for index, (term, mask) in enumerate(zip(survey.terms, allowed, strict=True)):
+        if not mask.any():
             continue
-        bonus = np.log(survey.ratio[part] * allowed[part])
+        bonus = np.log(survey.ratio(index) * mask)
         p, assignment = _starts(
             term, [r.draws[index].points for r in rounds if index < len(r.draws)], bonus
         )

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
+from numpy.typing import NDArray
 
 from hepeff._jit import Floats, Ints
 from hepeff.errors import InputError
-from hepeff.mem.momenta import four_momenta, transverse_momenta
+from hepeff.mem.momenta import Collection, read_transverse
 from hepeff.mem.seeding import event_seed
 from hepeff.mem.transfer import Transfer
 
@@ -76,27 +78,22 @@ def observations(events: ak.Array, transfer: Transfer) -> Iterator[Observation]:
             "reconstructed_events"
         )
         raise InputError(msg)
-    leptons, jets = _momenta(events, "leptons"), _momenta(events, "jets")
-    photons = _momenta(events, "photons") if "photons" in events.fields else None
-    pdg = _split(events["leptons"]["pdgId"])
-    tags = _split(events["jets"]["btag"]) if "btag" in events["jets"].fields else None
-    missing_pt = transverse_momenta(events["met"], "met", "GeV")
-    met = np.column_stack([ak.to_numpy(missing_pt[key]) for key in ("px", "py")])
-    for i in range(len(events)):
-        exact = leptons[i] if photons is None else np.concatenate([leptons[i], photons[i]])
-        codes = np.concatenate([pdg[i], np.full(len(exact) - len(pdg[i]), _PHOTON)])
-        yield Observation(
-            exact, codes, jets[i], None if tags is None else tags[i], met[i], transfer
-        )
+    is_tagged = "btag" in events["jets"].fields
+    jets = Collection.read(events["jets"], "jets", "GeV", ["btag"] * is_tagged)
+    leptons = Collection.read(events["leptons"], "leptons", "GeV", ["pdgId"])
+    exact, pdg = _momenta(leptons), _split(leptons, leptons["pdgId"].astype(np.int64))
+    if "photons" in events.fields:
+        photons = _momenta(Collection.read(events["photons"], "photons", "GeV"))
+        exact = list(map(np.concatenate, zip(exact, photons, strict=True)))
+        pdg = [np.append(a, np.full(len(b), _PHOTON)) for a, b in zip(pdg, photons, strict=True)]
+    tags = _split(jets, (jets["btag"] != 0).astype(np.int64)) if is_tagged else repeat(None)
+    met = read_transverse(events["met"], "met", "GeV").T
+    return map(Observation, exact, pdg, _momenta(jets), tags, met, repeat(transfer))
 
 
-def _momenta(events: ak.Array, name: str) -> list[Floats]:
-    objects = four_momenta(events[name], name, "GeV")
-    flat = ak.flatten(objects)
-    columns = np.column_stack([ak.to_numpy(flat[key]) for key in ("E", "px", "py", "pz")])
-    return np.split(columns, np.cumsum(ak.to_numpy(ak.num(objects)))[:-1])
+def _momenta(objects: Collection) -> list[Floats]:
+    return _split(objects, np.column_stack([objects[key] for key in ("E", "px", "py", "pz")]))
 
 
-def _split(values: ak.Array) -> list[Ints]:
-    flat = ak.to_numpy(ak.flatten(values)).astype(np.int64)
-    return np.split(flat, np.cumsum(ak.to_numpy(ak.num(values)))[:-1])
+def _split(objects: Collection, values: NDArray[Any]) -> list[NDArray[Any]]:
+    return np.split(values, np.cumsum(objects.counts)[:-1])

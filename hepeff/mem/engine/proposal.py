@@ -1,19 +1,23 @@
-"""Where to sample: for each assignment, a bell with exponential tails that adapts to the weights."""
+"""Where to sample: bells with exponential tails that adapt to the weights."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from hepeff._jit import Floats, Ints, inlined, kernel
-from hepeff.mem.lanes.core import LANES
+from hepeff.mem.lanes.core import LANES, if_positive
 from hepeff.mem.lanes.functions import clip, log
-from hepeff.mem.lanes.primitives import floor, get, lane_sum, lanes, put
+from hepeff.mem.lanes.primitives import fabs, floor, get, lane_sum, lanes, put
+from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.variables import LOGISTIC_SLOPE
 
 # Multiples of these, modulo 1, fill the unit cube more evenly than random points (Richtmyer).
 _GENERATORS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61]) % 1
 # The share of the unit matrix in every covariance, so that no direction is ever given up.
 _DEFENCE = 0.05
+# A resonance's core ends at this coordinate, about fifteen widths from its pole.
+_CORE = 1.8
 # Weights are capped at _CAP / √points of their sum, and a fit keeps _MEMORY of its experience.
 _CAP, _MEMORY = 2.0, 0.7
 # Capping narrows the fit; this widens it again.
@@ -21,39 +25,80 @@ _INFLATION = 1.1
 
 
 class Proposal:
-    """Logistic distributions, mixed by the Cholesky factor of a covariance and shifted."""
+    """For each cell, logistic distributions, mixed by the Cholesky factor of a covariance and shifted.
 
-    def __init__(self, assignments: int, dimensions: int, spread: float) -> None:
-        self._mean = np.zeros((assignments, dimensions))
-        self._covariance = np.tile(np.eye(dimensions), (assignments, 1, 1))
-        self._factor = spread * self._covariance
-        self._experience = np.zeros(assignments)
+    Without `tails`, a cell is an assignment. One bell cannot cover both a resonance's peak and a
+    bump far off its shell, so `tails` may list coordinates that split each assignment into strata:
+    the core, and for each of them the two regions in which it lies furthest out. Sampling starts
+    `spread` times as wide as the resolutions.
+    """
 
-    def draw(self, packs: Ints, rng: np.random.Generator) -> tuple[Floats, Ints, Floats]:
-        """So many packs for each assignment: coordinates, assignments and each point's volume."""
-        return _draw(packs, rng.random(self._mean.shape), self._mean, self._factor)
+    def __init__(
+        self, assignments: int, dimensions: int, spread: float, tails: Sequence[int] = ()
+    ) -> None:
+        self.strata, self._tails = 1 + 2 * len(tails), indices(tails)
+        mean, width = (
+            np.zeros((self.strata, dimensions)),
+            np.full((self.strata, dimensions), spread),
+        )
+        width[:, self._tails] = 0.9
+        for n, k in enumerate(tails):
+            both_sides = slice(1 + 2 * n, 3 + 2 * n)
+            mean[both_sides, k], width[both_sides, k] = (_CORE + 0.6, -_CORE - 0.5), 0.45
+        self._mean = np.tile(mean, (assignments, 1))
+        self._factor = np.tile(width[:, None] * np.eye(dimensions), (assignments, 1, 1))
+        self._covariance = np.minimum(self._factor**2, 1.0)
+        self.experience = np.zeros(len(self))
+
+    def start_at(self, t: Floats, assignment: Ints) -> None:
+        """Put a narrow bell on each point, in its cell; of two in one cell the later counts."""
+        cell = assignment * self.strata
+        if self.strata > 1:
+            furthest = np.abs(t[:, self._tails]).argmax(axis=1)
+            out = t[np.arange(len(t)), self._tails[furthest]]
+            cell += (np.abs(out) > _CORE) * (1 + 2 * furthest + (out < 0))
+        width = np.ones(t.shape)
+        width[:, self._tails] = np.where(np.abs(t[:, self._tails]) > _CORE, 0.25, 1.0)
+        self._mean[cell], self._factor[cell] = t, width[:, None] * np.eye(t.shape[1])
+        self._covariance[cell] = self._factor[cell] ** 2
+
+    def __len__(self) -> int:
+        return len(self._mean)
+
+    def draw(
+        self, packs: Ints, expected: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Ints, Floats]:
+        """So many packs in each cell: their coordinates and cell, and each point's volume."""
+        t, cell, volume = _draw(
+            packs, expected, rng.random(self._mean.shape), self._mean, self._factor
+        )
+        if self.strata > 1:
+            _keep_to_strata(t, cell, self._tails, volume)
+        return t, cell, volume
 
     @property
     def strain(self) -> Floats:
-        """How far each assignment's bell has moved, as a squared distance."""
+        """How far each cell's bell has moved, as a squared distance."""
         return (self._mean**2).sum(axis=1)
 
     def adapt(self, t: Floats, packs: Ints, weight: Floats) -> None:
         """Move towards the mean and covariance of a weighted draw."""
-        _adapt(t, packs, weight, self._mean, self._covariance, self._factor, self._experience)
+        _adapt(t, packs, weight, self._mean, self._covariance, self._factor, self.experience)
 
 
 @kernel
-def _draw(packs: Ints, shifts: Floats, mean: Floats, factor: Floats) -> tuple[Floats, Ints, Floats]:
+def _draw(
+    packs: Ints, expected: Floats, shifts: Floats, mean: Floats, factor: Floats
+) -> tuple[Floats, Ints, Floats]:
     total, d = packs.sum(), shifts.shape[1]
-    t, assignment, volume = (
+    t, cell, volume = (
         np.empty((total, d, LANES)),
         np.empty(total, np.int64),
         np.empty((total, LANES)),
     )
     counting, i = get(np.arange(float(LANES)), (0,)), 0
     for a in range(len(packs)):
-        determinant = 1 / (LANES * packs[a])
+        determinant = 1 / (LANES * expected[a])
         for k in range(d):
             determinant *= factor[a, k, k] / LOGISTIC_SLOPE
         for n in range(packs[a]):
@@ -69,8 +114,21 @@ def _draw(packs: Ints, shifts: Floats, mean: Floats, factor: Floats) -> tuple[Fl
                     value += factor[a, k, j] * get(t, (i, j, 0))
                 put(t, (i, k, 0), value)
             put(volume, (i, 0), determinant / density)
-            assignment[i], i = a, i + 1
-    return t, assignment, volume
+            cell[i], i = a, i + 1
+    return t, cell, volume
+
+
+@kernel
+def _keep_to_strata(t: Floats, cell: Ints, tails: Ints, volume: Floats) -> None:
+    for i in range(len(t)):
+        stratum = cell[i] % (1 + 2 * len(tails))
+        own, side = divmod(stratum - 1, 2)
+        limit = lanes(_CORE) if stratum == 0 else get(t, (i, tails[own], 0)) * (1.0 - 2 * side)
+        kept = if_positive(limit - 0.999999 * _CORE, get(volume, (i, 0)), 0.0)
+        for n in range(len(tails)):
+            if n != own:
+                kept = if_positive(limit - fabs(get(t, (i, tails[n], 0))), kept, 0.0)
+        put(volume, (i, 0), kept)
 
 
 @kernel

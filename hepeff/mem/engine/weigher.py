@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hepeff.mem.engine.explore import explore
 from hepeff.mem.engine.integrand import Model, Term
-from hepeff.mem.engine.integrate import explore, integrate
+from hepeff.mem.engine.integrate import integrate
 from hepeff.mem.engine.maximise import Maximum, log_peak_volume, maximise, maximise_plainly
 from hepeff.mem.engine.observation import Observation
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import PDF
-from hepeff.mem.phasespace.steps import indices, mass_squared
+from hepeff.mem.phasespace.variables import mass_squared
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status
 
@@ -65,23 +66,23 @@ class Weigher:
         return row | {"status": Status.GOOD}
 
     def _surveyed(self, terms: list[Term], rng: np.random.Generator) -> Row:
-        survey, rounds = explore(terms, rng)
-        if not rounds:
-            return {}
         integrating = self._settings.method == "integrate"
-        integral = integrate(survey, self._settings.precision if integrating else _ROUGH)
-        if integral is None:
+        survey, rounds = explore(terms, rng, thorough=integrating)
+        precision = self._settings.precision if integrating else _ROUGH
+        if not rounds or (integral := integrate(survey, precision)) is None:
             return {}
-        shares, terms = survey.shares, survey.terms
+        shares, terms = survey.shares(), survey.terms
+        largest = max(each.max() for each in shares)
+        most_probable = [each == largest for each in shares]
         # A maximum over a lost jet has other dimensions than one without, so they never compete.
-        complete = np.repeat([term.lost is None for term in terms], [len(term) for term in terms])
+        complete = [np.full(len(term), term.lost is None) for term in terms]
         maximum = None
-        for allowed in [shares == shares.max()] * integrating + [complete, ~complete]:
+        for allowed in [most_probable] * integrating + [complete, [~each for each in complete]]:
             maximum = maximum or maximise(survey, rounds, allowed)
         if maximum is None:
             return {}
         row = _best_point(maximum) | {"logp": integral.log_value, "logp_err": integral.error}
-        row["assignment_prob"] = shares[survey.parts[terms.index(maximum.term)]][maximum.assignment]
+        row["assignment_prob"] = shares[terms.index(maximum.term)][maximum.assignment]
         if integrating:
             for n in range(len(maximum.term.model.topology.invisible)):
                 for axis, mean, spread in zip(
@@ -112,5 +113,5 @@ def _best_point(maximum: Maximum) -> Row:
         row |= {f"{names[leg]}_{axis}": row[f"fit_{names[leg]}_{axis}"] for axis in _AXES}
     row |= {f"{names[leg]}_jet": jet[leg] for leg in topology.jets}
     for name, resonance in zip(topology.resonance_names, topology.resonances, strict=True):
-        row[f"{name}_mass"] = math.sqrt(max(mass_squared(p[None], indices(resonance.legs))[0], 0))
+        row[f"{name}_mass"] = math.sqrt(max(mass_squared(p[None], resonance.legs)[0], 0))
     return row

@@ -1,6 +1,7 @@
 """Choose the variables for a decay tree: every resonance mass that a jet or neutrino can buy."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +11,13 @@ from hepeff.mem.phasespace import blocks, steps
 from hepeff.mem.phasespace.blocks import Solutions
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
-from hepeff.mem.phasespace.variables import Shape, Variable
+from hepeff.mem.phasespace.variables import Shape, Variable, component, lost_jet, mass_squared
 
 # The spread, in GeV, with which sampling starts for a neutrino component. It then adapts.
 _NEUTRINO_SPREAD = 70.0
 # Below this width in GeV, integrals take the narrow-width approximation, as MadWeight's do.
 NARROW_WIDTH = 0.1
+_AXES = {"x": 1, "y": 2, "z": 3}
 
 
 class Mapping:
@@ -88,10 +90,10 @@ class Mapping:
         return self.block.solve(p, jacobian, x)
 
     def read(self, p: Floats) -> Floats:
-        """The variables (points, variables) of momenta (points, legs, 4), for a smooth mapping."""
+        """The variables of momenta (points, legs, 4). Those that only spread points out are centred."""
         x = np.empty((len(p), len(self.variables)))
-        for step in self._steps:
-            step.read(p, x)
+        for k, variable in enumerate(self.variables):
+            x[:, k] = variable.read(p) if variable.read else variable.centre
         return x
 
     def _take(self, *variables: Variable) -> int:
@@ -111,7 +113,8 @@ class Mapping:
                 width = resonance.mass / 5  # As in h > w+ w-: one of them is far off its shell.
         name = f"m²({self.topology.resonance_names[index]})"
         shape = Shape.POLE if exact and width < NARROW_WIDTH else Shape.RESONANCE
-        return Variable(name, shape, resonance.mass**2, resonance.mass * width)
+        read = partial(mass_squared, legs=resonance.legs)
+        return Variable(name, shape, resonance.mass**2, resonance.mass * width, read=read)
 
     def _holding(self, neutrinos: set[int]) -> list[int]:
         """The resonances whose invisible decay products are just these, innermost first."""
@@ -173,15 +176,14 @@ class Mapping:
         trades = self._trades(solved)
         free = [leg for leg in topology.jets if leg not in [*solved, *trades.values()]]
         if measured := [leg for leg in free if leg != lost]:
-            energies = (Variable(f"E({names[leg]})", Shape.LINEAR, leg=leg) for leg in measured)
+            energies = (
+                Variable(f"E({names[leg]})", Shape.LINEAR, leg=leg, read=component([leg], 0))
+                for leg in measured
+            )
             self._steps.append(steps.JetEnergies(self._take(*energies), indices(measured), masses))
         if lost is not None:
-            column = self._take(
-                Variable(f"η({names[lost]})", Shape.LINEAR, width=2.0),
-                Variable(f"φ({names[lost]})", Shape.BOUNDED, width=math.pi),
-            )
-            if lost in free:
-                self._take(Variable(f"pT({names[lost]})", Shape.POSITIVE, steps.LOST_JET_PT, 0.8))
+            eta, phi, pt = lost_jet(names[lost], lost, steps.LOST_JET_PT)
+            column = self._take(eta, phi, pt) if lost in free else self._take(eta, phi)
             self._steps.append(steps.LostJet(column, lost, masses[lost], lost in free))
         for index, leg in trades.items():
             others = indices(other for other in self._visible(index) if other != leg)
@@ -189,14 +191,18 @@ class Mapping:
             self._steps.append(steps.EnergyFromMass(column, leg, masses[leg], others))
 
     def _add_balance(self, unknown: list[int]) -> None:
-        totals = [Variable(f"total p{name}", Shape.LINEAR, axis=k) for k, name in enumerate("xy")]
+        totals = [
+            Variable(f"total p{name}", Shape.LINEAR, axis=k, read=component(self.balancing, 1 + k))
+            for k, name in enumerate("xy")
+        ]
         column = -1 if self.balanced else self._take(*totals)
         others = indices(leg for leg in self.balancing if leg not in unknown)
         self._steps.append(steps.Balance(column, self.topology.invisible[-1], others))
 
     def _component(self, axis: str, leg: int) -> Variable:
         name = f"p{axis}({self.topology.leg_names[leg]})"
-        return Variable(name, Shape.LINEAR, width=_NEUTRINO_SPREAD)
+        read = component([leg], _AXES[axis]) if axis in _AXES else None
+        return Variable(name, Shape.LINEAR, width=_NEUTRINO_SPREAD, read=read)
 
     def _add_free_neutrinos(self) -> None:
         *leading, last = self.topology.invisible

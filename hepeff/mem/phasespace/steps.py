@@ -1,7 +1,7 @@
 """Steps of a mapping that have one solution: they place legs in `p`, in place.
 
 Each multiplies `jacobian` by its share of Π d³p/2E. A measured direction is fixed in (θ, φ), so a
-jet contributes pT/2 dE. `read` inverts a step, on plain arrays with one point in each row.
+jet contributes pT/2 dE.
 """
 
 from collections.abc import Iterable
@@ -34,16 +34,9 @@ LOST_JET_PT = 30.0
 class Step(Protocol):
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None: ...
 
-    def read(self, p: Floats, x: Floats) -> None: ...
-
 
 def indices(legs: Iterable[int]) -> Ints:
     return np.array(list(legs), dtype=np.int64)
-
-
-def mass_squared(p: Floats, legs: Ints) -> Floats:
-    v = p[:, legs].sum(axis=1)
-    return v[:, 0] ** 2 - (v[:, 1:] ** 2).sum(axis=1)
 
 
 @inlined
@@ -72,9 +65,6 @@ class JetEnergies:
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
         _set_energies(p, jacobian, x, self.column, self.legs, self.masses)
 
-    def read(self, p: Floats, x: Floats) -> None:
-        x[:, self.column : self.column + len(self.legs)] = p[:, self.legs, 0]
-
 
 @kernel
 def _set_energies(
@@ -98,13 +88,6 @@ class LostJet:
 
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
         _aim(p, jacobian, x, self.column, self.leg, self.mass, self.has_pt)
-
-    def read(self, p: Floats, x: Floats) -> None:
-        _, px, py, pz = p[:, self.leg].T
-        pt = np.hypot(px, py)
-        x[:, self.column], x[:, self.column + 1] = np.arcsinh(pz / pt), np.arctan2(py, px)
-        if self.has_pt:
-            x[:, self.column + 2] = pt
 
 
 @kernel
@@ -131,9 +114,6 @@ class EnergyFromMass:
 
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
         _match_mass(p, jacobian, x, self.column, self.leg, self.mass, self.others)
-
-    def read(self, p: Floats, x: Floats) -> None:
-        x[:, self.column] = mass_squared(p, np.append(self.others, self.leg))
 
 
 @kernel
@@ -164,9 +144,6 @@ class EnergiesFromBalance:
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
         _cancel(p, jacobian, self.legs, self.masses, self.others)
 
-    def read(self, p: Floats, x: Floats) -> None:
-        """There is nothing to read."""
-
 
 @kernel
 def _cancel(p: Floats, jacobian: Floats, legs: Ints, masses: Floats, others: Ints) -> None:
@@ -195,10 +172,6 @@ class Balance:
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
         _balance(p, x, self.column, self.leg, self.others)
 
-    def read(self, p: Floats, x: Floats) -> None:
-        if self.column >= 0:
-            x[:, self.column : self.column + 2] = p[:, [*self.others, self.leg], 1:3].sum(axis=1)
-
 
 @kernel
 def _balance(p: Floats, x: Floats, column: int, leg: int, others: Ints) -> None:
@@ -219,9 +192,6 @@ class FreeNeutrino:
 
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
         _set_components(p, jacobian, x, self.column, self.leg, self.first)
-
-    def read(self, p: Floats, x: Floats) -> None:
-        x[:, self.column : self.column + 4 - self.first] = p[:, self.leg, self.first :]
 
 
 @kernel

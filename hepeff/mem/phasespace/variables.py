@@ -1,6 +1,7 @@
 """The variables of a mapping, each a function of a coordinate of about zero mean and unit spread."""
 
 import math
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -25,7 +26,10 @@ class Shape(IntEnum):
 
 
 class Variable(NamedTuple):
-    """An integration variable. The event sets `centre` and `width` where `leg` or `axis` is set."""
+    """An integration variable. The event sets `centre` and `width` where `leg` or `axis` is set.
+
+    `read` gives its value from momenta of shape (points, legs, 4), if that is ever needed.
+    """
 
     name: str
     shape: Shape
@@ -33,6 +37,35 @@ class Variable(NamedTuple):
     width: float = 1.0
     leg: int | None = None  # the energy of this leg's jet
     axis: int | None = None  # this component of the total transverse momentum
+    read: Callable[[Floats], Floats] | None = None
+
+
+def mass_squared(p: Floats, legs: Sequence[int]) -> Floats:
+    v = p[:, legs].sum(axis=1)
+    return v[:, 0] ** 2 - (v[:, 1:] ** 2).sum(axis=1)
+
+
+def component(legs: Sequence[int], k: int) -> Callable[[Floats], Floats]:
+    return lambda p: p[:, legs, k].sum(axis=1)
+
+
+def lost_jet(name: str, leg: int, typical_pt: float) -> tuple[Variable, Variable, Variable]:
+    """Its η, φ and pT."""
+
+    def pt(p: Floats) -> Floats:
+        return np.hypot(p[:, leg, 1], p[:, leg, 2])
+
+    def eta(p: Floats) -> Floats:
+        return np.arcsinh(p[:, leg, 3] / pt(p))
+
+    def phi(p: Floats) -> Floats:
+        return np.arctan2(p[:, leg, 2], p[:, leg, 1])
+
+    return (
+        Variable(f"η({name})", Shape.LINEAR, width=2.0, read=eta),
+        Variable(f"φ({name})", Shape.BOUNDED, width=math.pi, read=phi),
+        Variable(f"pT({name})", Shape.POSITIVE, typical_pt, 0.8, read=pt),
+    )
 
 
 # Takes a logistic distribution of unit variance to a flat one.
@@ -79,6 +112,17 @@ def _stretched(t: Lanes, shape: int, centre: float, width: float) -> tuple[Lanes
         return centre / width * (rising - 1.0), centre * rising
     u = 1.0 / (1.0 + exp(-LOGISTIC_SLOPE * t))
     return 2.0 * u - 1.0, 2 * LOGISTIC_SLOPE * u * (1.0 - u)
+
+
+def coordinates_of(x: Floats, shapes: Ints, centre: Floats, width: Floats) -> Floats:
+    """Roughly the inverse of `values_at`, for rows of variables with their centres and widths."""
+    grid = np.linspace(-6, 6, 16 * LANES)
+    t = (x - centre) / width
+    for k in np.flatnonzero((shapes != Shape.LINEAR) & (shapes != Shape.POLE)):
+        ranges = centre[:1, k, None].copy(), width[:1, k, None].copy()
+        packs = grid.reshape(-1, 1, LANES), np.zeros(16, np.int64), shapes[k, None].copy()
+        t[:, k] = np.interp(x[:, k], values_at(*packs, *ranges, np.ones((16, LANES))).ravel(), grid)
+    return t[:, shapes != Shape.POLE]
 
 
 def plain_shapes(shapes: Ints) -> Ints:

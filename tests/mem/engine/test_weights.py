@@ -1,0 +1,221 @@
+import json
+
+import awkward as ak
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hepeff.errors import InputError
+from hepeff.mem import (
+    BUILT_IN,
+    MISSING,
+    OPTIMIZERS,
+    PDF,
+    Hypothesis,
+    Settings,
+    Status,
+    describe,
+    generator_events,
+    reconstructed_events,
+    weigh,
+)
+
+BOTH = ["tth", "ttbb"]
+INTEGRATE = Settings(method="integrate")
+
+
+@pytest.fixture(scope="module")
+def reference(data_dir):
+    return json.loads((data_dir / "madweight" / "weights.json").read_text())
+
+
+def particles(row):
+    pairs = zip(row["pdg"], row["momenta"], strict=True)
+    return [dict(zip(("E", "px", "py", "pz"), p, strict=True), pdgId=pdg) for pdg, p in pairs]
+
+
+def events_of(*lists):
+    return generator_events(ak.Array(list(lists)), units="GeV")
+
+
+@pytest.fixture(scope="module")
+def four_b(reference):
+    return [particles(row) for row in reference if "tth" in row["weights"]]
+
+
+@pytest.mark.parametrize("name", ["tt_dilep", "tth", "ttbb"])
+def test_integrals_agree_with_madweight(reference, name):
+    rows = [row for row in reference if name in row["weights"]]
+    result = weigh(events_of(*map(particles, rows)), name, Settings("integrate", precision=0.008))
+    expected = [row["weights"][name]["weight"] for row in rows]
+    np.testing.assert_allclose(np.exp(result[f"{name}_logp"]), expected, rtol=0.05)
+
+
+def test_maximise_estimates_the_integral(reference, four_b):
+    result = weigh(events_of(*four_b), BOTH)
+    for name in BOTH:
+        expected = [row["weights"][name]["weight"] for row in reference if "tth" in row["weights"]]
+        np.testing.assert_allclose(result[f"{name}_logp"], np.log(expected), atol=0.4)
+    np.testing.assert_array_equal(result["llr"], result["tth_logp"] - result["ttbb_logp"])
+    np.testing.assert_array_equal(result["chi"], result["tth_logw"] / result["ttbb_logw"])
+
+
+def test_quoted_error_is_the_spread_over_seeds(four_b):
+    runs = [weigh(events_of(*four_b), "tth", Settings("integrate", seed=n)) for n in range(12)]
+    values, errors = (np.array([run[key] for run in runs]) for key in ("tth_logp", "tth_logp_err"))
+    assert 0.6 < np.std((values - values.mean(axis=0)) / errors, ddof=len(four_b)) < 1.3
+
+
+def test_the_maximum_is_the_papers_objective_at_the_fitted_point(four_b):
+
+
+    events, hypothesis = events_of(four_b[0]), Hypothesis.parse("tth")
+    result = {key[4:]: value[0] for key, value in weigh(events, hypothesis).items()}
+    legs = ["l1", "nu1", "b1", "l2", "nu2", "b2", "b3", "b4"]
+    p = np.array([[result[f"fit_{leg}_{k}"] for k in ("E", "px", "py", "pz")] for leg in legs])
+    energy, px, py, pz = p.sum(axis=0)
+    np.testing.assert_allclose([px, py], 0, atol=1e-9)
+    plus, minus = (energy + pz) / 2, (energy - pz) / 2
+    point = np.array([[[plus, 0, 0, plus], [minus, 0, 0, -minus], *p]])
+    pdf, density = PDF("NNPDF23_lo_as_0130_qed"), 0.0
+    for a, b in [(21, 21), *((q, -q) for q in (1, 2, 3, 4, -1, -2, -3, -4))]:
+        partons = pdf.xf(a, plus / 6500, 91.188) * pdf.xf(b, minus / 6500, 91.188)
+        squared = hypothesis.processes[0].matrix_element(point, initial=(a, b))[0]
+        density += partons * squared / (plus * minus / 6500**2)
+    measured = np.array([events.jets.E[0, result[f"b{n}_jet"]] for n in range(1, 5)])
+    pulls = (p[[2, 5, 6, 7], 0] - measured) / (0.15 * measured)
+    log_transfer = (-(pulls**2) / 2 - np.log(np.sqrt(2 * np.pi) * 0.15 * measured)).sum()
+    assert result["log_me"] == pytest.approx(np.log(density), abs=1e-6)
+    assert result["logw"] == pytest.approx(np.log(density) + log_transfer, abs=1e-6)
+    assert result["h1_mass"] == pytest.approx(125, abs=0.01)
+    assert result["t1_mass"] == pytest.approx(173, abs=1)
+
+
+def test_the_default_maximum_is_as_high_as_a_long_global_search(four_b):
+    events = events_of(*four_b[:3])
+    long = weigh(events, "tth", Settings(optimizer="GN_CRS2_LM", budget=6000, tolerance=0))
+    difference = weigh(events, "tth")["tth_logw"] - long["tth_logw"]
+    assert difference.min() > -0.05
+    assert np.median(difference) < 0.2
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_every_algorithm_ends_with_a_weight_or_a_status(four_b, optimizer):
+    # The second event has no solution in most of the cube.
+    distorted = [p | {k: 3 * p[k] for k in ("E", "px", "py", "pz")} for p in four_b[1]]
+    events = events_of(four_b[0], distorted)
+    result = weigh(events, "tth", Settings(optimizer=optimizer, budget=120))
+    assert result["tth_status"][0] == Status.GOOD
+    assert result["tth_status"][1] in (Status.GOOD, Status.NO_SOLUTION)
+    assert all(np.isfinite(column).all() for column in result.values())
+    assert -12 < result["tth_logw"][0] - weigh(events[:1], "tth")["tth_logw"][0] < 0.05
+
+
+@pytest.mark.parametrize("options", [Settings(), INTEGRATE, Settings(recoil="met")])
+def test_a_row_depends_on_its_own_event_alone(four_b, options):
+    broken = [four_b[2][0] | {"px": np.nan}, *four_b[2][1:]]
+    together = weigh(events_of(four_b[0], broken, four_b[1]), BOTH, options)
+    apart = weigh(events_of(four_b[1][::-1], four_b[0]), BOTH, options)
+    for name, column in together.items():
+        np.testing.assert_array_equal(column[[2, 0]], apart[name], err_msg=name)
+    assert together["tth_status"][1] == Status.BAD_INPUT
+    assert together["llr"][1] == together["tth_logp"][1] == MISSING
+
+
+def test_statuses(four_b):
+    leptons = [p for p in four_b[0] if abs(p["pdgId"]) > 5]
+    jets = [p for p in four_b[0] if abs(p["pdgId"]) == 5]
+    same_sign = [p | {"pdgId": abs(p["pdgId"])} for p in leptons]
+    fifth = {"pdgId": 5, "E": 50.0, "px": 30.0, "py": 0.0, "pz": 39.0}
+    soft_lepton = {"pdgId": -13, "E": 5.0, "px": 3.0, "py": 0.0, "pz": 4.0}
+    cases = [
+        (leptons + jets, Status.GOOD),
+        ([*leptons, *jets, soft_lepton], Status.GOOD),
+        (leptons + jets[:3], Status.GOOD),
+        ([*leptons, *jets, fifth], Status.GOOD),
+        (leptons + jets[:2], Status.TOO_FEW_JETS),
+        (same_sign + jets, Status.WRONG_LEPTONS),
+        ([], Status.WRONG_LEPTONS),
+    ]
+    result = weigh(events_of(*(event for event, _ in cases)), "tth")
+    assert result["tth_status"].tolist() == [status for _, status in cases]
+    assert result["tth_logw"][1] == pytest.approx(result["tth_logw"][0], abs=0.05)
+    assert sorted(result[f"tth_b{n}_jet"][2] for n in range(1, 5)) == [-1, 0, 1, 2]
+
+
+def test_a_sharp_recoil_tends_to_none(reference):
+    events = events_of(*map(particles, reference[:4]))
+    options = {"method": "integrate", "precision": 0.01}
+    balanced = weigh(events, "tt_dilep", Settings(**options))
+    sharp = weigh(events, "tt_dilep", Settings(recoil="met", met_resolution=0.1, **options))
+    np.testing.assert_allclose(sharp["tt_dilep_logp"], balanced["tt_dilep_logp"], atol=0.06)
+
+
+def test_explicit_flavours_must_match_and_built_ins_take_any(four_b):
+    swapped = [p | {"pdgId": {-11: -13, 13: 11}.get(p["pdgId"], p["pdgId"])} for p in four_b[0]]
+    tops = "(t > w+ b, w+ > e+ ve), (t~ > w- b~, w- > mu- vm~)"
+    result = weigh(events_of(four_b[0], swapped), ["tth", f"x=p p > t t~ h, {tops}, h > b b~"])
+    assert result["x_status"].tolist() == [Status.GOOD, Status.WRONG_LEPTONS]
+    np.testing.assert_allclose(result["tth_logp"], result["x_logp"][0], atol=1e-6)
+
+
+def test_jets_far_from_a_narrow_resonance_still_get_a_weight():
+    event = [
+        {"pdgId": -11, "E": 50.0, "px": 30.0, "py": 40.0, "pz": 0.0},
+        {"pdgId": 5, "E": 50.3, "px": -50.0, "py": 0.0, "pz": 0.0},
+        {"pdgId": 5, "E": 41.5, "px": -40.0, "py": 10.0, "pz": 0.0},
+    ]
+    result = weigh(events_of(event), ["wh", "wbb"])
+    assert result["wh_status"][0] == Status.GOOD
+    assert result["wh_h1_mass"][0] < 30
+    assert -40 < result["llr"][0] < -10
+
+
+def test_reconstructed_events_get_their_own_defaults(four_b):
+    seen = events_of(four_b[0])
+    muons = ak.with_field(seen.leptons, -np.sign(seen.leptons.pdgId), "charge")
+    events = reconstructed_events(jets=seen.jets, muons=muons, met=seen.met)
+    explicit = weigh(events, "tth", Settings(transfer="delphes-cms", recoil="met"))
+    assert weigh(events, "tth")["tth_logp"] == explicit["tth_logp"]
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 2**32), st.sampled_from(sorted(BUILT_IN)), st.sampled_from([None, "met"]))
+def test_any_event_gives_finite_numbers(seed, name, recoil):
+    rng = np.random.default_rng(seed)
+    codes = [-11, 13, -13, 11][: rng.integers(1, 5)] + rng.choice([5, 5, 1], rng.integers(8)).tolist()
+    p = rng.normal(size=(len(codes), 3)) * 10 ** rng.uniform(0.5, 2.7, (len(codes), 1))
+    p[:, 2] *= rng.integers(2)
+    row = {"pdg": codes, "momenta": np.column_stack([np.linalg.norm(p, axis=1), p]).tolist()}
+    result = weigh(events_of(particles(row)), name, Settings(recoil=recoil))
+    assert all(np.isfinite(column).all() for column in result.values())
+    assert (result[f"{name}_logp"][0] > MISSING) == (result[f"{name}_status"][0] == Status.GOOD)
+
+
+def test_no_events(four_b):
+    assert len(weigh(events_of(four_b[0])[:0], BOTH)["llr"]) == 0
+
+
+def test_describe_names_what_was_chosen():
+    text = describe("tth")
+    for phrase in ("g g, u u~", "24 of 4 jets", "m²(h1), m²(w1), m²(t1), m²(w2), m²(t2) (block D)"):
+        assert phrase in text
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Hypothesis.parse("ttHH"), "did you mean 'tth'"),
+        (lambda: Hypothesis.parse("p p > z h QED=2"), "give the process a name"),
+        (lambda: Hypothesis.parse("a b=tth"), "branch names"),
+        (lambda: describe(["tth", "tth"]), "different names"),
+        (lambda: Settings(optimizer="GN_DIRECT_RAND"), "did you mean"),
+        (lambda: Settings(method="integrate", optimizer="LN_SBPLX"), "drop one"),
+        (lambda: Settings(precision=3), "write 0.03"),
+        (lambda: Settings(met_resolution=0), "positive"),
+    ],
+)
+def test_refusals(make, message):
+    with pytest.raises(InputError, match=message):
+        make()

@@ -13,9 +13,9 @@ from hepeff.errors import InputError
 from hepeff.mem import Process
 from hepeff.mem.engine.proposal import Proposal
 from hepeff.mem.phasespace.mapping import Mapping
-from hepeff.mem.phasespace.steps import indices, mass_squared
+from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
-from hepeff.mem.phasespace.variables import Shape, Variable, values_at
+from hepeff.mem.phasespace.variables import Shape, Variable, mass_squared, values_at
 
 T = 30.0
 DILEPTON = "g g > t t~, (t > w+ b, w+ > e+ ve), (t~ > w- b~, w- > mu- vm~)"
@@ -86,7 +86,7 @@ def sample(mapping, proposal, n, rng, measured=None, integrand=thermal):
             ranges.append((variable.shape, variable.centre, variable.width))
     shapes, centre, width = zip(*ranges, strict=True)
     packs = np.array([n // 8])
-    t, assignment, jacobian = proposal.draw(packs, rng)
+    t, assignment, jacobian = proposal.draw(packs, packs.astype(float), rng)
     x = values_at(t, assignment, indices(shapes), np.array([centre]), np.array([width]), jacobian)
     p, volume = (
         measured_objects(mapping, n, rng) if measured is None else (measured.repeat(n, 0), 1)
@@ -137,7 +137,7 @@ def test_block_gives_the_plain_integral(string, lost, letter, balanced):
     def peaked(p):
         weight = thermal(p)
         for resonance in topology.resonances:
-            mass = np.sqrt(np.maximum(mass_squared(p, indices(resonance.legs)), 1e-9))
+            mass = np.sqrt(np.maximum(mass_squared(p, resonance.legs), 1e-9))
             weight *= np.exp(-0.5 * (np.log(mass / resonance.mass) / 0.25) ** 2)
         return weight
 
@@ -166,7 +166,7 @@ def test_block_d_gives_all_roots_on_the_requested_masses():
     np.testing.assert_allclose(p[:, :, 1:3].sum(axis=1), 0, atol=1e-8)
     for name, resonance in zip(topology.resonance_names, topology.resonances, strict=True):
         column = [variable.name for variable in mapping.variables].index(f"m²({name})")
-        mismatch = mass_squared(p, indices(resonance.legs)) / x[:, column] - 1
+        mismatch = mass_squared(p, resonance.legs) / x[:, column] - 1
         assert np.quantile(abs(mismatch), 0.99) < 1e-6
 
 
