@@ -12,8 +12,10 @@ def concatenate(pieces: Sequence[Any]) -> Any:
     """Join NumPy or awkward arrays."""
     if len(pieces) == 1:
         return pieces[0]
-    all_numpy = all(isinstance(piece, np.ndarray) for piece in pieces)
-    return np.concatenate(pieces) if all_numpy else ak.concatenate(pieces)
+    if all(isinstance(piece, np.ndarray) for piece in pieces):
+        return np.concatenate(pieces)
+    # Unpacked, a slice of lists would bring along all that it was cut from.
+    return ak.concatenate([ak.to_packed(piece) for piece in pieces])
 
 
 class BlockCache:

@@ -13,10 +13,11 @@ import awkward as ak
 import numpy as np
 
 from hepeff.errors import InputError
-from hepeff.ntuple.blocks import BlockCache
+from hepeff.ntuple.blocks import BlockCache, concatenate
 from hepeff.ntuple.root_file import reading
 
 _BLOCK_BYTES = 1 << 18
+_EVENTS_AT_A_TIME = 2000
 _MAX_BYTES_BETWEEN_EVENTS = 1 << 26
 
 _EVENT_START = re.compile(rb"<event[\s>]")
@@ -150,6 +151,13 @@ class LheFile:
         if len(texts) != stop - start:
             msg = f"{self} has changed since the run began"
             raise InputError(msg)
+        # A few at a time: as pylhe's objects they take ten times the room.
+        firsts = range(0, len(texts) or 1, _EVENTS_AT_A_TIME)
+        return concatenate(
+            [self._parse(texts[i : i + _EVENTS_AT_A_TIME], start + i) for i in firsts]
+        )
+
+    def _parse(self, texts: list[bytes], start: int) -> ak.Array:
         events, particles = [], []
         for entry, text in enumerate(texts, start):
             try:

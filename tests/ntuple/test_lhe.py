@@ -37,6 +37,7 @@ def assert_equals_pylhe(path):
 @pytest.mark.parametrize("block_bytes", [700, 5000, 1 << 18])
 def test_madgraph_in_any_blocks(data_dir, monkeypatch, block_bytes):
     monkeypatch.setattr(lhe_file, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(lhe_file, "_EVENTS_AT_A_TIME", 30)
     assert_equals_pylhe(data_dir / "events/tth.lhe.gz")
 
 

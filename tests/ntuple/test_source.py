@@ -227,3 +227,12 @@ def test_blocks_are_decoded_once_and_any_range_is_right(blocks, chunks, jumps):
     assert decoded == list(range(50))
     for start, stop in map(sorted, jumps):
         assert cache.read(start, stop).tolist() == list(range(start, stop))
+
+
+def test_the_cache_lets_go_of_lists_that_it_has_passed():
+    def decode(start, stop):
+        return ak.unflatten(np.zeros(10 * (stop - start)), 10)[:, 1:]
+
+    cache = BlockCache(range(0, 1001, 10), decode)
+    sizes = [cache.read(start, start + 7).nbytes for start in range(0, 990, 7)]
+    assert max(sizes) <= 2 * max(sizes[:10])
