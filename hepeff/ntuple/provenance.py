@@ -91,7 +91,7 @@ def _plain(value: Any) -> Any:
 def _digest(path: Path) -> str:
     digest = hashlib.sha256()
     for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        if not member.is_dir():
+        if member.is_file():
             with member.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()

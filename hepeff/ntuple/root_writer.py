@@ -20,7 +20,7 @@ Columns = Mapping[str, Any]
 
 COUNTER_SUFFIX = "_size"
 _BASKET_ROWS = 100_000
-_BATCH_BYTES = 1 << 25
+_BATCH_BYTES = 1 << 23
 
 
 def write_root(

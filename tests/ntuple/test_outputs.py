@@ -50,6 +50,15 @@ def test_trees_histograms_and_provenance(make_tree, tmp_path):
         read_provenance(source.paths[0])
 
 
+def test_a_folder_counts_by_its_content_despite_a_dangling_link(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "absent")
+    identities = set()
+    for content in "aab":
+        (tmp_path / "matrix.f").write_text(content)
+        identities.add(Provenance("test", files=[tmp_path]).record()["files"][0]["identity"])
+    assert len(identities) == 2
+
+
 def test_a_branch_is_never_cast_with_loss(tmp_path):
     batches = [{"event": np.array([1], np.int32)}, {"event": np.array([2**40])}]
     with pytest.raises(InputError, match="'event' is int32"):
