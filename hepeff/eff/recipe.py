@@ -5,7 +5,7 @@ loops or branches, so a program is plain data that translates line by line into 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -42,7 +42,7 @@ def _linear(x: list[Floats], c: tuple[float, ...]) -> Floats:
 
 
 # What each operation does with its registers x and its constants c.
-_OPERATIONS: dict[str, Callable[[list[Floats], tuple[float, ...]], Floats]] = {
+_OPERATIONS: dict[str, Callable[[list[Floats], tuple[float, ...]], Any]] = {
     "linear": _linear,
     "product": lambda x, _: x[0] * x[1],
     "ratio": lambda x, _: x[0] / np.maximum(x[1], TINY),

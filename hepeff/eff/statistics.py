@@ -1,7 +1,14 @@
-"""Combining p-values."""
+"""Sums in bins, and combining p-values."""
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from hepeff._jit import Floats
+
+
+def bin_sums(index: ArrayLike, weights: ArrayLike, bins: int = 0) -> Floats:
+    """The sum of the weights at each index, for at least so many bins."""
+    return np.asarray(np.bincount(index, weights, bins), dtype=np.float64)
 
 
 def simes(p_values: ArrayLike) -> float:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from hepeff._jit import Floats, Ints
 from hepeff.eff.columns import check_values, input_names, input_rows, numbers
 from hepeff.eff.folds import hash_events, hash_rows, identifies_events
+from hepeff.eff.statistics import bin_sums
 from hepeff.errors import InputError
 from hepeff.kinematics import mass
 
@@ -54,7 +55,7 @@ class Table:
 
     def digest(self, inputs: int) -> str:
         """Identifies the events, their order and their ids, from the first `inputs` rows."""
-        return hashlib.sha256(hash_events(self.inputs[:inputs]) ^ self.ids).hexdigest()
+        return hashlib.sha256((hash_events(self.inputs[:inputs]) ^ self.ids).tobytes()).hexdigest()
 
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(
@@ -194,8 +195,8 @@ def _merge_repeats(table: Table, inputs: int) -> Table:
     order = np.argsort(first)
     return replace(
         table.take(first[order]),
-        total=np.bincount(group, table.total)[order],
-        passed=np.bincount(group, table.passed)[order],
+        total=bin_sums(group, table.total)[order],
+        passed=bin_sums(group, table.passed)[order],
     )
 
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from hepeff._jit import Floats
 from hepeff.eff.checks.correction import Correction, correct
-from hepeff.eff.checks.residuals import Residuals, bin_edges, combined, compare
+from hepeff.eff.checks.residuals import Residuals, bin_edges, combined, compare, largest_of_many
 from hepeff.eff.checks.results import Closure, Comparison, Discrepancy
 from hepeff.eff.checks.second_classifier import classifier_test
 from hepeff.eff.model import Model
@@ -26,7 +26,7 @@ Regions = Mapping[str, Mapping[str, tuple[float, float]]]
 def slices(variable: str, edges: ArrayLike) -> dict[str, dict[str, tuple[float, float]]]:
     """Regions for `closure`: one between each two neighbouring edges of a variable."""
     return {
-        f"{low:.4g} < {variable} < {high:.4g}": {variable: (low, high)}
+        f"{low:.4g} <= {variable} < {high:.4g}": {variable: (low, high)}
         for low, high in pairwise(np.asarray(edges, dtype=np.float64).tolist())
     }
 
@@ -141,11 +141,13 @@ def _test(
             in_regions += compare_all(others, np.flatnonzero(inside), region or "everywhere")
 
     classifier = _second_classifier(model, correction, {n: columns[n] for n in varying + untrained})
+    local = largest_of_many(found, projections + spectators + in_regions)
     found += classifier[1] if classifier else []
     tests = {
         "projections": combined(projections),
         "spectators": combined(spectators),
         "regions": combined(in_regions),
+        "worst bins": local,
         "classifier": classifier[0].p_value if classifier else None,
     }
     p_values = {name: p for name, p in tests.items() if p is not None}

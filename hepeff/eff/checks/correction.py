@@ -12,6 +12,7 @@ from hepeff.eff.folds import assign_folds
 from hepeff.eff.model import Model
 from hepeff.eff.prediction import Prediction, Status
 from hepeff.eff.recipe import run
+from hepeff.eff.statistics import bin_sums
 from hepeff.eff.stored import Flags, Singles
 from hepeff.eff.table import FEWEST_EVENTS, Table, effective_count
 from hepeff.errors import InputError
@@ -127,7 +128,7 @@ def _score_curve(model: Model, rows: Table, score: Floats, scale: float) -> Scor
     content = np.where(original.values() > 0, original.values(), np.inf)
     ratio = selected.values() / content
     difference = rows.passed - ratio[index] * rows.total
-    variance = np.bincount(index, difference**2, len(ratio)) / content**2
+    variance = bin_sums(index, difference**2, len(ratio)) / content**2
     grid = np.linspace(edges[0], edges[-1], 200)
     return ScoreCurve(
         original,

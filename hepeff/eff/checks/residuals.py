@@ -7,11 +7,11 @@ from typing import Any, Self
 import hist
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr
 
 from hepeff._jit import Floats, Ints
 from hepeff.eff.checks.results import Comparison, Discrepancy
-from hepeff.eff.statistics import simes
+from hepeff.eff.statistics import bin_sums, simes
 from hepeff.eff.stored import Singles
 
 # A bin is tested only if this many effective events make its sum roughly Gaussian.
@@ -85,7 +85,7 @@ def bin_index(values: Floats, edges: Floats) -> Ints:
     return np.searchsorted(edges[1:-1], values, side="right")
 
 
-def histogram(name: str, edges: Floats, values: Floats, variances: Floats) -> hist.Hist:
+def histogram(name: str, edges: Floats, values: Floats, variances: Floats) -> hist.Hist[Any]:
     result = hist.Hist(
         hist.axis.Variable(edges, name="x", label=name), storage=hist.storage.Weight()
     )
@@ -93,8 +93,8 @@ def histogram(name: str, edges: Floats, values: Floats, variances: Floats) -> hi
     return result
 
 
-def filled(name: str, edges: Floats, index: Ints, weights: Floats) -> hist.Hist:
-    sums = (np.bincount(index, w, len(edges) - 1) for w in (weights, weights**2))
+def filled(name: str, edges: Floats, index: Ints, weights: Floats) -> hist.Hist[Any]:
+    sums = (bin_sums(index, w, len(edges) - 1) for w in (weights, weights**2))
     return histogram(name, edges, next(sums), next(sums))
 
 
@@ -115,7 +115,7 @@ def compare(
     original, selected, corrected = (
         filled(variable, edges, index, w) for w in (rows.original, rows.selected, rows.corrected)
     )
-    variance, skew = (np.bincount(index, w, bins) for w in (rows.variance, rows.skew))
+    variance, skew = (bin_sums(index, w, bins) for w in (rows.variance, rows.skew))
     probes = len(rows.shifts)
     members = csr_array(
         (np.ones(probes, np.float32), (index[:probes], np.arange(probes))), (bins, probes)
@@ -199,3 +199,14 @@ def combined(comparisons: list[Comparison]) -> float | None:
     """One p-value for the comparisons that had bins to test, or None if none had."""
     p_values = [comparison.p_value for comparison in comparisons if comparison.ndf]
     return simes(p_values) if p_values else None
+
+
+def largest_of_many(found: list[Discrepancy], comparisons: list[Comparison]) -> float | None:
+    """The chance that some run of bins is as far off as the worst one, which a χ² would dilute."""
+    if not found:
+        return None
+    bins = np.array([np.count_nonzero(c.pulls.variances()) for c in comparisons])
+    # Runs overlap: about half of them count as independent looks.
+    looks = max(float(np.sum(bins * (bins + 1))) / 4, 1.0)
+    single = 2 * ndtr(-max(abs(discrepancy.pull) for discrepancy in found))
+    return float(-np.expm1(-looks * single))

@@ -33,10 +33,10 @@ class Comparison:
 
     variable: str
     region: str
-    original: Hist
-    selected: Hist
-    corrected: Hist
-    pulls: Hist
+    original: Hist[Any]
+    selected: Hist[Any]
+    corrected: Hist[Any]
+    pulls: Hist[Any]
     model_error: Floats
     chi2: float
     ndf: float
@@ -64,9 +64,9 @@ class Discrepancy:
 class ScoreCurve:
     """The score in both samples, their ratio, and the model's ε(s) as (score, efficiency)."""
 
-    original: Hist
-    selected: Hist
-    ratio: Hist
+    original: Hist[Any]
+    selected: Hist[Any]
+    ratio: Hist[Any]
     curve: tuple[Floats, Floats]
 
 

@@ -7,6 +7,7 @@ from scipy.special import expit
 from hepeff._jit import Floats
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.recipe import Recipe
+from hepeff.eff.statistics import bin_sums
 
 DEGREE = 5
 
@@ -33,12 +34,12 @@ def fitted_ratio(
     edges = np.unique(np.quantile(output, np.linspace(0, 1, bins + 1)))
     index = np.searchsorted(edges[1:-1], output)
     failures = problem.trials - problem.successes
-    selected = np.bincount(index, problem.successes)
-    original = np.bincount(index, problem.trials if binomial else failures * np.exp(problem.offset))
+    selected = bin_sums(index, problem.successes)
+    original = bin_sums(index, problem.trials if binomial else failures * np.exp(problem.offset))
     low, high = np.quantile(output, [2e-4, 1 - 2e-4]) + np.array([-1e-6, 1e-6])
     filled = original > 0
     terms = polyvander(np.interp(output, [low, high], [-1, 1]), min(DEGREE, filled.sum() // 4))
-    means = np.array([np.bincount(index, term) for term in terms.T]).T[filled]
+    means = np.array([bin_sums(index, term) for term in terms.T]).T[filled]
     means /= np.bincount(index)[filled, None]
 
     ratio = selected[filled] / original[filled]
@@ -63,5 +64,5 @@ def fitted_ratio(
 def _polynomial(terms: Floats, target: Floats, prune: bool) -> Floats:
     """Least squares; with `prune`, each further term must lower χ² by four."""
     counts = range(1 if prune else terms.shape[1], terms.shape[1] + 1)
-    fits = [np.linalg.lstsq(terms[:, :count], target)[0] for count in counts]
+    fits = [np.linalg.lstsq(terms[:, :count], target)[0].astype(np.float64) for count in counts]
     return min(fits, key=lambda c: np.sum((terms[:, : len(c)] @ c - target) ** 2) + 4 * len(c))

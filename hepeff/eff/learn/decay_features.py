@@ -149,7 +149,8 @@ def _handedness(frame: RestFrame, classes: Classes) -> tuple[list[int], list[int
     if len(daughters) < 4:
         return [], []
     class_of = {i: group for group in classes for i in group}
-    even, odd = [], {}
+    even = []
+    odd: dict[tuple[tuple[int, ...], ...], list[tuple[int, int]]] = {}
     for four in combinations(daughters, 4):
         triple = frame.triple_product(four)
         even.append(recipe.add("product", triple, triple))

@@ -15,8 +15,8 @@ from hepeff.eff.learn.preparation import Prepared
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Layer, Network, Part
 
-# How far from even the shares of a blend are expected to be.
-SHARE_SPREAD = 0.25
+# How far from even the shares of a blend are expected to be, and their sum from one.
+SHARE_SPREAD, SUM_SPREAD = 0.25, 0.12
 FOLDS = {"auto": 5, "mlp": 4, "xgboost": 4, "legendre": 4, "paper": 2}
 
 
@@ -75,8 +75,8 @@ def fit_members(
         for candidates in pool.map(fit_fold, range(plan.folds)):
             fits.append(candidates)
             advance()
-    shares = _blend(problem, fits)
-    members = [_weighted_sum(candidates, shares, problem) for candidates in fits]
+    shares, constant = _blend(problem, fits)
+    members = [_weighted_sum(candidates, shares, constant, problem) for candidates in fits]
     scores = np.array([problem.score(parts) for parts in members])
     if plan.trees:
         for fold, trees in enumerate(boost(problem, axes, scores, bool(plan.networks))):
@@ -86,19 +86,23 @@ def fit_members(
     return members, scores
 
 
-def _blend(problem: Problem, fits: list[list[Fit]]) -> Floats:
-    """The share of each candidate: even, unless the held-out events prefer some."""
+def _blend(problem: Problem, fits: list[list[Fit]]) -> tuple[Floats, float]:
+    """The share of each candidate, and a constant to add to their sum.
+
+    The shares are even and add up to one, unless the held-out events say otherwise. A sum above
+    one gives back what the priors took from the main features of the efficiency.
+    """
     count = len(fits[0])
     if count < 2:
-        return np.ones(count)
+        return np.ones(count), 0.0
     held_out = np.empty((count, len(problem)))
     for fold, candidates in enumerate(fits):
         rows = problem.fold == fold
         unseen = problem.take(rows)
         held_out[:, rows] = [unseen.score(fit.parts) for fit in candidates]
-    even = held_out.mean(axis=0)
-    gradient, hessian = problem.derivatives(even)
-    held_out -= even
+    gradient, hessian = problem.derivatives(held_out.mean(axis=0))
+    means = held_out @ hessian / hessian.sum()
+    held_out -= means[:, None]
     slope, curvature = held_out @ gradient, (held_out * hessian) @ held_out.T
 
     # The model is the mean of the members, in which their scatter averages out: take its cost off.
@@ -106,25 +110,24 @@ def _blend(problem: Problem, fits: list[list[Fit]]) -> Floats:
     sample = problem.take(slice(None, None, stride))
     scores = np.array([[sample.score(fit.parts) for fit in candidates] for candidates in fits])
     scatter = (scores - scores.mean(axis=0)) * np.sqrt(stride * hessian[::stride] / len(fits))
-    centring = np.eye(count) - 1 / count
     covariance = np.einsum("kin,kjn->ij", scatter, scatter)
-    slope -= centring @ covariance.mean(axis=1)
-    values, vectors = np.linalg.eigh(curvature - centring @ covariance @ centring)
-    curvature = (vectors * (np.maximum(values, 0.0) + 1 / SHARE_SPREAD**2)) @ vectors.T
+    slope -= covariance.mean(axis=1)
+    values, vectors = np.linalg.eigh(curvature - covariance)
+    curvature = (vectors * np.maximum(values, 0.0)) @ vectors.T
+    curvature += np.eye(count) / SHARE_SPREAD**2 + 1 / SUM_SPREAD**2
 
-    # Least squares with no negative share, and a heavy row that makes them add up to one.
     root = np.linalg.cholesky(curvature).T
-    target = root.sum(axis=1) / count - np.linalg.solve(root.T, slope)
-    heavy = 1e3 * np.abs(root).max()
-    shares = nnls(np.vstack([root, np.full(count, heavy)]), np.r_[target, heavy])[0]
-    shares[shares < 0.04] = 0.0
-    return shares / shares.sum()
+    shares = nnls(root, root.mean(axis=1) - np.linalg.solve(root.T, slope))[0]
+    # A network with a tiny share is not worth evaluating.
+    kept = shares * (shares > 0.04 * shares.sum())
+    shares = kept * (shares.sum() / kept.sum()) if kept.any() else kept
+    return shares, float(means @ (1 / count - shares))
 
 
-def _weighted_sum(fits: list[Fit], shares: Floats, problem: Problem) -> list[Part]:
+def _weighted_sum(fits: list[Fit], shares: Floats, constant: float, problem: Problem) -> list[Part]:
     """Scale the output of each fit, and merge their direct terms into one."""
     parts: list[Part] = []
-    weights, bias = np.zeros((1, len(problem.registers))), np.zeros(1)
+    weights, bias = np.zeros((1, len(problem.registers))), np.full(1, constant)
     for ((hidden, direct), _), share in zip(fits, shares, strict=True):
         weights += share * direct.layers[0].weights
         bias += share * direct.layers[0].bias

@@ -81,17 +81,17 @@ class Descent:
         gradient = self.gradient + self.theta / sigma**2
         start = self.loss + 0.5 * np.sum((self.theta / sigma) ** 2)
         direction = self._direction(gradient, factor, sigma)
-        slope, length = gradient @ direction, 1.0
+        slope, length = float(gradient @ direction), 1.0
         while length * slope > 0.02:
             theta = self.theta - length * direction
             loss, new_gradient = self.net.loss_and_gradient(theta, self.tiles)
-            gain = start - loss - 0.5 * np.sum((theta / sigma) ** 2)
+            gain = float(start - loss - 0.5 * np.sum((theta / sigma) ** 2))
             if gain > 0 and np.isfinite(new_gradient).all():
                 change = 1.6 if length < 1 else 0.7 if gain > 0.35 * slope else 1.0
                 self.damping = min(self.damping * change, MAX_DAMPING)
                 self._memory.append((theta - self.theta, new_gradient - self.gradient))
                 self.theta, self.loss, self.gradient = theta, loss, new_gradient
-                return float(gain)
+                return gain
             # The minimum of the parabola through what is known.
             length *= max(0.1, 0.5 * slope * length / (slope * length + abs(gain)))
         self._memory.clear()

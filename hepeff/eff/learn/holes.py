@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from hepeff._jit import Floats
+from hepeff.eff.statistics import bin_sums
 from hepeff.eff.stored import Flags, Singles
 
 MAX_BOXES = 12
@@ -62,7 +63,7 @@ def empty_boxes(x: Singles, found: Floats, reference: Floats) -> Iterator[Box]:
 
 
 def _bins(axis: Singles) -> np.typing.NDArray[np.uint8]:
-    return ((axis - axis.min()) * (255.99 / max(np.ptp(axis), 1e-9))).astype(np.uint8)
+    return ((axis - axis.min()) * (255.99 / max(float(np.ptp(axis)), 1e-9))).astype(np.uint8)
 
 
 def _inside(x: Singles, limits: dict[int, tuple[float, float]], but: int | None = None) -> Flags:
@@ -85,14 +86,14 @@ def _seed(
     x: Singles, bins: np.typing.NDArray[np.uint8], gain: Floats
 ) -> dict[int, tuple[float, float]] | None:
     """The best run of fine bins on one axis or, failing that, the best coarse cell of two."""
-    runs = [_best_run(np.bincount(axis, gain, 256)) for axis in bins]
+    runs = [_best_run(bin_sums(axis, gain, 256)) for axis in bins]
     axis = int(np.argmax([run[0] for run in runs]))
     best, first, last = runs[axis]
     axes, rows = [axis], (bins[axis] >= first) & (bins[axis] <= last)
     if best < MISSING:
         for pair in combinations(range(min(len(bins), 10)), 2):
             cells = (bins[pair[0]] & 0xF0) | (bins[pair[1]] >> 4)
-            sums = np.bincount(cells, gain, 256)
+            sums = bin_sums(cells, gain, 256)
             if sums.max() > best:
                 best, axes, rows = sums.max(), list(pair), cells == sums.argmax()
     if best < MISSING / 3:
@@ -108,7 +109,7 @@ def _climb(
     for axis in list(limits) * min(len(limits), 2):
         rows = _inside(x, limits, but=axis)
         values, index = np.unique(x[axis, rows], return_inverse=True)
-        _, first, last = _best_run(np.bincount(index, gain[rows]))
+        _, first, last = _best_run(bin_sums(index, gain[rows]))
         edges = np.r_[-FAR, (values[1:].astype(float) + values[:-1]) / 2, FAR]
         limits[axis] = (float(edges[first]), float(edges[last + 1]))
     return limits
@@ -125,7 +126,7 @@ def _is_hole(
     # The surroundings are the nearest rows outside, as many as there are inside.
     distance = np.max([np.maximum(lo - x[k], x[k] - hi) for k, (lo, hi) in limits.items()], axis=0)
     outside = np.flatnonzero(~rows & (reference + np.abs(found) > 0))
-    count = min(2 * np.count_nonzero(reference[rows]), len(outside))
+    count = min(2 * int(np.count_nonzero(reference[rows])), len(outside))
     if count == 0:
         return False
     near = outside[distance[outside] <= np.partition(distance[outside], count - 1)[count - 1]]

@@ -15,6 +15,7 @@ from hepeff._jit import Floats, Ints
 from hepeff.eff.learn.evidence import Architecture, train
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.statistics import bin_sums
 from hepeff.eff.stored import Singles
 
 SIGNIFICANCE = 5.5
@@ -90,7 +91,7 @@ def _scan(fine: list[Ints], bins: int, gradient: Floats, hessian: Floats) -> Ite
         others = [k for k in range(len(slabs)) if k != axis and axis < SLAB_AXES]
         for other in others or [axis]:
             cell = index * SLABS + (slabs[other] if others else 0)
-            sums = np.array([np.bincount(cell, w, bins * SLABS) for w in (gradient, hessian)])
+            sums = np.array([bin_sums(cell, w, bins * SLABS) for w in (gradient, hessian)])
             sums = (
                 np.pad(sums.reshape(2, bins, SLABS), ((0, 0), (1, 0), (1, 0))).cumsum(1).cumsum(2)
             )
@@ -129,6 +130,6 @@ def _separate(jumps: list[Jump]) -> list[Jump]:
 
 def _best_cut(values: Singles, gradient: Floats, hessian: Floats) -> float:
     levels, index = np.unique(values, return_inverse=True)
-    sums = np.cumsum([np.bincount(index, w) for w in (gradient, hessian)], axis=1)
+    sums = np.cumsum([bin_sums(index, w) for w in (gradient, hessian)], axis=1)
     best = int(np.argmax(_contrast(sums[:, :-1], sums[:, -1:] - sums[:, :-1])))
     return float(levels[best]) / 2 + float(levels[best + 1]) / 2

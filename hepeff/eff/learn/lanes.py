@@ -14,10 +14,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 32
+# A kernel calls an intrinsic without its first argument, which a type checker cannot know.
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
@@ -37,7 +39,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
 def _define(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     """Let a function of two arguments take lanes, or lanes and a number."""
 
-    @type_callable(function)  # type: ignore[untyped-decorator]
+    @type_callable(function)
     def _result(_: Any) -> Any:
         return lambda a, b: _lanes if _lanes in (a, b) else None
 
@@ -69,7 +71,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_intrinsic
 def load(typing: Any, array: Any, position: Any) -> Any:
     """The lanes that start at a position in the memory of a float32 array."""
 
@@ -79,7 +81,7 @@ def load(typing: Any, array: Any, position: Any) -> Any:
     return _lanes(array, types.intp), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_intrinsic
 def store(typing: Any, array: Any, position: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
@@ -87,7 +89,7 @@ def store(typing: Any, array: Any, position: Any, value: Any) -> Any:
     return types.none(array, types.intp, _lanes), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_intrinsic
 def repeat(typing: Any, number: Any) -> Any:
     """A number in every lane."""
     return _lanes(number), lambda context, builder, _, args: _as_lanes(
@@ -95,7 +97,7 @@ def repeat(typing: Any, number: Any) -> Any:
     )
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_intrinsic
 def root(typing: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR])

@@ -152,7 +152,7 @@ def _classifiers(
             * (table.total @ rates)
             / (table.total @ slope)
         )
-        spread = with_normalisation(spread, means, error)
+        spread = with_normalisation(spread, means, float(error))
     progress(steps, steps)
     fields = {
         "calibration": recipe.steps,

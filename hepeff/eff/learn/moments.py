@@ -14,6 +14,7 @@ import numpy as np
 from hepeff._jit import Floats, Ints
 from hepeff.eff.learn.problem import evaluate
 from hepeff.eff.parts import Legendre, legendre_halves
+from hepeff.eff.statistics import bin_sums
 from hepeff.eff.stored import MAX_WIDTH, Singles
 from hepeff.eff.table import Table, effective_count
 from hepeff.errors import InputError
@@ -103,7 +104,7 @@ def fit_moments(
     groups = fold + folds * rng.integers(REPLICAS // folds, size=len(fold))
     influence = _sums(x, orders, residuals, groups) @ inverse
     if flat:
-        shares = np.bincount(groups, passed, len(influence))
+        shares = bin_sums(groups, passed, len(influence))
         influence -= np.outer(shares, central.coefficients[0])
     members = [
         series(central.coefficients[0] - influence[k::folds].sum(axis=0) * folds / (folds - 1))

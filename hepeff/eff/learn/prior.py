@@ -10,6 +10,7 @@ import numpy as np
 from hepeff._jit import Floats, Ints
 from hepeff.eff.learn.dense import Dense
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.statistics import bin_sums
 
 # How many weights' worth of belief there is that a weight is like the rest of its group.
 CONFORMITY = 0.7
@@ -62,11 +63,11 @@ class Prior:
         # A direct term must stand out from the noise to stay.
         squares = np.where(self._in_layers, caution, 0.5) * theta**2
         determined = np.maximum(determined, 1e-9)
-        square = np.bincount(self._groups, squares / self._factors**2)
-        count = np.bincount(self._groups, determined)
+        square = bin_sums(self._groups, squares / self._factors**2)
+        count = bin_sums(self._groups, determined)
         # A feature's few weights say little on their own: borrow from the rest of its family.
         first, family = self._first, self._families
-        pooled = np.bincount(family, square[first]) / np.bincount(family, count[first])
+        pooled = bin_sums(family, square[first]) / bin_sums(family, count[first])
         square[first] += self._pooling * pooled[family]
         count[first] += self._pooling
 

@@ -55,7 +55,7 @@ def _grams(problem: Problem, score: Floats, basis: Layer, scales: Floats) -> tup
     if problem.exact_failures:
         gradient *= problem.successes != 0
     # Rows with large residuals, such as the few failures of a high efficiency, are always kept.
-    importance = hessian / hessian.sum() + gradient**2 / max(gradient @ gradient, 1e-30)
+    importance = hessian / hessian.sum() + gradient**2 / (gradient @ gradient + 1e-30)
     chance = np.minimum(importance * ROWS / 2, 1.0)
     rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chance)), prepend=0) > 0)
     weights, bias = basis.weights.astype(np.float32), basis.bias.astype(np.float32)[:, None]
