@@ -139,12 +139,6 @@ def read_transverse(records: ak.Array, name: str, units: Units | None = None) ->
     return np.where(np.isfinite(parts), parts, np.nan)
 
 
-def transverse_momenta(records: ak.Array, name: str, units: Units | None = None) -> ak.Array:
-    """`read_transverse`, as an awkward array."""
-    px, py = read_transverse(records, name, units)
-    return ak.Array(momentum_layout({"px": px, "py": py}), behavior=behavior)
-
-
 def refuse_mev(*collections: Collection) -> None:
     """Raise if these objects, taken together, cannot be in GeV."""
     pt = np.concatenate([objects.pt for objects in collections])

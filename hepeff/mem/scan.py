@@ -67,8 +67,11 @@ def scan_method(
             f"hypotheses, {len(signal)} signal and {len(background)} background events"
         )
         raise InputError(msg)
+    # Each hypothesis is weighed alone, but must treat the recoil as it would beside the other.
+    if (together := settings.with_recoil_for(hypotheses)).recoil == "met":
+        settings = together
     settings = dataclasses.replace(
-        settings.with_recoil_for(hypotheses),
+        settings,
         method="integrate" if method == "integrate" else "maximise",
         optimizer=None if method in ("maximise", "integrate") else method,
     )

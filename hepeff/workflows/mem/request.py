@@ -11,7 +11,12 @@ from typing import Any
 from hepeff.errors import InputError, suggest
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.settings import Settings
-from hepeff.mem.transfer import DEFAULT_RECO_TRANSFER, FittedTransfer, load_transfer
+from hepeff.mem.transfer import (
+    DEFAULT_GENERATOR_TRANSFER,
+    DEFAULT_RECO_TRANSFER,
+    FittedTransfer,
+    load_transfer,
+)
 from hepeff.ntuple import Source
 from hepeff.workflows.mem.events import EventOptions, EventReader
 
@@ -90,12 +95,13 @@ class Setup:
         self._physics, self.hypotheses = physics, physics.build()
         defaults: dict[str, Any] = {"transfer": DEFAULT_RECO_TRANSFER, "recoil": "met"}
         if source.lhe is not None:
-            defaults = {"sqrt_s": 2 * math.sqrt(math.prod(source.lhe.beam_energies))}
+            energy = 2 * math.sqrt(math.prod(source.lhe.beam_energies))
+            defaults = {"transfer": DEFAULT_GENERATOR_TRANSFER, "sqrt_s": energy}
         jet_cuts: dict[str, Any] = {
             k: v for k, v in events.cuts.items() if k in ("jet_pt_min", "jet_eta_max")
         }
-        settings = Settings(**{**defaults, **jet_cuts, **physics.settings})
-        self._transfer = load_transfer(settings.transfer)
+        chosen = {**defaults, **jet_cuts, **physics.settings}
+        settings, self._transfer = Settings(**chosen), load_transfer(chosen["transfer"])
         # Loaded once, so that workers need not find the file.
         self.settings = dataclasses.replace(
             settings.with_recoil_for(self.hypotheses), transfer=self._transfer
