@@ -91,7 +91,7 @@ def count_assignments(topology: Topology, jets: int) -> int:
 
 
 def losable(topology: Topology) -> list[int]:
-    """One leg of each class. The integral over a lost massless parton of the production diverges."""
+    """One leg of each class. Losing a massless parton of the production would diverge."""
     last = (group[-1] for group in topology.classes)
     return [leg for leg in last if topology.legs[leg].mother >= 0 or topology.masses[leg] > 0]
 

@@ -48,7 +48,7 @@ class Slope:
         return self._mapping.read(p) / self.width[assignment]
 
     def scattered(self, assignment: Ints, rng: np.random.Generator) -> Floats:
-        """Random starts. Unlike the survey's points, they need not solve for the resonance masses."""
+        """Random starts. Unlike sampled points, they need not give the resonances' masses."""
         y = (self._centre / self.width)[assignment]
         return y + rng.standard_normal(y.shape) * (self._mapping.shapes != Shape.POLE)
 

@@ -1,4 +1,4 @@
-"""Find the peaks of an event's integrand and fit the proposals to them, trying harder where needed."""
+"""Find the peaks of an event's integrand, and fit the proposals to them."""
 
 import math
 

@@ -23,7 +23,7 @@ _MOST_EXACT, _MOST_POLISHED = 16, 2
 
 
 class Maximum(NamedTuple):
-    """`p` holds the legs in the order of the mapping; `variant` says how the amplitude took them."""
+    """`p` holds the legs in the mapping's order; `variant` says how the amplitude took them."""
 
     log_weight: float
     term: Term
@@ -49,7 +49,7 @@ class _Candidate(NamedTuple):
 
 
 def maximise(survey: Survey, rounds: list[Round], allowed: list[Floats]) -> Maximum | None:
-    """Climb from the survey's best points among each term's `allowed` assignments; NLopt finishes."""
+    """Climb from the best points of each term's `allowed` assignments; NLopt finishes."""
     candidates = []
     for index, (term, mask) in enumerate(zip(survey.terms, allowed, strict=True)):
         if not mask.any():
@@ -160,7 +160,7 @@ def _polish(start: _Candidate) -> Maximum:
 
 
 def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | None:
-    """The paper's procedure: NLopt on the unit cube, for the best assignment and solution at each point."""
+    """The paper's procedure: NLopt on the unit cube, over the best assignment and solution."""
     assert settings.optimizer is not None
     assignment, variants = np.arange(len(term)), len(term.model.topology.variants)
     shapes = plain_shapes(term.mapping.shapes)
@@ -182,8 +182,16 @@ def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | Non
         return value
 
     centre = np.full(len(term.mapping.variables), 0.5)
-    limits = {"tolerance": settings.tolerance, "budget": settings.budget, "seed": seed}
-    optimise(settings.optimizer, objective, centre, 0.5 - 1e-9, **limits)
+    tolerance, budget = settings.tolerance, settings.budget
+    optimise(
+        settings.optimizer,
+        objective,
+        centre,
+        0.5 - 1e-9,
+        tolerance=tolerance,
+        budget=budget,
+        seed=seed,
+    )
     return best
 
 

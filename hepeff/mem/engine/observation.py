@@ -22,7 +22,7 @@ _PHOTON = 22
 
 
 class Response(NamedTuple):
-    """For each jet, as a light (first half) and as a b quark: ln W on `RATIO_GRID`, and its core."""
+    """For each jet, as light (first half) and as b quark: ln W on `RATIO_GRID`, and its core."""
 
     table: Floats
     measured: Floats

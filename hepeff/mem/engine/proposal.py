@@ -25,7 +25,7 @@ _INFLATION = 1.1
 
 
 class Proposal:
-    """For each cell, logistic distributions, mixed by the Cholesky factor of a covariance and shifted.
+    """For each cell, logistic distributions, mixed by a covariance's Cholesky factor and shifted.
 
     Without `tails`, a cell is an assignment. One bell cannot cover both a resonance's peak and a
     bump far off its shell, so `tails` may list coordinates that split each assignment into strata:

@@ -58,8 +58,10 @@ def stand_in(
     initials = sorted({initial for channel in process.channels for initial, _ in channel.flavours})
     q = np.clip(energy / 2, 10.0, 1000.0) if isinstance(scale, str) else float(scale)
     (partons,) = PartonLuminosity(pdf, [initials])(x1, x2, q)
-    heavy = sum(part.mother < 0 for part in (*legs, *resonances)) - len(radiated)
-    luminosity = np.log(np.maximum(partons, 1e-12)) + 2 * min(2 - heavy, 0) * np.log(energy)
+    produced = sum(leg.mother < 0 for leg in legs) + sum(r.mother < 0 for r in resonances)
+    luminosity = np.log(np.maximum(partons, 1e-12)) + 2 * min(
+        2 - produced + len(radiated), 0
+    ) * np.log(energy)
     return StandIn(
         members, poles, _tops(topology), radiated, luminosity.reshape(_NODES, -1), float(sqrt_s)
     )
@@ -127,7 +129,7 @@ def log_cheap_integrand(
 
 @inlined
 def _radiation(p: Floats, i: int, radiated: Ints) -> Lanes:
-    """Two powers of a hard scale for each jet: its own and the jets' transverse masses, and their mass."""
+    """Each jet's transverse mass, times the mass and the transverse mass of all together."""
     jets, product = vector(0.0, 0.0, 0.0, 0.0), lanes(1.0)
     for k in range(len(radiated)):
         jet = load(p, i, radiated[k])

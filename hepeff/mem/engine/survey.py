@@ -50,7 +50,7 @@ _EMPTY = Round([], 0.0, 0.0, math.inf, math.inf)
 
 
 class Survey:
-    """What has been learnt about an event's integrand, in arrays over the cells of all proposals."""
+    """What has been learnt about an event's integrand, in arrays over all proposals' cells."""
 
     def __init__(
         self, terms: list[Term], proposals: list[Proposal], rng: np.random.Generator
@@ -203,7 +203,7 @@ def _tally(
 def _resample(
     weight: Floats, cell: Ints, stands_for: Floats, position: float, most: int
 ) -> tuple[Ints, float]:
-    """Systematic: a row is picked each time that the running sum of weight / stands_for passes 1."""
+    """Systematic: a row is picked whenever the running sum of weight / stands_for passes 1."""
     picked, count = np.empty(most, np.int64), 0
     for i in range(len(weight)):
         scale = 1 / stands_for[cell[i]]

@@ -1,4 +1,4 @@
-"""Elementary functions of real lanes, to about double precision. LLVM has no vector ones of its own."""
+"""Elementary functions of real lanes, to about double precision; LLVM has no vector ones."""
 
 import math
 

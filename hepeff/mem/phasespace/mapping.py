@@ -32,7 +32,7 @@ class Mapping:
         The jet leg that has no measured jet, if any.
     smooth
         Use the neutrinos' components as variables. There is then one solution and no edge where
-        two merge, which suits a local optimiser, and `read` inverts the mapping.
+        two merge, which suits a local optimiser, and `read` is exact.
     off_shell
         Let no narrow resonance replace a jet's energy, to reach the far side of its peak.
     """
@@ -90,7 +90,7 @@ class Mapping:
         return self.block.solve(p, jacobian, x)
 
     def read(self, p: Floats) -> Floats:
-        """The variables of momenta (points, legs, 4). Those that only spread points out are centred."""
+        """The variables of momenta (points, legs, 4); those that cannot be read are centred."""
         x = np.empty((len(p), len(self.variables)))
         for k, variable in enumerate(self.variables):
             x[:, k] = variable.read(p) if variable.read else variable.centre
@@ -102,7 +102,7 @@ class Mapping:
         return len(self.variables) - len(variables)
 
     def _mass(self, index: int, *, exact: bool = False) -> Variable:
-        """`exact`: the step puts the resonance on just this mass, so a narrow one may stay there."""
+        """`exact`: the step gives just this mass, so a narrow resonance may stay on its pole."""
         self._mapped.add(index)
         resonances = self.topology.resonances
         resonance = resonances[index]

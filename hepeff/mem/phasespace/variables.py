@@ -1,4 +1,4 @@
-"""The variables of a mapping, each a function of a coordinate of about zero mean and unit spread."""
+"""The variables of a mapping, each a function of a coordinate of about unit spread."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -78,7 +78,7 @@ _UPPER_TAIL, _LOWER_TAIL = 1.2, 0.3
 def values_at(
     t: Floats, assignment: Ints, shapes: Ints, centre: Floats, width: Floats, jacobian: Floats
 ) -> Floats:
-    """The variables at coordinates `t`, given each pack's assignment; multiplies `jacobian` by dx/dt."""
+    """The variables at coordinates `t`, for each pack's assignment; `jacobian` takes up dx/dt."""
     x = np.empty((len(t), len(shapes), LANES))
     for i in range(len(t)):
         a, product, column = assignment[i], get(jacobian, (i, 0)), 0

@@ -69,7 +69,6 @@ def test_quoted_error_is_the_spread_over_seeds(four_b):
 
 def test_the_maximum_is_the_papers_objective_at_the_fitted_point(four_b):
 
-
     events, hypothesis = events_of(four_b[0]), Hypothesis.parse("tth")
     result = {key[4:]: value[0] for key, value in weigh(events, hypothesis).items()}
     legs = ["l1", "nu1", "b1", "l2", "nu2", "b2", "b3", "b4"]
@@ -184,7 +183,9 @@ def test_reconstructed_events_get_their_own_defaults(four_b):
 @given(st.integers(0, 2**32), st.sampled_from(sorted(BUILT_IN)), st.sampled_from([None, "met"]))
 def test_any_event_gives_finite_numbers(seed, name, recoil):
     rng = np.random.default_rng(seed)
-    codes = [-11, 13, -13, 11][: rng.integers(1, 5)] + rng.choice([5, 5, 1], rng.integers(8)).tolist()
+    codes = [-11, 13, -13, 11][: rng.integers(1, 5)] + rng.choice(
+        [5, 5, 1], rng.integers(8)
+    ).tolist()
     p = rng.normal(size=(len(codes), 3)) * 10 ** rng.uniform(0.5, 2.7, (len(codes), 1))
     p[:, 2] *= rng.integers(2)
     row = {"pdg": codes, "momenta": np.column_stack([np.linalg.norm(p, axis=1), p]).tolist()}

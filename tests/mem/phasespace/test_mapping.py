@@ -110,7 +110,7 @@ def unpacked(packs):
 
 def integral(mapping, **options):
     rng, proposal = np.random.default_rng(1), Proposal(1, len(mapping.variables), 1.0)
-    sizes = [5_000] * 6 + [100_000] * 6
+    sizes = [5_000] * 6 + [100_000] * max(6, 2 * len(mapping.variables) - 6)
     return np.mean([sample(mapping, proposal, n, rng, **options)[3] for n in sizes][6:])
 
 

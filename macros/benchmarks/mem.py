@@ -1,0 +1,157 @@
+"""Speed and quality of the matrix-element method, for ttH against ttbb, on one core.
+
+Usage: python macros/benchmarks/mem.py PART... [--signal FILE --background FILE] [--events N]
+
+Parts:
+  speed       CPU time for both hypotheses, by method and precision
+  separation  AUC and significance of both methods, events without a weight, and the neutrinos
+  errors      the quoted integration errors against the spread over seeds
+  maxima      the default maximiser against a long GN_CRS2_LM search
+  madweight   the stored MadWeight weights, and our time on those events
+  reco        reconstructed e+ mu- events with four jets and three tags (give two ROOT files)
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hepeff import mem
+from hepeff.ntuple import Objects, Source
+
+DATA = Path(__file__).resolve().parents[2] / "data"
+BOTH = ["tth", "ttbb"]
+METHODS = {
+    "maximise": mem.Settings(),
+    "integrate 3%": mem.Settings("integrate"),
+    "integrate 0.5%": mem.Settings("integrate", precision=0.005),
+}
+
+
+def read(path, collections, size):
+    source = Source(path)
+    return Objects(source, collections).read(source.chunk(0, size))
+
+
+def smeared(files, size):
+    truth = [read(path, ["particles"], size).particles for path in files]
+    return [mem.generator_events(particles, smear=0.15) for particles in truth]
+
+
+def timed(events, hypotheses, settings):
+    """The weights, and the CPU milliseconds for one event once the kernels are loaded."""
+    mem.weigh(events[:1], hypotheses, settings)
+    start = time.process_time()
+    weights = mem.weigh(events, hypotheses, settings)
+    return weights, 1e3 * (time.process_time() - start) / len(events)
+
+
+def compare(name, samples, settings):
+    (signal, one), (background, two) = (timed(events, BOTH, settings) for events in samples)
+    roc = mem.roc_curve(signal["llr"], background["llr"])
+    scan = mem.significance_scan(roc, mem.Yields())
+    failed = [[np.mean(w[f"{h}_status"] != 0) for h in BOTH] for w in (signal, background)]
+    print(
+        f"{name}: {len(samples[0])} + {len(samples[1])} events, {(one + two) / 2:.1f} ms, "
+        f"AUC {roc.auc:.4f} ± {roc.auc_error:.4f}, Z {scan.best_z:.4f} ± {scan.best_z_error:.4f}; "
+        f"no weight: {np.trace(failed) / 2:.2%} under the true hypothesis, "
+        f"{np.trace(failed[::-1]) / 2:.2%} under the other"
+    )
+    return signal
+
+
+def speed(files, size):
+    events = ak.concatenate(smeared(files, size))
+    for name, settings in METHODS.items():
+        weights, cost = timed(events, BOTH, settings)
+        reached = np.mean([weights[f"{h}_logp_err"] <= settings.precision for h in BOTH])
+        note = f", {reached:.1%} reach the precision" if settings.method == "integrate" else ""
+        print(f"{name}: {cost:.1f} ms{note}")
+
+
+def separation(files, size):
+    samples, truth = smeared(files, size), read(files[0], ["particles"], size).particles
+    kind = abs(truth.pdgId)
+    neutrinos = truth[(kind == 12) | (kind == 14)]
+    true = ak.concatenate([neutrinos[sign * neutrinos.pdgId > 0][:, 0] for sign in (1, -1)])
+    for name in ("maximise", "integrate 3%"):
+        signal = compare(name, samples, METHODS[name])
+        px, py, pz = (
+            np.concatenate([signal[f"tth_nu{n}_p{axis}"] for n in (1, 2)]) for axis in "xyz"
+        )
+        ratio = np.hypot(px, py) / true.pt.to_numpy() - 1
+        rms = np.sqrt(np.mean((pz - true.pz.to_numpy()) ** 2))
+        print(f"  neutrinos: pT {ratio.mean():+.1%} ± {ratio.std():.0%}, pz RMS {rms:.0f} GeV")
+
+
+def errors(files, size):
+    everything = []
+    for sample, events in zip(("signal", "background"), smeared(files, size), strict=True):
+        runs = [mem.weigh(events, BOTH, mem.Settings("integrate", seed=n)) for n in range(4)]
+        for name in BOTH:
+            value, error = (
+                np.array([r[f"{name}_{k}"] for r in runs]) for k in ("logp", "logp_err")
+            )
+            first, second = np.triu_indices(len(runs), 1)
+            pulls = (value[first] - value[second]) / np.hypot(error[first], error[second])
+            everything.append(pulls)
+            print(f"{sample} under {name}: pull RMS {np.sqrt(np.mean(pulls**2)):.2f}")
+    print(f"all: pull RMS {np.sqrt(np.mean(np.square(everything))):.2f}")
+
+
+def maxima(files, size):
+    events = ak.concatenate(smeared(files, size))
+    default = mem.weigh(events, BOTH)
+    long = mem.weigh(events, BOTH, mem.Settings(optimizer="GN_CRS2_LM", budget=8000, tolerance=0))
+    for name in BOTH:
+        gain = default[f"{name}_logw"] - long[f"{name}_logw"]
+        print(
+            f"{name}: of {len(gain)} events, ln w is over 0.05 lower in {np.sum(gain < -0.05)} and "
+            f"higher in {np.sum(gain > 0.05)}; median gain {np.median(gain):.4f}"
+        )
+
+
+def madweight(_files, _size):
+    for n, row in enumerate(json.loads((DATA / "madweight/weights.json").read_text())):
+        columns = dict(zip(("E", "px", "py", "pz"), np.transpose(row["momenta"]), strict=True))
+        event = mem.generator_events(ak.zip(columns | {"pdgId": row["pdg"]})[None])
+        for name, theirs in row["weights"].items():
+            results = [timed(event, name, settings) for settings in METHODS.values()]
+            ratio = np.exp(results[-1][0][f"{name}_logp"][0]) / theirs["weight"]
+            costs = ", ".join(f"{cost:.1f}" for _, cost in results)
+            print(f"event {n} {name}: ours / MadWeight {ratio:.3f}; {costs} ms")
+
+
+def reco(files, size):
+    samples = []
+    for path in files:
+        objects = read(path, ["jets", "electrons", "muons", "met"], size)
+        events = mem.select_objects(
+            mem.reconstructed_events(**{k: objects[k] for k in objects.fields})
+        )
+        leptons = [ak.any(events.leptons.pdgId == pdg, axis=1) for pdg in (-11, 13)]
+        jets = (ak.num(events.jets) >= 4) & (ak.sum(events.jets.btag, axis=1) >= 3)
+        samples.append(events[leptons[0] & leptons[1] & jets])
+    for name in ("maximise", "integrate 3%"):
+        compare(name, samples, METHODS[name])
+
+
+def main():
+    parts = {part.__name__: part for part in (speed, separation, errors, maxima, madweight, reco)}
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--signal", default=DATA / "events/tth.lhe.gz")
+    parser.add_argument("--background", default=DATA / "events/ttbb.lhe.gz")
+    parser.add_argument("--events", type=int, default=100, help="of each sample")
+    asked = parser.parse_args()
+    with threadpool_limits(1):
+        for name in asked.parts:
+            parts[name]((asked.signal, asked.background), asked.events)
+
+
+if __name__ == "__main__":
+    main()
