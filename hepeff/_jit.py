@@ -12,7 +12,7 @@ Ints = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-add only: full fast-math would drop the tests for NaN and reorder sums.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
 
 
 def kernel(function: Function) -> Function:

@@ -1,20 +1,18 @@
 """What kernels on real lanes need beyond arithmetic: memory, reductions and bits."""
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
-from hepeff.mem.lanes.core import LANES, REAL, VECTOR, lower
+from hepeff.mem.lanes.core import LANES, REAL, VECTOR, intrinsic, lower
 
 # Kernels see numba's type; to a type checker it is opaque.
 Lanes = Any
-# An intrinsic is called without the typing context that its definition takes first.
-intrinsic: Callable[[Any], Any] = extending.intrinsic
+
 
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _MANTISSA_BITS = 52
