@@ -1,0 +1,91 @@
+"""The public API, and the direction of imports."""
+
+import ast
+import importlib
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import hepeff
+
+PACKAGE = Path(hepeff.__file__).parent
+BASE = {"errors", "_jit", "_threads", "__version__"}
+LIBRARY = {"kinematics", "samples", "eff", "mem", "ntuple", "jobs", "plot"}
+MAY_IMPORT = {
+    "kinematics": set(),
+    "samples": {"kinematics"},
+    "eff": {"kinematics"},
+    "mem": {"kinematics"},
+    "ntuple": set(),
+    "jobs": {"ntuple"},
+    "plot": {"eff", "mem"},
+    "workflows": LIBRARY,
+    "cli": LIBRARY | {"workflows"},
+}
+PUBLIC = {
+    "kinematics": """
+        angular_variables as_array as_vectors breakup_momentum four_body_masses
+        from_pt_eta_phi_mass from_rest_frame invariant_mass mass mass_squared phase_space
+        to_rest_frame
+    """,
+    "samples": """
+        CASES Samples TrueEfficiency generate true_efficiency
+    """,
+    "eff": """
+        METHODS BadValueError Closure Comparison Discrepancy Model Prediction ScoreCurve Status
+        closure fit load slices
+    """,
+    "eff.export": """
+        EfficiencyMap efficiency_map map_to_correctionlib to_correctionlib to_cpp
+    """,
+    "mem": """
+        BUILT_IN METHODS MISSING OPTIMIZERS PDF Cuts Discriminant FunctionProcess Hypothesis
+        Likelihood MatchedJets NewParticle Process Roc ScanRow Selection Settings Significance
+        StandaloneProcess Status Transfer Yields compare_samples cross_section_scan describe
+        fit_transfer generator_events likelihood_scan load_transfer match_jets
+        reconstructed_events roc_curve scan_method select_objects significance_scan
+        visible_cross_section weigh
+    """,
+    "ntuple": """
+        Chunk Daughters Objects Provenance Source Table atomic check_outputs read_provenance
+        write_root write_text
+    """,
+    "jobs": """
+        JobOptions JobResult merge_shards progress_bar run_job
+    """,
+    "plot": """
+        Plot Report Section Style Table Verdict axis_label efficiency_section plot_closure
+        plot_cut plot_discriminant plot_efficiency plot_likelihood plot_regions plot_roc plot_scan
+        plot_score plot_score_efficiency plot_significance plot_transfer plot_weights
+        render_report scan_section separation_section
+    """,
+}
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = (f"{prefix}{alias.name}".split(".") for alias in node.names)
+            yield from (name[1] for name in names if name[0] == "hepeff" and len(name) > 1)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_run_one_way(layer):
+    used = {name for path in (PACKAGE / layer).rglob("*.py") for name in imported_layers(path)}
+    assert used - BASE - {layer} <= MAY_IMPORT[layer]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_names(name):
+    module = importlib.import_module(f"hepeff.{name}")
+    assert sorted(module.__all__) == sorted(PUBLIC[name].split())
+    assert all(hasattr(module, each) for each in module.__all__)
+
+
+def test_the_command_line_loads_no_heavy_package():
+    code = "import sys, hepeff.cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
+    assert not {"numpy", "numba", "awkward", "matplotlib", "xgboost"} & set(loaded.stdout.split())
