@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import uproot
+from scipy.spatial.transform import Rotation
 from scipy.special import expit, ndtr
 
 from hepeff import kinematics, samples
@@ -167,7 +168,7 @@ def tracked_decay(mass, daughters, identical, pt_cuts, size, seed=0) -> Case:
     truth = np.zeros(PROBES)
     for _ in range(trials):
         turned = points.copy()
-        turned[..., 1:] = points[..., 1:] @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
+        turned[..., 1:] = points[..., 1:] @ Rotation.random(rng=rng).as_matrix()
         truth += passes(turned) / trials
     probes = describe(points)
     return Case(

@@ -65,7 +65,7 @@ def test_another_selection_fails_and_the_worst_region_is_named(toy):
     assert [comparison.region for comparison in result.regions] == list(regions)
     assert -0.5 < result.worst.size < -0.2
     assert "< x <" in result.worst.region
-    assert "< y <" in result.worst.region
+    assert "-1 <= y < -0.5" in result.worst.region
 
 
 def test_an_error_that_every_projection_hides_is_found(toy):

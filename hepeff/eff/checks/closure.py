@@ -158,7 +158,12 @@ def _test(
         # This test is one-sided and nearly always 1, so it does not share the others' budget.
         overall = min(overall, 10 * p_value)
         found.append(discrepancy)
-    nothing = Discrepancy("all events, which are too few to test in bins", 0.0, events**-0.5, 0.0)
+    nothing = Discrepancy(
+        "all events; no bin has enough of them, or of failures, to be tested",
+        0.0,
+        events**-0.5,
+        0.0,
+    )
     return Closure(
         overall,
         p_values,

@@ -30,8 +30,9 @@ def fitted_ratio(
     """
     shift = problem.offset if binomial else 0.0
     output = expit(held_out + shift)
-    bins = int(np.clip(problem.information / 25, 1, 100))
-    edges = np.unique(np.quantile(output, np.linspace(0, 1, bins + 1)))
+    bins = int(np.clip(np.sqrt(problem.information) / 3, 1, 100))
+    # Finer bins in the tails, where the efficiency is furthest from its mean.
+    edges = np.unique(np.quantile(output, np.sin(np.linspace(0, np.pi / 2, bins + 1)) ** 2))
     index = np.searchsorted(edges[1:-1], output)
     failures = problem.trials - problem.successes
     selected = bin_sums(index, problem.successes)

@@ -36,7 +36,7 @@ def plan_for(method: str, data: Prepared, hidden: Sequence[int] | None) -> Plan:
     if method == "xgboost":
         return Plan(FOLDS[method], (), trees=True)
     if method == "paper":
-        design = Architecture(given or ((features + 10, "tanh"),), ((1.0, 30),), relevance=False)
+        design = Architecture(given or ((features + 10, "tanh"),), ((1.0, 80),), relevance=False)
         return Plan(FOLDS[method], (design,), trees=False)
 
     # Many features need fewer neurons to combine them, and make each round dearer.
@@ -63,8 +63,8 @@ def fit_members(
     seed: int,
     jobs: int,
     advance: Callable[[], object],
-) -> tuple[list[list[Part]], Floats]:
-    """Return the parts of each member, and its score on all rows."""
+) -> tuple[list[list[Part]], Floats, float]:
+    """Return each member's parts, its score on all rows, and the weights determined on average."""
 
     def fit_fold(fold: int) -> list[Fit]:
         rows, rng = np.flatnonzero(problem.fold != fold), np.random.default_rng([seed, fold])
@@ -83,7 +83,8 @@ def fit_members(
             members[fold].append(trees)
             scores[fold] += problem.score([trees])
     advance()
-    return members, scores
+    determined = [shares @ [fit.determined for fit in candidates] for candidates in fits]
+    return members, scores, float(np.mean(determined))
 
 
 def _blend(problem: Problem, fits: list[list[Fit]]) -> tuple[Floats, float]:

@@ -110,12 +110,13 @@ def _classifiers(
     plan = plan_for(settings.method, data, settings.hidden)
     steps, done = plan.folds + 2, count(1)
     progress(0, steps)
-    members, scores = fit_members(
+    members, scores, determined = fit_members(
         training, plan, data.features.axes, settings.seed, jobs, lambda: progress(next(done), steps)
     )
     parameters = effective_parameters(training, scores.mean(axis=0), _own(scores, training.fold))
-    # The slope in each variable is always fitted, at nearly its full size.
-    parameters = max(parameters, 0.8 * len(data.features.variables), 0.1)
+    # That measurement is noisy, and must not fluctuate far below the networks' own count, nor
+    # below that of the slopes in each variable, which are always fitted at nearly full size.
+    parameters = max(parameters, 0.7 * determined, 0.8 * len(data.features.variables), 0.1)
     parts = [part for member in members for part in member]
     rng = np.random.default_rng([settings.seed, 1])
     # An efficiency that takes many parameters has finer structure still, which the fit smooths.

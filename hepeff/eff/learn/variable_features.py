@@ -51,7 +51,7 @@ def shapes_of(recipe: Recipe, register: int) -> list[int]:
     clipped = recipe.add("clip", register, constants=(low, high))
     compact = _without_long_tails(recipe, clipped)
     u = to_unit_range(recipe, compact)
-    filled = [sign for sign in (1, -1) if np.mean(sign * recipe.values[u] > 0.96) > 0.012]
+    filled = [sign for sign in (1, -1) if np.mean(sign * recipe.values[u] > 0.96) > 0.015]
     if not filled and 0.05 * high < low and compact == clipped:
         # It fades out at both ends, as an invariant mass does. Energies are linear in its square.
         return [recipe.add("product", clipped, clipped)]
