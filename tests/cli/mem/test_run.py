@@ -112,7 +112,9 @@ def test_cms_open_data(weigh, public_file):
     assert set(weights["tth_status"]) <= {Status.WRONG_LEPTONS, Status.TOO_FEW_JETS}
     with uproot.open(path) as file:
         has_no_electron = file["Events/nElectron"].array(library="np") == 0
-    assert Status.GOOD in weights["tt_semilep_status"][has_no_electron], "muons pass the default ID"
+    assert Status.GOOD in weights["tt_semilep_status"]
+    # Its Muon_looseId is false throughout, and its muons must count all the same.
+    assert np.sum(weights["tt_semilep_status"][has_no_electron] != Status.WRONG_LEPTONS) > 20
 
 
 def test_other_beams_are_refused(refusal, public_file, tmp_path):

@@ -1,0 +1,42 @@
+"""The macros of the matrix-element method, on the example events."""
+
+import re
+import runpy
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def macro(data_dir, monkeypatch, capsys):
+    def run(name, samples, *options):
+        files = [data_dir / f"events/{sample}.lhe.gz" for sample in samples]
+        monkeypatch.setattr(sys, "argv", [name, *map(str, (*files, *options))])
+        runpy.run_path(str(data_dir.parent / "macros" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_paper(macro, tmp_path):
+    printed = macro("mem_paper.py", ["tth", "ttbb"], "--quick", "-o", tmp_path)
+    assert float(re.search(r"maximise \| llr \| (\S+)", printed)[1]) > 0.7
+    assert {"fig5_ttbb.png", "fig6.png", "mem_scan_llr.png"} < {p.name for p in tmp_path.iterdir()}
+
+
+def test_higgs_strahlung(macro):
+    printed = macro("mem_higgs_strahlung.py", ["wh", "wbb", "zh"], "--events", 40)
+    assert float(re.search(r"llr: AUC (\S+)", printed)[1]) > 0.85
+    assert "ZH: 40 of 40" in printed
+
+
+def test_top_mass(macro):
+    printed = macro("mem_top_mass.py", ["tt_dilep"], "--events", 40)
+    mass, error = map(float, re.search(r"cross section: (\S+) ± (\S+)", printed).groups())
+    assert abs(mass - 173) < 3 * error < 15
+
+
+def test_efficiency_of_a_cut(macro, tmp_path):
+    printed = macro("efficiency_of_llr_cut.py", ["tth"], "--cut", -1, "-o", tmp_path)
+    assert 40 < float(re.search(r"keeps (\S+)%", printed)[1]) < 90
+    assert (tmp_path / "model.json").exists()
