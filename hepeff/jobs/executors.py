@@ -11,7 +11,6 @@ from concurrent import futures
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from multiprocessing.connection import wait
 from typing import Any
@@ -85,7 +84,9 @@ def _local(work: Work, jobs: int) -> Iterator[Executor]:
         if jobs == 1 or len(parts) <= 1:
             return ((part, work(part)) for part in parts)
         pools.append(_start_pool(work, min(jobs, len(parts))))
-        return in_window(parts, partial(pools[-1].submit, _run_in_worker), lambda: 2 * jobs)
+        return in_window(
+            parts, lambda part: pools[0].submit(_run_in_worker, part), lambda: 2 * jobs
+        )
 
     before = set(multiprocessing.active_children())
     try:
