@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import weakref
 from collections.abc import Callable
 
 import nlopt
@@ -33,12 +34,14 @@ def optimise(
     if not len(start):
         return start, objective(start, start)
     optimizer = nlopt.opt(getattr(nlopt, algorithm), len(start))
+    # NLopt holds `guarded` where the garbage collector cannot see it, so a cycle would leak.
+    running = weakref.proxy(optimizer)
 
     def guarded(x: Floats, gradient: Floats) -> float:
         nonlocal best_x, best_value, evaluations
         evaluations += 1
         if evaluations > budget or not np.isfinite(x).all():
-            optimizer.force_stop()
+            running.force_stop()
             return _FLOOR
         inside = np.minimum(np.maximum(x, low), high)  # LN_NEWUOA ignores its bounds.
         value = objective(inside, gradient)
