@@ -12,7 +12,7 @@ from hepeff.cli import options
 @click.option(
     "-n",
     "--events",
-    type=click.IntRange(1, 20_000_000),
+    type=click.IntRange(1, 10_000_000),
     default=100_000,
     metavar="N",
     help="Events in each sample.",

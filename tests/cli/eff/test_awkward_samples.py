@@ -50,8 +50,12 @@ def test_negative_weights_subtract_a_background_and_widen_the_errors(bench):
     bench.write("clean", signal)
     assert bench.fit(f"{PAIR} --selected-weight sw")["closure"]["p_value"] > 0.002
     assert rms(bench.pulls()) < 2
-    bench.fit("--original original.root --selected clean.root --vars x,y", "clean")
-    errors = [bench.apply("points", model=name)["eff_err"].mean() for name in ("fit", "clean")]
+    # Errors compare only between models of one size: here a series of order 7 in x.
+    errors = []
+    for name, weighted in {"selected": "--selected-weight sw", "clean": ""}.items():
+        samples = f"--original original.root --selected {name}.root {weighted}"
+        bench.fit(f"{samples} --vars x --method legendre", name)
+        errors.append(bench.apply("points", model=name)["eff_err"].mean())
     assert errors[0] > 1.1 * errors[1]
 
 
