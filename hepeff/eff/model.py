@@ -196,8 +196,8 @@ class Model(Stored):
         interval[:, unfitted] = np.array([eff - error, eff + error])[:, unfitted]
         interval = np.clip(interval, 0.0, self.ceiling)
 
-        placeholder = outside & np.isin(inputs, PLACEHOLDERS).any(axis=0)
-        bad = ~usable(inputs).all(axis=0) | placeholder | ~np.isfinite(eff + error)
+        bad = ~usable(inputs).all(axis=0) | ~np.isfinite(eff + error)
+        bad[outside] |= np.isin(inputs[:, outside], PLACEHOLDERS).any(axis=0)
         status[bad] = Status.BAD_VALUE
         for values in (eff, error, score, interval, varied):
             values[..., bad] = np.nan

@@ -159,7 +159,7 @@ def _test(
         overall = min(overall, 10 * p_value)
         found.append(discrepancy)
     nothing = Discrepancy(
-        "all events; no bin has enough of them, or of failures, to be tested",
+        "all events (no bin has enough events, or failures, to test)",
         0.0,
         events**-0.5,
         0.0,

@@ -127,10 +127,12 @@ def _ordered(frame: RestFrame, classes: Classes) -> list[int]:
 
 def _summed(frame: RestFrame, classes: Classes) -> list[int]:
     """Smooth sums over each class, which can hold a product of cuts on single daughters."""
-    recipe, features = frame.recipe, []
+    recipe = frame.recipe
+    # A trigger takes the hardest daughter, whichever that is.
+    features = _extremes(recipe, [frame.momentum(i) for i in frame.daughters])[1:]
     for group in classes:
         momenta = [frame.momentum(i) for i in group]
-        features += _extremes(recipe, momenta)
+        features += _extremes(recipe, momenta)[:1]
         if len(group) > 1:
             features.append(recipe.sum([recipe.add("sqrt", p) for p in momenta]))
             features += [_power_sum(recipe, momenta, power) for power in (1, 2)]
@@ -139,7 +141,8 @@ def _summed(frame: RestFrame, classes: Classes) -> list[int]:
         features.append(recipe.sum(cosines))
         if len(pairs) > 1:
             features += [_power_sum(recipe, cosines, power) for power in (2, 3)]
-            features.append(_power_sum(recipe, [frame.spatial_dot(i, j) for i, j in pairs], 2))
+            dots = [frame.spatial_dot(i, j) for i, j in pairs]
+            features.append(_power_sum(recipe, dots, 2))
     return features
 
 

@@ -41,15 +41,19 @@ def plan_for(method: str, data: Prepared, hidden: Sequence[int] | None) -> Plan:
 
     # Many features need fewer neurons to combine them, and make each round dearer.
     thrift = min((8 / features) ** 0.3, 1.0)
-    width = min(26 * size**0.3 * thrift, 6 + data.complexity / 3, 4 + 6 * len(data.features.axes))
+    growth = min(size**0.3, size**0.08)
+    width = min(26 * growth * thrift, 6 + data.complexity / 3, 4 + 6 * len(data.features.axes))
     width = 4 * round(np.clip(width / 4, 2, 8))
     rounds = round(np.clip(min(30 * size**0.2 * thrift, 1.25 * width), 12, 30))
-    caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**2), 0.6, 1.0))
+    caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**4), 0.6, 1.0))
     # Sums of ridges and of their products suit smooth shapes; tanh suits edges and plateaus.
     smooth: Layers = ((width, "hyperbola"), (4 if width < 16 else 8, "square"))
-    stepped: Layers = ((max(width - 4, 8), "tanh"), (smooth[1][0], "tanh"))
+    stepped: Layers = ((width if size > 2 else max(width - 4, 8), "tanh"), (smooth[1][0], "tanh"))
     if size < 0.2:
         smooth, stepped = smooth[:1], stepped[:1]
+    elif features > 28:
+        # So many features, as a decay brings, hold the products already.
+        smooth = ((width + 4, "hyperbola"),)
     shapes = [given or stepped] if method == "mlp" else [smooth, stepped]
     stages = ((caution, rounds), (0.3, 6))
     networks = tuple(Architecture(layers, stages) for layers in shapes)

@@ -18,7 +18,8 @@ from hepeff.eff.learn.problem import Problem
 from hepeff.eff.statistics import bin_sums
 from hepeff.eff.stored import Singles
 
-SIGNIFICANCE = 5.5
+# Millions of windows are tried, and the pilot's own misfit adds to their noise.
+SIGNIFICANCE = 6.5
 MAX_JUMPS = 16
 SEARCHES = 4
 SLABS, SLAB_AXES = 8, 10
