@@ -122,6 +122,10 @@ class Term:
         self._measured[:, :, 0] = np.sqrt(momentum_squared + topology.masses**2) * (
             momentum_squared > 0
         )
+        if model.balanced and topology.invisible and len(event.jets) > len(legs):
+            # The whole event balances, so the hard process recoils against the jets left over.
+            spare = event.jets[:, 1:3].sum(axis=0) - self._measured[:, legs, 1:3].sum(axis=1)
+            self._measured[:, topology.invisible[-1], 1:3] = -spare
         # A lepton or photon is a density in (E, θ, φ), so d³p/2E leaves pT/2.
         exact = self._measured[0, topology.exact]
         self._constant = model.constant * np.prod(np.hypot(exact[:, 1], exact[:, 2]) / 2)

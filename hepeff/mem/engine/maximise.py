@@ -19,7 +19,7 @@ from hepeff.mem.settings import Settings
 _STARTS, _STARTS_PER_ASSIGNMENT, _APART = 48, 8, 30.0
 # How far below the best, in ln w, a point is still a start, climbed exactly, and given to NLopt.
 _START_WINDOW, _EXACT_WINDOW, _POLISH_WINDOW = 14.0, 3.0, 0.15
-_MOST_EXACT, _MOST_POLISHED = 16, 2
+_MOST_EXACT = 16
 
 
 class Maximum(NamedTuple):
@@ -60,9 +60,20 @@ def maximise(survey: Survey, rounds: list[Round], allowed: list[Floats]) -> Maxi
         )
         if len(p):
             candidates += _summits(term, p, assignment, bonus)
-    candidates.sort(key=lambda candidate: -candidate.log_weight)
-    close = [c for c in candidates if c.log_weight > candidates[0].log_weight - _POLISH_WINDOW]
-    return max(map(_polish, close[:_MOST_POLISHED]), key=lambda m: m.log_weight, default=None)
+    if not candidates:
+        return None
+    best, *others = sorted(candidates, key=lambda candidate: -candidate.log_weight)
+    # Most starts end on the same summit, which needs polishing once.
+    rivals = [
+        c for c in others if c.log_weight > best.log_weight - _POLISH_WINDOW and _differ(c, best)
+    ]
+    return max(map(_polish, [best, *rivals[:1]]), key=lambda maximum: maximum.log_weight)
+
+
+def _differ(one: _Candidate, two: _Candidate) -> bool:
+    if (one.slope, one.assignment) != (two.slope, two.assignment):
+        return True
+    return bool(np.abs(one.y - two.y).max() > 0.3)
 
 
 def _starts(term: Term, sampled: list[Points], bonus: Floats) -> tuple[Floats, Ints]:

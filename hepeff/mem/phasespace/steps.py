@@ -162,7 +162,7 @@ def _cancel(p: Floats, jacobian: Floats, legs: Ints, masses: Floats, others: Int
 class Balance:
     """Give `leg` the transverse momentum that `others` leave over.
 
-    Variables: the total px and py, or none (`column` is -1) where they are zero.
+    Variables: the total px and py, or none (`column` is -1): `leg` then holds them on entry.
     """
 
     column: int
@@ -178,7 +178,7 @@ def _balance(p: Floats, x: Floats, column: int, leg: int, others: Ints) -> None:
     for i in range(len(p)):
         rest = total(p, i, others)
         for k in range(2):
-            wanted = get(x, (i, column + k, 0)) if column >= 0 else lanes(0.0)
+            wanted = get(x, (i, column + k, 0)) if column >= 0 else get(p, (i, leg, 1 + k, 0))
             put(p, (i, leg, 1 + k, 0), wanted - rest[1 + k])
 
 

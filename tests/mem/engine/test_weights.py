@@ -151,6 +151,14 @@ def test_a_sharp_recoil_tends_to_none(reference):
     np.testing.assert_allclose(sharp["tt_dilep_logp"], balanced["tt_dilep_logp"], atol=0.06)
 
 
+def test_without_recoil_an_extra_jet_is_boosted_away(reference):
+    gluon = {"pdgId": 21, "E": 50.0, "px": 30.0, "py": -40.0, "pz": 0.0}
+    result = weigh(events_of([*particles(reference[0]), gluon]), "tt_dilep")
+    legs = ["l1", "nu1", "b1", "l2", "nu2", "b2"]
+    total = [sum(result[f"tt_dilep_fit_{leg}_{k}"][0] for leg in legs) for k in ("px", "py")]
+    assert total == pytest.approx([-30, 40])
+
+
 def test_explicit_flavours_must_match_and_built_ins_take_any(four_b):
     swapped = [p | {"pdgId": {-11: -13, 13: 11}.get(p["pdgId"], p["pdgId"])} for p in four_b[0]]
     tops = "(t > w+ b, w+ > e+ ve), (t~ > w- b~, w- > mu- vm~)"
