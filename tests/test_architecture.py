@@ -87,5 +87,7 @@ def test_public_names(name):
 
 def test_the_command_line_loads_no_heavy_package():
     code = "import sys, hepeff.cli.main; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], check=True, capture_output=True, text=True
+    )
     assert not {"numpy", "numba", "awkward", "matplotlib", "xgboost"} & set(loaded.stdout.split())

@@ -23,7 +23,7 @@ class Integral(NamedTuple):
 
 
 def integrate(survey: Survey, precision: float) -> Integral | None:
-    """Run rounds until their mean has this relative error, or 200 / precision² points are spent.
+    """Run rounds until their mean has this relative error, or the budget of points is spent.
 
     The exploring rounds are left out, since their errors cannot be trusted. These count equally:
     weighting them by their own errors would favour those that missed a peak.
@@ -31,7 +31,9 @@ def integrate(survey: Survey, precision: float) -> Integral | None:
     total = variance = cheap_spread = exact_spread = 0.0
     moments, log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
     points, exact, rounds = ROUND if precision > 0.05 else 2 * ROUND, 64, 0
-    while rounds < 2 + 200 / precision**2 / points and not variance < (precision * total) ** 2:
+    # About seven times what a typical event needs.
+    budget = 100 / precision**2 + 10 * points
+    while rounds * points < budget and not variance < (precision * total) ** 2:
         latest, rounds = survey.run(points, exact, focus=0.85), rounds + 1
         if not latest.value > 0:
             continue
