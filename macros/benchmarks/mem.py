@@ -120,7 +120,11 @@ def madweight(_files, _size):
         columns = dict(zip(("E", "px", "py", "pz"), np.transpose(row["momenta"]), strict=True))
         event = mem.generator_events(ak.zip(columns | {"pdgId": row["pdg"]})[None])
         for name, theirs in row["weights"].items():
-            results = [timed(event, name, settings) for settings in METHODS.values()]
+            # Copies of the event keep the overhead of a call out of the time.
+            copies = event[[0] * 10]
+            results = [
+                timed(copies[: 1 if s.precision < 0.01 else 10], name, s) for s in METHODS.values()
+            ]
             ratio = np.exp(results[-1][0][f"{name}_logp"][0]) / theirs["weight"]
             costs = ", ".join(f"{cost:.1f}" for _, cost in results)
             print(f"event {n} {name}: ours / MadWeight {ratio:.3f}; {costs} ms")

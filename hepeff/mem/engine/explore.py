@@ -42,7 +42,9 @@ def explore(
             if _is_main(term):
                 _scout(term, proposal, 16 if is_hard else 8, rng)
         survey = Survey(terms, proposals, rng)
-        unit = max(ROUND, _LEAST_POINTS_PER_CELL * survey.cells // 6)
+        # Few cells need few points, and very many need their minimum.
+        enough = min(ROUND, _LEAST_POINTS_PER_CELL * (8 + survey.cells))
+        unit = max(ROUND if is_hard else enough, _LEAST_POINTS_PER_CELL * survey.cells // 6)
         schedule = _HARD if is_hard else _THOROUGH
         rounds += [survey.run(size * unit, 128, focus) for size, focus in schedule]
     return survey, [each for each in rounds if each.value > 0]

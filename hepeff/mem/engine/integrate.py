@@ -30,7 +30,8 @@ def integrate(survey: Survey, precision: float) -> Integral | None:
     """
     total = variance = cheap_spread = exact_spread = 0.0
     moments, log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
-    points, exact, rounds = ROUND if precision > 0.05 else 2 * ROUND, 64, 0
+    is_quick = precision > (0.02 if survey.cells < 50 else 0.05)
+    points, exact, rounds = ROUND if is_quick else 2 * ROUND, 64, 0
     # About seven times what a typical event needs.
     budget = 100 / precision**2 + 10 * points
     while rounds * points < budget and not variance < (precision * total) ** 2:
