@@ -76,7 +76,7 @@ def weighing(path, size, names, method="maximise", output="mem.root"):
 
 
 def mem_features(size):
-    amount, hundreds = f"{size:,} events", max(size, 100)
+    amount, hundreds = f"{size:,} event" + "s" * (size > 1), max(size, 100)
     for process, names in {"wh": ["wh", "wbb"], "zh": ["zh", "zbb"], "tth": BOTH}.items():
         path = repeated_lhe(process, hundreds)
         for method in ("maximise", "integrate"):
@@ -93,7 +93,7 @@ def mem_features(size):
     yield (
         "mem report",
         f"{hundreds:,} events",
-        lambda: mem.compare_samples(*weights, BOTH),
+        lambda: mem.compare_samples(*weights, BOTH, trees=True),
         command,
         None,
     )
@@ -110,12 +110,12 @@ def mem_features(size):
 
 
 def other_features():
-    path = EVENTS / "tth_reco.root"
-    stored = read(path, ["jets", "partons"], 300)
+    path = EVENTS / "*_reco.root"
+    stored = read(path, ["jets", "partons"], 600)
     command = f"mem fit-transfer {path} -o transfer"
     yield (
         "mem fit-transfer",
-        "300 events",
+        "600 events",
         lambda: mem.fit_transfer(mem.match_jets(stored.jets, stored.partons)),
         command,
         None,

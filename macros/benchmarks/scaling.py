@@ -34,7 +34,13 @@ class Cost:
 
 
 def start(command):
-    arguments = [sys.executable, "-m", "hepeff", *command.split(), "--force"]
+    arguments = [
+        sys.executable,
+        "-m",
+        "hepeff",
+        *command.split(),
+        *["--force"] * (" -o " in command),
+    ]
     with Path("log.txt").open("a") as log:
         return subprocess.Popen(arguments, stdout=log, stderr=log)
 
