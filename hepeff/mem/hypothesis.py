@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hepeff.errors import InputError, suggest
+from hepeff.mem.phasespace.topology import NEUTRINOS
 from hepeff.mem.plugins import load_process
 from hepeff.mem.process import Process
 
@@ -101,4 +102,4 @@ class Hypothesis:
     def has_invisible(self) -> bool:
         """Whether a neutrino takes part."""
         legs = (leg for process in self.processes for leg in process.legs)
-        return any(abs(pdg) in (12, 14, 16) for leg in legs for pdg in leg.pdgs)
+        return any(abs(pdg) in NEUTRINOS for leg in legs for pdg in leg.pdgs)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from hepeff.errors import InputError, suggest
 from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.pdf import DEFAULT_PDF
 from hepeff.mem.transfer import Transfer
 
 # Table 1 of arXiv:1908.05286.
@@ -72,7 +73,7 @@ class Settings:
     recoil: Literal["none", "met"] | None = None
     met_resolution: float = 25.0
     scale: float | str = 91.188
-    pdf: str = "NNPDF23_lo_as_0130_qed"
+    pdf: str = DEFAULT_PDF
     sqrt_s: float = 13000.0
     jet_pt_min: float = 20.0
     jet_eta_max: float = 2.5

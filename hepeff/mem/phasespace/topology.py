@@ -13,6 +13,7 @@ from hepeff.errors import InputError
 from hepeff.mem.process import Leg, Process
 
 MAX_INVISIBLE = 2
+NEUTRINOS = (12, 14, 16)
 
 
 class Role(Enum):
@@ -27,7 +28,7 @@ class Role(Enum):
 
 _ROLE_OF_PDG = {
     **dict.fromkeys((11, 13), Role.LEPTON),
-    **dict.fromkeys((12, 14, 16), Role.INVISIBLE),
+    **dict.fromkeys(NEUTRINOS, Role.INVISIBLE),
     **dict.fromkeys((1, 2, 3, 4, 21), Role.LIGHT_JET),
     5: Role.B_JET,
     22: Role.PHOTON,
