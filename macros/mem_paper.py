@@ -24,8 +24,8 @@ SETTINGS = {
     "maximise": mem.Settings(),
     "integrate": mem.Settings(method="integrate"),
 }
-# These spend their whole budget of evaluations. All but the first were too slow for the paper.
-SLOW = ("GN_ORIG_DIRECT_L", "GN_ORIG_DIRECT", "GN_MLSL", "GN_MLSL_LDS", "GN_ISRES", "GN_ESCH")
+# The paper gives up on these as too slow, and states only their time.
+SLOW = ("GN_ORIG_DIRECT", "GN_MLSL", "GN_MLSL_LDS", "GN_ISRES", "GN_ESCH")
 QUICK = ("maximise", "integrate", PAPERS_CHOICE, "LN_BOBYQA")
 
 
@@ -218,13 +218,13 @@ def main():
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--events", type=int, default=1000, help="of each sample")
     parser.add_argument("--scan-events", type=int, help="fewer, for Table 2 and Fig. 4")
-    parser.add_argument("--slow-events", type=int, help=f"fewer still, for {', '.join(SLOW)}")
+    parser.add_argument("--slow-events", type=int, default=20, help=f"for {', '.join(SLOW)}")
     parser.add_argument("--quick", action="store_true", help="20 events and four methods")
     asked = parser.parse_args()
     size = 20 if asked.quick else asked.events
     scan_size = asked.scan_events or size
     methods = QUICK if asked.quick else mem.METHODS
-    sections = study(asked.files, size, scan_size, asked.slow_events or scan_size, methods)
+    sections = study(asked.files, size, scan_size, min(asked.slow_events, scan_size), methods)
 
     title = "Matrix-element maximisation (arXiv:1908.05286)"
     report = plot.render_report(title, sections, formats=["png"] if asked.quick else ["png", "pdf"])
