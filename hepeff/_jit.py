@@ -1,14 +1,10 @@
-"""The numba options of every compiled kernel, and the array types of their signatures."""
+"""The numba options of every compiled kernel."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-add only: full fast-math would drop the tests for NaN and reorder sums.

@@ -11,14 +11,14 @@ import pytest
 import hepeff
 
 PACKAGE = Path(hepeff.__file__).parent
-BASE = {"errors", "_jit", "_threads", "__version__"}
+BASE = {"errors", "_arrays", "_atomic", "_jit", "_lanes", "_threads", "__version__"}
 LIBRARY = {"kinematics", "samples", "eff", "mem", "ntuple", "jobs", "plot"}
 MAY_IMPORT = {
     "kinematics": set(),
     "samples": {"kinematics"},
     "eff": {"kinematics"},
     "mem": {"kinematics"},
-    "ntuple": set(),
+    "ntuple": {"kinematics"},
     "jobs": {"ntuple"},
     "plot": {"eff", "mem"},
     "workflows": LIBRARY,

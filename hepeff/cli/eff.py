@@ -126,7 +126,7 @@ def apply(
         model, source, job, prefixes=prefixes or (), variations=variations
     )
     if result:
-        kind = loaded.summary()["normalisation"]
+        kind = loaded.normalisation
         click.echo(f"Wrote the {kind} efficiency of {result.entries:,} entries to {job.output}:eff")
         for status, count in result.status_counts.get("status", {}).items():
             if status != Status.GOOD:
@@ -165,4 +165,4 @@ def export(
 
     request = ExportRequest(kind, namespace, dict(bins), original)
     loaded = export_to_file(model, request, output, force)
-    click.echo(f"Wrote the {loaded.summary()['normalisation']} efficiency to {output}")
+    click.echo(f"Wrote the {loaded.normalisation} efficiency to {output}")

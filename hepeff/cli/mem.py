@@ -134,7 +134,7 @@ def scan(
     """
     from dataclasses import replace
 
-    from hepeff.mem.scan import METHODS
+    from hepeff.mem.analysis.scan import METHODS
     from hepeff.plot.mem_report import scan_tables
     from hepeff.workflows.mem.scan import scan_files
 

@@ -6,26 +6,7 @@ at ``auto`` unless you want a cross-check (``legendre``) or the recipe of arXiv:
 (``paper``).
 """
 
-from hepeff.eff.checks.closure import closure, slices
-from hepeff.eff.checks.results import Closure, Comparison, Discrepancy, ScoreCurve
-from hepeff.eff.columns import BadValueError
-from hepeff.eff.fitting import METHODS, fit
-from hepeff.eff.loading import load
-from hepeff.eff.model import Model
-from hepeff.eff.prediction import Prediction, Status
+import lazy_loader
 
-__all__ = [
-    "METHODS",
-    "BadValueError",
-    "Closure",
-    "Comparison",
-    "Discrepancy",
-    "Model",
-    "Prediction",
-    "ScoreCurve",
-    "Status",
-    "closure",
-    "fit",
-    "load",
-    "slices",
-]
+# The names are those of __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepeff._jit import Floats
-from hepeff.eff.stored import Flags
+from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError, suggest
 from hepeff.kinematics import as_array
 

@@ -148,7 +148,7 @@ def _check_options(
     method: str, hidden: Sequence[int] | None, gaussianise: bool, orders: Sequence[int] | None
 ) -> None:
     if method not in METHODS:
-        msg = f"no method {method!r}{suggest(method, METHODS)} The methods: {', '.join(METHODS)}"
+        msg = f"no method {method!r} among {', '.join(METHODS)}{suggest(method, METHODS)}"
         raise InputError(msg)
     if (hidden is not None or gaussianise) and method not in {"paper", "mlp"}:
         msg = f"hidden and gaussianise belong to the methods paper and mlp, not to {method}"

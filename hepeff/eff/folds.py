@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.eff.stored import Hashes
 
 MULTIPLIER = 0x9E3779B97F4A7C15

@@ -1,22 +1,21 @@
 """The fitted efficiency: what model.json holds, and how it is evaluated."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
 from scipy.special import expit, logit
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats
+from hepeff._atomic import write_text
 from hepeff.eff.columns import PLACEHOLDERS, input_rows, usable
 from hepeff.eff.folds import fingerprints
 from hepeff.eff.notebook import html_table
 from hepeff.eff.parts import Part
 from hepeff.eff.prediction import Prediction, Status
 from hepeff.eff.recipe import Step, check_order, run
-from hepeff.eff.stored import MAX_REGISTERS, Fingerprints, Flags, Number, Register, Stored, require
-from hepeff.errors import OutputError
+from hepeff.eff.stored import MAX_REGISTERS, Fingerprints, Number, Register, Stored, require
 
 Method = Literal["auto", "mlp", "xgboost", "legendre", "paper"]
 Link = Literal["log", "logit", "identity"]
@@ -125,6 +124,10 @@ class Model(Stored):
         return self
 
     @property
+    def normalisation(self) -> Literal["absolute", "relative"]:
+        return "absolute" if self.absolute else "relative"
+
+    @property
     def n_variations(self) -> int:
         return self.spread.outputs + len(self.members) * (self.disagreement > 0)
 
@@ -169,7 +172,7 @@ class Model(Stored):
 
     def _block(self, inputs: Floats, member: Any, cross_fit: bool, variations: bool) -> Prediction:
         registers = run(self.features, inputs)
-        scores = np.array([member(registers) for member in self.members])
+        scores = np.array([each(registers) for each in self.members])
         average = scores.mean(axis=0)
         if member is None:
             member = self._unseen_by(inputs) if cross_fit else np.full(len(average), -1)
@@ -229,7 +232,7 @@ class Model(Stored):
         """The facts that a reader needs, as plain JSON data."""
         return {
             "method": self.method,
-            "normalisation": "absolute" if self.absolute else "relative",
+            "normalisation": self.normalisation,
             "mean_efficiency": self.mean,
             "variables": list(self.variables),
             "decay": list(self.decay),
@@ -243,15 +246,7 @@ class Model(Stored):
 
     def save(self, path: str | Path) -> None:
         """Write model.json; an existing file is replaced only by a complete new one."""
-        path = Path(path)
-        try:
-            with TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder) / path.name
-                draft.write_text(self.to_json(), encoding="utf-8")
-                draft.replace(path)
-        except OSError as error:
-            msg = f"cannot write {path}: {error.strerror}"
-            raise OutputError(msg) from error
+        write_text(path, self.to_json())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self.to_json() == other.to_json()

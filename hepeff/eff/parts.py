@@ -13,7 +13,7 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from hepeff._jit import Floats, Ints, kernel
+from hepeff._arrays import Floats
 from hepeff.eff.stored import MAX_WIDTH, Matrix, Register, RegisterMatrix, Stored, Vector, require
 
 Activation = Literal["linear", "tanh", "hyperbola", "square"]
@@ -99,30 +99,12 @@ class Trees(Stored):
         return 1
 
     def __call__(self, registers: Floats) -> Floats:
+        from hepeff.eff.tree_kernel import add_leaves  # A model without trees needs no numba.
+
         total = np.zeros((1, registers.shape[1]))
         depth = self.features.shape[1].bit_length()
-        _add_leaves(registers, self.features, self.thresholds, self.leaves, depth, total[0])
+        add_leaves(registers, self.features, self.thresholds, self.leaves, depth, total[0])
         return total
-
-
-@kernel
-def _add_leaves(
-    registers: Floats, features: Ints, thresholds: Floats, leaves: Floats, depth: int, total: Floats
-) -> None:
-    # Each level is taken for all events at once: independent steps keep the pipeline full.
-    nodes = np.empty(len(total), np.uint64)
-    one = np.uint64(1)
-    for tree in range(len(leaves)):
-        feature, threshold, leaf = features[tree], thresholds[tree], leaves[tree]
-        for event in range(len(total)):
-            nodes[event] = 0
-        for _ in range(depth):
-            for event in range(len(total)):
-                node = nodes[event]
-                right = registers[np.uint64(feature[node]), event] >= threshold[node]
-                nodes[event] = node + node + one + np.uint64(right)
-        for event in range(len(total)):
-            total[event] += leaf[nodes[event] - np.uint64(len(feature))]
 
 
 class Legendre(Stored):

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.notebook import html_table
 from hepeff.errors import InputError
 

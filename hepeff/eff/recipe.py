@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import expit
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.stored import Number, Register, Stored, require
 
 Operation = Literal[

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 
 
 def bin_sums(index: ArrayLike, weights: ArrayLike, bins: int = 0) -> Floats:

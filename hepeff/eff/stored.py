@@ -8,10 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, TypeAdapter
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 
-Singles = NDArray[np.float32]
-Flags = NDArray[np.bool_]
 Hashes = NDArray[np.uint32]
 
 MAX_REGISTERS = 4096

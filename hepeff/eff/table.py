@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.eff.columns import check_values, input_names, input_rows, numbers
 from hepeff.eff.folds import hash_events, hash_rows, identifies_events
 from hepeff.eff.statistics import bin_sums

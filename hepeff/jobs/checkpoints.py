@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from hepeff.ntuple.outputs import writing
+from hepeff._atomic import writing
 from hepeff.ntuple.provenance import essence
 
 

@@ -4,29 +4,7 @@ The decay variables take `vector` four-momenta or plain arrays. Everything else 
 arrays whose last axis is (E, px, py, pz), in any one unit.
 """
 
-from hepeff.kinematics.decay_variables import angular_variables, four_body_masses, invariant_mass
-from hepeff.kinematics.four_vectors import (
-    as_array,
-    as_vectors,
-    from_pt_eta_phi_mass,
-    from_rest_frame,
-    mass,
-    mass_squared,
-    to_rest_frame,
-)
-from hepeff.kinematics.phase_space import breakup_momentum, phase_space
+import lazy_loader
 
-__all__ = [
-    "angular_variables",
-    "as_array",
-    "as_vectors",
-    "breakup_momentum",
-    "four_body_masses",
-    "from_pt_eta_phi_mass",
-    "from_rest_frame",
-    "invariant_mass",
-    "mass",
-    "mass_squared",
-    "phase_space",
-    "to_rest_frame",
-]
+# The names are those of __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepeff.kinematics.four_vectors import Floats, as_array, dot3, mass, mass_squared, to_rest_frame
+from hepeff._arrays import Floats
+from hepeff.kinematics.four_vectors import as_array, dot3, mass, mass_squared, to_rest_frame
 
 
 def invariant_mass(*daughters: Any) -> Floats:

@@ -5,11 +5,13 @@ from typing import Any
 import awkward as ak
 import numpy as np
 import vector
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
-
-Floats = NDArray[np.float64]
+from hepeff.kinematics.records import (
+    with_vector_methods,
+)
 
 
 def as_array(momenta: Any) -> Floats:
@@ -32,7 +34,8 @@ def as_array(momenta: Any) -> Floats:
 
 def as_vectors(momenta: Floats) -> ak.Array:
     """Return an array (..., 4) as an awkward array of `vector` four-momenta."""
-    return vector.zip({name: momenta[..., i] for i, name in enumerate(("E", "px", "py", "pz"))})
+    parts = {name: momenta[..., i] for i, name in enumerate(("E", "px", "py", "pz"))}
+    return with_vector_methods(vector.zip(parts).layout)
 
 
 def from_pt_eta_phi_mass(pt: ArrayLike, eta: ArrayLike, phi: ArrayLike, m: ArrayLike) -> Floats:

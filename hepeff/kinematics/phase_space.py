@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.kinematics.four_vectors import Floats
 
 MAX_DAUGHTERS = 10
 _BATCH = 16_384  # small enough for the arrays of one batch to stay in the cache

@@ -6,7 +6,8 @@ a value is a weighted sum of four neighbouring knots. A knot that stands twice e
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
 
 
 @inlined

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
+from hepeff.mem.amplitudes.model import NAME
 from hepeff.mem.engine.assignments import count_assignments, losable
 from hepeff.mem.engine.integrand import Model
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.settings import Settings
 from hepeff.mem.weights import Hypotheses, prepare
-
-_QUARKS = "duscbt"
 
 
 def describe(hypotheses: Hypotheses, settings: Settings | None = None) -> str:
@@ -24,7 +23,7 @@ def describe(hypotheses: Hypotheses, settings: Settings | None = None) -> str:
 def _lines(model: Model) -> Iterator[str]:
     topology, channels = model.topology, model.process.channels
     initials = dict.fromkeys(initial for each in channels for initial, _ in each.flavours)
-    listed = ", ".join(" ".join(map(_parton, initial)) for initial in initials)
+    listed = ", ".join(" ".join(NAME.get(pdg, str(pdg)) for pdg in initial) for initial in initials)
     yield f"subprocesses  {listed} ({len(channels)} distinct amplitudes)"
     legs = zip(topology.leg_names, topology.legs, strict=True)
     yield "legs          " + ", ".join(f"{name} = {leg.name}" for name, leg in legs)
@@ -52,9 +51,3 @@ def _lines(model: Model) -> Iterator[str]:
 def _variables(mapping: Mapping) -> str:
     names = ", ".join(variable.name for variable in mapping.variables) or "none"
     return f"{names} (block {mapping.block.letter})" if mapping.block else names
-
-
-def _parton(pdg: int) -> str:
-    if 1 <= abs(pdg) <= len(_QUARKS):
-        return _QUARKS[abs(pdg) - 1] + "~" * (pdg < 0)
-    return {21: "g", 22: "a"}.get(pdg, str(pdg))

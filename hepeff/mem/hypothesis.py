@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hepeff.errors import InputError, suggest
-from hepeff.mem.phasespace.topology import NEUTRINOS
+from hepeff.mem.particles import NEUTRINOS
 from hepeff.mem.plugins import load_process
 from hepeff.mem.process import Process
 

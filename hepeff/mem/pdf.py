@@ -14,7 +14,7 @@ import numpy as np
 import yaml
 from numpy.typing import ArrayLike
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError, suggest
 from hepeff.mem import _pdf_kernels as kernels
 
@@ -44,9 +44,10 @@ class PDF:
             raise InputError(msg)
         folder = _find_set(set_name)
         path = folder / f"{set_name}_{int(member or 0):04d}.dat"
+        self.files = [path, folder / f"{set_name}.info"]
         try:
             header, *blocks = path.read_text(errors="replace").split("\n---")
-            info = (folder / f"{set_name}.info").read_text(errors="replace")
+            info = self.files[1].read_text(errors="replace")
             self._info = _read_yaml(info) | _read_yaml(header)
             self._log_x, self._log_q, self.flavours, values = _read_subgrids(blocks)
             self._floor = _FLOORS[int(self._info.get("ForcePositive", 0))]

@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.channels import Channel, cached_channels
@@ -199,6 +200,11 @@ class Process:
     def peaks(self) -> set[Peaks]:
         """The sets of resonances, besides those of the string, that stand together in a diagram."""
         return set().union(*map(find_peaks, self._amplitudes.trees))
+
+    @property
+    def files(self) -> list[Path]:
+        """The files or folders that its matrix element comes from."""
+        return []
 
     def _constructor(self) -> Callable[..., Self]:
         return functools.partial(type(self), self.string)

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, kernel
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import kernel
 from hepeff.errors import InputError, suggest
 from hepeff.mem.pdf import PDF, PartonLuminosity
 from hepeff.mem.process import Process

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from hepeff.errors import InputError, suggest
+from hepeff.mem.events.objects import Selection
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import DEFAULT_PDF
-from hepeff.mem.transfer import Transfer
+from hepeff.mem.transfer.base import Transfer
 
 # Table 1 of arXiv:1908.05286.
 OPTIMIZERS = (
@@ -75,8 +76,8 @@ class Settings:
     scale: float | str = 91.188
     pdf: str = DEFAULT_PDF
     sqrt_s: float = 13000.0
-    jet_pt_min: float = 20.0
-    jet_eta_max: float = 2.5
+    jet_pt_min: float = Selection.jet_pt_min
+    jet_eta_max: float = Selection.jet_eta_max
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -15,7 +15,11 @@ from hepeff.mem.engine.weigher import Weigher
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status
-from hepeff.mem.transfer import DEFAULT_GENERATOR_TRANSFER, DEFAULT_RECO_TRANSFER, load_transfer
+from hepeff.mem.transfer.loading import (
+    DEFAULT_GENERATOR_TRANSFER,
+    DEFAULT_RECO_TRANSFER,
+    load_transfer,
+)
 
 Columns = dict[str, NDArray[Any]]
 Hypotheses = Hypothesis | str | Sequence[Hypothesis | str]

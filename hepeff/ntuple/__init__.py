@@ -5,10 +5,11 @@ A `Source` names the files and hands out `Chunk`s, which evaluate expressions. `
 `write_root`, `write_text` and `atomic` write to it afterwards.
 """
 
+from hepeff._atomic import atomic, write_text
 from hepeff.ntuple.chunk import Chunk
 from hepeff.ntuple.daughters import Daughters
 from hepeff.ntuple.objects import Objects
-from hepeff.ntuple.outputs import atomic, check_outputs, write_text
+from hepeff.ntuple.outputs import check_outputs
 from hepeff.ntuple.provenance import Provenance, read_provenance
 from hepeff.ntuple.root_writer import write_root
 from hepeff.ntuple.source import Source, Table

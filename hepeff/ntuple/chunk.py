@@ -6,6 +6,7 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from hepeff._arrays import Flags
 from hepeff.errors import InputError
 from hepeff.ntuple.chain import Chain
 from hepeff.ntuple.expressions import Value
@@ -36,7 +37,7 @@ class Chunk:
         """One number for each entry; NaN where there is no value."""
         return self._one_each(expression).filled(np.nan).astype(np.float64)
 
-    def passes(self, cut: str | None) -> NDArray[np.bool_]:
+    def passes(self, cut: str | None) -> Flags:
         """Whether each entry passes; all do if `cut` is None."""
         return self._one_each(cut).filled(0) != 0 if cut else np.ones(len(self), bool)
 

@@ -6,6 +6,11 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
+from hepeff.kinematics.records import (
+    momentum_layout,
+    with_vector_methods,
+)
+
 # The endings that each coordinate has in some layout, in lower case and in order of preference.
 _ENDINGS = {
     "px": ("px", "mpx", "fp.fx", "fcoordinates.fx", "fx"),
@@ -72,16 +77,10 @@ def complete(found: Mapping[str, str], systems: Iterable[tuple[str, ...]]) -> di
     return {key: found[key] for key in system} if system else None
 
 
-def momenta(columns: Mapping[str, Any], to_gev: float) -> ak.Array:
-    """Flat columns as `vector` momenta in double precision, with any other fields kept."""
-    import vector.backends.awkward
-
+def momenta(columns: Mapping[str, Any], scale: float, counts: Any = None) -> ak.Array:
+    """Flat columns as `vector` momenta times `scale`, in double precision; other fields stay."""
     scaled = {
-        key: np.asarray(column, float) * to_gev if key in _ENERGIES else column
+        key: np.asarray(column, float) * scale if key in _ENERGIES else column
         for key, column in columns.items()
     }
-    name = "Momentum4D" if "eta" in columns or "pz" in columns else "Momentum2D"
-    # vector.zip would rename pt and mass to rho and tau.
-    contents = [ak.contents.NumpyArray(column) for column in scaled.values()]
-    records = ak.contents.RecordArray(contents, list(scaled), parameters={"__record__": name})
-    return ak.Array(records, behavior=vector.backends.awkward.behavior)
+    return with_vector_methods(momentum_layout(scaled, counts))

@@ -42,12 +42,11 @@ _INTEGERS = {"nParticle", "processId", "pdgId", "status", "mother1", "mother2"}
 
 @dataclass(frozen=True)
 class LheHeader:
-    """The file's <init> block. Cross sections are in pb, summed over its processes."""
+    """The file's <init> block. The cross section is in pb, summed over its processes."""
 
     beams: tuple[int, int]
     beam_energies: tuple[float, float]
     cross_section: float
-    cross_section_error: float
 
 
 class LheFile:
@@ -192,7 +191,6 @@ def _header(text: bytes) -> LheHeader:
         beams=(run.beamA, run.beamB),
         beam_energies=(run.energyA, run.energyB),
         cross_section=math.fsum(process.xSection for process in processes),
-        cross_section_error=math.hypot(*(process.error for process in processes)),
     )
 
 

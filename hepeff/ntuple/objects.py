@@ -7,6 +7,9 @@ import awkward as ak
 import numpy as np
 
 from hepeff.errors import InputError, suggest
+from hepeff.kinematics.records import (
+    LARGEST_MEDIAN_PT,
+)
 from hepeff.ntuple import coordinates
 from hepeff.ntuple.chunk import Chunk
 from hepeff.ntuple.expressions import Value
@@ -31,8 +34,8 @@ _KINDS = {
 _DEFAULT_TAGS = ("Jet_btag", "Jet.BTag")
 _SYNONYMS = {"e": "energy", "m": "mass"} | {key.lower(): key for key in coordinates.FIELDS}
 
-# No collider sample has its median object above 2 TeV, or below 2 MeV.
-_HIGHEST_MEDIAN_PT, _LOWEST_MEDIAN_PT = 2000.0, 0.2
+# No collider sample has its median object below this, in GeV.
+_LOWEST_MEDIAN_PT = 0.2
 _ENTRIES_FOR_UNITS = 200
 
 
@@ -132,7 +135,7 @@ class Objects:
             owner = np.repeat(np.arange(len(counts)), counts)
             counts = np.bincount(owner[kept], minlength=len(counts))
             columns = {key: column[kept] for key, column in columns.items()}
-        return _nested(coordinates.momenta(columns, self._to_gev), counts)
+        return coordinates.momenta(columns, self._to_gev, counts)
 
     def _check_units(self, source: Source) -> None:
         """Judged once, on the first entries, so that no single event decides."""
@@ -147,7 +150,7 @@ class Objects:
         pt = np.concatenate(pts) * self._to_gev
         pt = pt[pt > 0]
         median = float(np.median(pt)) if len(pt) else 1.0
-        if median > _HIGHEST_MEDIAN_PT and source.units is None:
+        if median > LARGEST_MEDIAN_PT and source.units is None:
             msg = f"{source} seems to be in MeV (median pT {median:,.0f}); declare --units MeV"
             raise InputError(msg)
         if median < _LOWEST_MEDIAN_PT and source.units == "MeV":
@@ -162,15 +165,10 @@ def _for_each_object(value: Value, counts: Any, filler: float) -> Any:
     return np.repeat(data, counts if data.ndim else counts.sum())
 
 
-def _nested(flat: ak.Array, counts: Any) -> ak.Array:
-    offsets = ak.index.Index64(np.concatenate([[0], np.cumsum(counts)]))
-    return ak.Array(ak.contents.ListOffsetArray(offsets, flat.layout), behavior=flat.behavior)
-
-
 def _none(name: str, entries: int) -> ak.Array:
     columns = dict.fromkeys(("pt", "eta", "phi", "mass"), np.zeros(0))
     columns |= dict.fromkeys(_KINDS[name].needs, np.zeros(0, np.int64))
-    return _nested(coordinates.momenta(columns, 1), np.zeros(entries, np.int64))
+    return coordinates.momenta(columns, 1, np.zeros(entries, np.int64))
 
 
 def _mapped(layout: Mapping[str, str]) -> dict[str, dict[str, str]]:

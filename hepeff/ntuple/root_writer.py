@@ -9,9 +9,9 @@ import awkward as ak
 import numpy as np
 import uproot
 
+from hepeff._atomic import atomic
 from hepeff.errors import InputError
 from hepeff.ntuple.blocks import concatenate
-from hepeff.ntuple.outputs import atomic
 from hepeff.ntuple.provenance import Provenance
 from hepeff.ntuple.root_file import PROVENANCE_KEY
 from hepeff.ntuple.specs import Spec

@@ -12,6 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepeff.errors import InputError
+from hepeff.kinematics.records import (
+    to_gev,
+)
 from hepeff.ntuple.blocks import concatenate
 from hepeff.ntuple.chain import Chain
 from hepeff.ntuple.chunk import Chunk
@@ -19,7 +22,6 @@ from hepeff.ntuple.lhe_file import LheFile, LheHeader
 from hepeff.ntuple.namespace import Namespace
 from hepeff.ntuple.specs import Spec, Specs
 
-_TO_GEV = {None: 1.0, "GeV": 1.0, "MeV": 1e-3}
 _CHUNK_SIZE = 100_000
 
 
@@ -62,10 +64,7 @@ class Source:
         units: str | None = None,
         layout: Mapping[str, Any] | None = None,
     ) -> None:
-        if units not in _TO_GEV:
-            msg = f"units must be 'GeV' or 'MeV', not {units!r}"
-            raise InputError(msg)
-        self.units, self.to_gev = units, _TO_GEV[units]
+        self.units, self.to_gev = units, to_gev(units)
         self.layout = _flattened(layout or {})
         self._chain = Chain(specs)
         befriended = [_friend(os.fspath(spec), self._chain) for spec in friends]

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.plot.labels import axis_label
 from hepeff.plot.style import axes_or_new, plain_text
 

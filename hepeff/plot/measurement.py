@@ -5,9 +5,9 @@ import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 
-from hepeff.mem.likelihood import Likelihood
-from hepeff.mem.transfer import Transfer
-from hepeff.mem.transfer_fit import MatchedJets
+from hepeff.mem.analysis.likelihood import Likelihood
+from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.fit import MatchedJets
 from hepeff.plot.style import axes_or_new, plain_text
 
 _MAX_JETS = 3000

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from hepeff._jit import Floats
-from hepeff.mem.boosting import MIN_EVENTS
-from hepeff.mem.discriminants import MIN_BACKGROUND_EVENTS, Yields
-from hepeff.mem.likelihood import Likelihood
-from hepeff.mem.scan import ScanRow
-from hepeff.mem.separation import Branches, Discriminant, has_weight
+from hepeff._arrays import Floats
+from hepeff.mem.analysis.boosting import MIN_EVENTS
+from hepeff.mem.analysis.discriminants import MIN_BACKGROUND_EVENTS, Yields
+from hepeff.mem.analysis.likelihood import Likelihood
+from hepeff.mem.analysis.scan import ScanRow
+from hepeff.mem.analysis.separation import Branches, Discriminant, has_weight
 from hepeff.mem.status import Status
 from hepeff.plot.measurement import plot_likelihood
 from hepeff.plot.report import Plot, Section, Table, Verdict

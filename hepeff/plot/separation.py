@@ -10,9 +10,9 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
-from hepeff.mem.discriminants import Roc
-from hepeff.mem.scan import ScanRow
-from hepeff.mem.separation import Discriminant, bulk
+from hepeff.mem.analysis.discriminants import Roc
+from hepeff.mem.analysis.scan import ScanRow
+from hepeff.mem.analysis.separation import Discriminant, bulk
 from hepeff.plot.style import axes_or_new, plain_text
 
 SAMPLE_COLOURS = {"Signal": "#1d5fc2", "Background": "#d1342f"}

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from hepeff import kinematics
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.kinematics import breakup_momentum
 
 KAON, PION, MUON = 0.493677, 0.139570, 0.105658

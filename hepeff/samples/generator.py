@@ -8,7 +8,7 @@ import awkward as ak
 import numpy as np
 
 from hepeff import kinematics
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError, suggest
 from hepeff.samples import selection
 from hepeff.samples.decays import B0ToKstarMuMu, D0ToK3Pi, Decay

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hepeff import kinematics
-from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
 
 ACCEPTANCE = (math.tan(0.01), math.tan(0.4))  # of pT / pz, for every track
 HADRON_TRIGGER_PT = 3.7

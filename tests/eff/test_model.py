@@ -64,8 +64,9 @@ def test_names_stay_text_in_a_notebook():
 
 
 def test_a_failed_save_says_why(toy, tmp_path):
-    with pytest.raises(OutputError, match="missing"):
-        toy.model().save(tmp_path / "missing" / "model.json")
+    (tmp_path / "a_file").touch()
+    with pytest.raises(OutputError, match="a_file"):
+        toy.model().save(tmp_path / "a_file" / "model.json")
 
 
 @pytest.mark.parametrize(

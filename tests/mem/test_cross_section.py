@@ -10,7 +10,7 @@ from hepeff.mem.cross_section import Cuts, cross_section_scan, visible_cross_sec
 from hepeff.mem.cross_section.generator import Node, dimensions, generate, nest
 from hepeff.mem.pdf import PDF
 from hepeff.mem.process import Process
-from hepeff.mem.transfer import NormalisedGaussian
+from hepeff.mem.transfer.gaussians import NormalisedGaussian
 
 MADEVENT = json.loads(
     (Path(__file__).parents[2] / "data/amplitudes/cross_sections.json").read_text()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.checks.correction import Correction, correct
 from hepeff.eff.checks.residuals import Residuals, bin_edges, combined, compare, largest_of_many
 from hepeff.eff.checks.results import Closure, Comparison, Discrepancy

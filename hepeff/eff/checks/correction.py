@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammainc, ndtri
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats, Singles
 from hepeff.eff.checks.residuals import Residuals, bin_edges, bin_index, filled, histogram
 from hepeff.eff.checks.results import Discrepancy, ScoreCurve
 from hepeff.eff.folds import assign_folds
@@ -13,7 +13,6 @@ from hepeff.eff.model import Model
 from hepeff.eff.prediction import Prediction, Status
 from hepeff.eff.recipe import run
 from hepeff.eff.statistics import bin_sums
-from hepeff.eff.stored import Flags, Singles
 from hepeff.eff.table import FEWEST_EVENTS, Table, effective_count
 from hepeff.errors import InputError
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import chdtrc, ndtr
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.checks.results import Comparison, Discrepancy
+from hepeff.eff.histograms import weighted_histogram
 from hepeff.eff.statistics import bin_sums, simes
-from hepeff.eff.stored import Singles
 
 # A bin is tested only if this many effective events make its sum roughly Gaussian.
 FEWEST_IN_BIN = 15.0
@@ -86,11 +86,7 @@ def bin_index(values: Floats, edges: Floats) -> Ints:
 
 
 def histogram(name: str, edges: Floats, values: Floats, variances: Floats) -> hist.Hist[Any]:
-    result = hist.Hist(
-        hist.axis.Variable(edges, name="x", label=name), storage=hist.storage.Weight()
-    )
-    result[...] = np.stack([values, variances], axis=-1)
-    return result
+    return weighted_histogram([hist.axis.Variable(edges, name="x", label=name)], values, variances)
 
 
 def filled(name: str, edges: Floats, index: Ints, weights: Floats) -> hist.Hist[Any]:

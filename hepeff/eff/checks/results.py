@@ -5,7 +5,7 @@ from typing import Any
 
 from hist import Hist
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.notebook import html_table
 
 # A right model fails once in so many tries: about three standard deviations.

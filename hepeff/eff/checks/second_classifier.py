@@ -10,10 +10,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats, Singles
 from hepeff.eff.checks.residuals import Residuals, bin_index, compare, gaussian_pulls
 from hepeff.eff.checks.results import Comparison, Discrepancy
-from hepeff.eff.stored import Flags, Singles
 
 NAME = "second classifier"
 TREES = 30

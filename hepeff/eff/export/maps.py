@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.columns import check_values, input_rows, numbers
+from hepeff.eff.histograms import weighted_histogram
 from hepeff.eff.model import Model
 from hepeff.eff.prediction import Status
 from hepeff.errors import InputError
@@ -40,7 +41,9 @@ class EfficiencyMap:
         binomial = np.maximum(eff * (1 - eff), 1e-300)
         variance = np.where(binomial > 1e-12, self.eff.variances() * total**2 / binomial, 0)
         axes = self.eff.axes
-        return _filled(axes, eff * total, eff * variance), _filled(axes, total, variance)
+        return weighted_histogram(axes, eff * total, eff * variance), weighted_histogram(
+            axes, total, variance
+        )
 
 
 def efficiency_map(
@@ -90,7 +93,9 @@ def efficiency_map(
     eff = np.clip(means[:, 0], 0, 1 if model.absolute else np.inf)
     variance = np.sum(means[:, 1:] ** 2, axis=1)
     return EfficiencyMap(
-        _filled(axes, eff, variance), _filled(axes, total, squares), model.absolute
+        weighted_histogram(axes, eff, variance),
+        weighted_histogram(axes, total, squares),
+        model.absolute,
     )
 
 
@@ -112,9 +117,3 @@ def _centres(model: Model, axes: Sequence[Any]) -> dict[str, Floats]:
         raise InputError(msg)
     grid = np.meshgrid(*(axis.centers for axis in axes))
     return {name: values.ravel() for name, values in zip(names, grid, strict=True)}
-
-
-def _filled(axes: Sequence[Any], values: Floats, variances: Floats) -> hist.Hist[Any]:
-    result = hist.Hist(*axes, storage=hist.storage.Weight())
-    result[...] = np.stack([values, variances], axis=-1).reshape(*result.shape, 2)
-    return result

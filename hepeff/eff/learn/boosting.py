@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Trees
 

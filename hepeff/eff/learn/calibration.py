@@ -4,7 +4,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander
 from scipy.special import expit
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.recipe import Recipe
 from hepeff.eff.statistics import bin_sums

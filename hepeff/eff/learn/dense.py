@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import ssyrk
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints, Singles
+from hepeff._lanes.core import SINGLE_LANES
 from hepeff.eff.learn.dense_kernel import ACTIVATIONS, TILE, passes
-from hepeff.eff.learn.lanes import LANES
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Activation, Layer, Network
-from hepeff.eff.stored import Singles
 
 Layers = tuple[tuple[int, Activation], ...]
 
@@ -57,7 +56,7 @@ class Dense:
         self._maps, self.size = np.column_stack([maps, starts[:-1]]), int(starts[-1])
         self._work = _aligned_zeros(3, firsts[-1], TILE)
         self._work[0] = 1.0
-        self._sums = _aligned_zeros(self.size, LANES)
+        self._sums = _aligned_zeros(self.size, SINGLE_LANES)
 
     def split(self, vector: NDArray[Any]) -> list[NDArray[Any]]:
         """The matrices, as views of the vector."""

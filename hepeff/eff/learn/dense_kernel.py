@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from hepeff._jit import Ints, inlined, kernel
-from hepeff.eff.learn.lanes import LANES, larger, load, repeat, root, store
-from hepeff.eff.stored import Singles
+from hepeff._arrays import Ints, Singles
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.core import SINGLE_LANES as LANES
+from hepeff._lanes.primitives import Lanes, get, larger, put, singles, sqrt
 
 TILE = 4 * LANES
 ACTIVATIONS = ("tanh", "hyperbola", "square")
@@ -19,10 +20,20 @@ TANH, HYPERBOLA = 0, 1
 
 
 @inlined
-def _exp(x: Any) -> Any:
+def _load(array: Singles, at: int) -> Lanes:
+    return get(array, (at,))
+
+
+@inlined
+def _store(array: Singles, at: int, value: Lanes) -> None:
+    put(array, (at,), value)
+
+
+@inlined
+def _exp(x: Lanes) -> Lanes:
     """exp(x) for x up to 16, to a few parts in a million: a series for x / 32, squared 5 times."""
     y = larger(x, -16.0) * (1 / 32)
-    e = repeat(1.0)
+    e = singles(1.0)
     for order in range(7, 0, -1):
         e = 1.0 + e * y * (1 / order)
     for _ in range(5):
@@ -31,7 +42,7 @@ def _exp(x: Any) -> Any:
 
 
 @inlined
-def _loss(z: Any, successes: Any, trials: Any, signed: bool) -> Any:
+def _loss(z: Lanes, successes: Lanes, trials: Lanes, signed: bool) -> tuple[Lanes, Lanes, Lanes]:
     """The loss of a `Problem` at log-odds z, its slope, and its curvature for positive weights."""
     positive = larger(z, 0.0)
     odds = _exp(z - 2.0 * positive)
@@ -40,7 +51,7 @@ def _loss(z: Any, successes: Any, trials: Any, signed: bool) -> Any:
     if signed:
         return 2.0 * rate * (slope - successes), 4.0 * change * slope, 4.0 * change * curvature
     # log(1 + odds) = 2 atanh(s), with s below 1/3.
-    s, series = odds / (2.0 + odds), repeat(0.0)
+    s, series = odds / (2.0 + odds), singles(0.0)
     for order in range(11, 0, -2):
         series = series * s * s + 2 / order
     return trials * (positive + s * series) - successes * z, slope, curvature
@@ -57,17 +68,17 @@ def _product(
         j1, j2, j3 = min(j + 1, outputs - 1), min(j + 2, outputs - 1), min(j + 3, outputs - 1)
         for lane in range(0, TILE, LANES):
             out = target * TILE + lane
-            a = b = c = d = repeat(0.0)
+            a = b = c = d = singles(0.0)
             for i in range(count):
-                x, k = load(source, (first + i) * TILE + lane), start + i * steps[1]
+                x, k = _load(source, (first + i) * TILE + lane), start + i * steps[1]
                 a = a + x * w[np.uint64(k + j * steps[0])]
                 b = b + x * w[np.uint64(k + j1 * steps[0])]
                 c = c + x * w[np.uint64(k + j2 * steps[0])]
                 d = d + x * w[np.uint64(k + j3 * steps[0])]
-            store(into, out + j3 * TILE, d)
-            store(into, out + j2 * TILE, c)
-            store(into, out + j1 * TILE, b)
-            store(into, out + j * TILE, a)
+            _store(into, out + j3 * TILE, d)
+            _store(into, out + j2 * TILE, c)
+            _store(into, out + j1 * TILE, b)
+            _store(into, out + j * TILE, a)
 
 
 @inlined
@@ -76,13 +87,40 @@ def _accumulate(sums: Singles, start: int, values: Singles, back: Singles, units
     first, count, target, outputs = units
     for j in range(outputs):
         row = (target + j) * TILE
-        a, b = load(back, row), load(back, row + LANES)
-        c, d = load(back, row + 2 * LANES), load(back, row + 3 * LANES)
+        a, b = _load(back, row), _load(back, row + LANES)
+        c, d = _load(back, row + 2 * LANES), _load(back, row + 3 * LANES)
         for i in range(count):
             at, k = (first + i) * TILE, (start + j * count + i) * LANES
-            total = load(sums, k) + a * load(values, at) + b * load(values, at + LANES)
-            total = total + c * load(values, at + 2 * LANES) + d * load(values, at + 3 * LANES)
-            store(sums, k, total)
+            total = _load(sums, k) + a * _load(values, at) + b * _load(values, at + LANES)
+            total = total + c * _load(values, at + 2 * LANES) + d * _load(values, at + 3 * LANES)
+            _store(sums, k, total)
+
+
+@inlined
+def _row(maps: Ints, m: int) -> tuple[int, int, int, int, int]:
+    return maps[m, 0], maps[m, 1], maps[m, 2], maps[m, 3], maps[m, 4]
+
+
+@inlined
+def _forward(w: Singles, maps: Ints, activations: Ints, values: Singles, slopes: Singles) -> None:
+    """From the features to the score. The direct term is left in the unit after that."""
+    hidden = len(maps) - 2
+    for m in range(len(maps)):
+        first, count, target, outputs, start = _row(maps, m)
+        units = (first, count, target + (m > hidden), outputs)
+        _product(w, start, (count, 1), values, values, units)
+        for at in range(target * TILE, (target + outputs * (m < hidden)) * TILE, LANES):
+            z = _load(values, at)
+            if activations[m] == TANH:
+                h = 2.0 / (1.0 + _exp(0.0 - larger(2.0 * z, -16.0))) - 1.0
+                _store(slopes, at, 1.0 - h * h)
+            elif activations[m] == HYPERBOLA:
+                h = sqrt(1.0 + z * z)
+                _store(slopes, at, z / h)
+            else:
+                h = z * z
+                _store(slopes, at, z + z)
+            _store(values, at, h)
 
 
 @kernel
@@ -103,67 +141,41 @@ def passes(
     `jacobian`, shape (parameters, rows), has any columns, it is filled instead of `sums`: with the
     derivatives of the score, times the root of the loss's curvature.
     """
-    values, slopes, back = work[0], work[1], work[2]
-    features, hidden, score = tiles.shape[1] - 2, len(maps) - 2, maps[-1, 2] * TILE
+    values, slopes, back = work[0].reshape(-1), work[1].reshape(-1), work[2].reshape(-1)
+    flat_tiles, flat_sums, flat_jacobian = tiles.reshape(-1), sums.reshape(-1), jacobian.reshape(-1)
+    features, score = tiles.shape[1] - 2, maps[-1, 2] * TILE
     loss, lane_losses = 0.0, np.empty(LANES, np.float32)
     for tile in range(len(tiles)):
         data = tile * (features + 2) * TILE
         for at in range(0, features * TILE, LANES):
-            store(values, at, load(tiles, data + at))
-        for m in range(len(maps)):
-            first, count, target, outputs, start = (
-                maps[m, 0],
-                maps[m, 1],
-                maps[m, 2],
-                maps[m, 3],
-                maps[m, 4],
-            )
-            # The direct term is left in the unit after the score.
-            units = (first, count, target + (m > hidden), outputs)
-            _product(w, start, (count, 1), values, values, units)
-            for at in range(target * TILE, (target + outputs * (m < hidden)) * TILE, LANES):
-                z = load(values, at)
-                if activations[m] == TANH:
-                    h = 2.0 / (1.0 + _exp(0.0 - larger(2.0 * z, -16.0))) - 1.0
-                    store(slopes, at, 1.0 - h * h)
-                elif activations[m] == HYPERBOLA:
-                    h = root(1.0 + z * z)
-                    store(slopes, at, z / h)
-                else:
-                    h = z * z
-                    store(slopes, at, z + z)
-                store(values, at, h)
+            _store(values, at, _load(flat_tiles, data + at))
+        _forward(w, maps, activations, values, slopes)
 
-        tile_loss = repeat(0.0)
+        tile_loss = singles(0.0)
         for lane in range(0, TILE, LANES):
-            z = load(values, score + lane) + load(values, score + TILE + lane) + offset
-            successes = load(tiles, data + features * TILE + lane)
-            trials = load(tiles, data + (features + 1) * TILE + lane)
+            z = _load(values, score + lane) + _load(values, score + TILE + lane) + offset
+            successes = _load(flat_tiles, data + features * TILE + lane)
+            trials = _load(flat_tiles, data + (features + 1) * TILE + lane)
             lost, slope, curvature = _loss(z, successes, trials, signed)
             tile_loss = tile_loss + lost
-            store(back, score + lane, root(curvature) if jacobian.size else slope)
-        store(lane_losses, 0, tile_loss)
+            _store(back, score + lane, sqrt(curvature) if jacobian.size else slope)
+        _store(lane_losses, 0, tile_loss)
         for lane in range(LANES):
             loss += lane_losses[lane]
 
         for m in range(len(maps) - 1, -1, -1):
-            first, count, target, outputs, start = (
-                maps[m, 0],
-                maps[m, 1],
-                maps[m, 2],
-                maps[m, 3],
-                maps[m, 4],
-            )
+            first, count, target, outputs, start = _row(maps, m)
             if jacobian.size:
                 for k in range(outputs * count):
                     at = (start + k) * jacobian.shape[1] + tile * TILE
                     i, j = (first + k % count) * TILE, (target + k // count) * TILE
                     for lane in range(0, TILE, LANES):
-                        store(jacobian, at + lane, load(values, i + lane) * load(back, j + lane))
+                        term = _load(values, i + lane) * _load(back, j + lane)
+                        _store(flat_jacobian, at + lane, term)
             else:
-                _accumulate(sums, start, values, back, (first, count, target, outputs))
+                _accumulate(flat_sums, start, values, back, (first, count, target, outputs))
             if first:
                 _product(w, start, (1, count), back, back, (target, outputs, first, count - 1))
                 for at in range(first * TILE, (first + count - 1) * TILE, LANES):
-                    store(back, at, load(back, at) * load(slopes, at))
+                    _store(back, at, _load(back, at) * _load(slopes, at))
     return loss

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.learn.boosting import boost
 from hepeff.eff.learn.dense import Layers
 from hepeff.eff.learn.evidence import Architecture, Fit, train

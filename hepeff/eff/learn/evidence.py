@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.learn.dense import Dense, Layers, tiles_of
 from hepeff.eff.learn.dense_kernel import TILE
 from hepeff.eff.learn.prior import Prior
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Network
-from hepeff.eff.stored import Singles
 
 STEPS_PER_ROUND = 8
 ROWS_PER_WEIGHT = 5

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Flags, Floats, Ints, Singles
 from hepeff.eff.learn.decay_features import RestFrame, decay_families
 from hepeff.eff.learn.variable_features import (
     distinct_variables,
@@ -18,7 +18,6 @@ from hepeff.eff.learn.variable_features import (
 )
 from hepeff.eff.model import Interval
 from hepeff.eff.recipe import Recipe, Step, run
-from hepeff.eff.stored import Flags, Singles
 
 Style = Literal["rich", "plain", "gaussian"]
 EXAMPLES = 40_000

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.statistics import simes
 
 KEPT_ORDER, KEPT_PAIR_ORDER = 4, 2

@@ -10,9 +10,8 @@ from itertools import combinations
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats, Singles
 from hepeff.eff.statistics import bin_sums
-from hepeff.eff.stored import Flags, Singles
 
 MAX_BOXES = 12
 MAX_FAILURES = 3

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.learn.evidence import Architecture, train
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.statistics import bin_sums
-from hepeff.eff.stored import Singles
 
 # Millions of windows are tried, and the pilot's own misfit adds to their noise.
 SIGNIFICANCE = 6.5

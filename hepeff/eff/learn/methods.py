@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.folds import fingerprints, identifies_events
 from hepeff.eff.learn.calibration import direct_rate, fitted_ratio
 from hepeff.eff.learn.ensemble import FOLDS, fit_members, plan_for

@@ -11,11 +11,11 @@ from math import prod
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.learn.problem import evaluate
 from hepeff.eff.parts import Legendre, legendre_halves
 from hepeff.eff.statistics import bin_sums
-from hepeff.eff.stored import MAX_WIDTH, Singles
+from hepeff.eff.stored import MAX_WIDTH
 from hepeff.eff.table import Table, effective_count
 from hepeff.errors import InputError
 

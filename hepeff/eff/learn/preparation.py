@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats, Singles
 from hepeff.eff.folds import assign_folds
 from hepeff.eff.learn.features import Features, Style, design_features
 from hepeff.eff.learn.flat_density import is_flat, quasi_random_twin
@@ -15,7 +15,6 @@ from hepeff.eff.learn.problem import Problem, as_counts, trial_counts
 from hepeff.eff.learn.signs import with_signed_weights
 from hepeff.eff.model import Hole, Interval
 from hepeff.eff.prediction import Status
-from hepeff.eff.stored import Flags, Singles
 from hepeff.eff.table import FEWEST_EVENTS, Table, effective_count
 from hepeff.errors import InputError
 

@@ -7,7 +7,7 @@ features, as a Student-t prior would.
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.eff.learn.dense import Dense
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.statistics import bin_sums

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.parts import Part
-from hepeff.eff.stored import Singles
 from hepeff.eff.table import Table
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.learn.evidence import Architecture, train
 from hepeff.eff.learn.problem import Problem, as_counts
 

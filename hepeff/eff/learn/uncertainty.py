@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Layer, Network, Part
 

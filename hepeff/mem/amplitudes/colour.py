@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.mem.amplitudes.model import GLUON, is_quark
 
 _N = 3

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.mem.amplitudes import colour, machine
 from hepeff.mem.amplitudes.colour import Tensor
 from hepeff.mem.amplitudes.diagrams import Source

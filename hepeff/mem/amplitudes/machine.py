@@ -7,19 +7,11 @@ scalar, Weyl spinor or vector in a workspace. A vector V is the 2×2 matrix V⁰
 import numpy as np
 from numpy.typing import NDArray
 
-from hepeff._jit import Floats, Ints, inlined, kernel
-from hepeff.mem.lanes.core import (
-    LANES,
-    abs2,
-    conjugate,
-    from_parts,
-    if_positive,
-    load,
-    load_real,
-    real,
-    sqrt,
-    store,
-)
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.complex_numbers import abs2, conjugate, from_parts, load, load_real, real, store
+from hepeff._lanes.core import LANES
+from hepeff._lanes.primitives import if_positive, sqrt
 
 # A program is a list of rows: for each node a heading, then its terms. A heading holds the node's
 # kind and, in `a`, where it stores; a term holds its product and where its operands are.

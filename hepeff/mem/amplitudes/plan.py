@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.mem.amplitudes import machine
 from hepeff.mem.amplitudes.currents import Amplitude
 from hepeff.mem.amplitudes.waves import Wave

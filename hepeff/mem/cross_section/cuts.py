@@ -5,14 +5,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hepeff._jit import Floats
-from hepeff.mem.objects import Selection
+from hepeff._arrays import Flags, Floats
+from hepeff.mem.events.objects import Selection
+from hepeff.mem.particles import B_QUARK, JETS, LEPTONS, PHOTON
 from hepeff.mem.process import Leg
-from hepeff.mem.transfer import Transfer
+from hepeff.mem.transfer.base import Transfer
 
-_KINDS = {**dict.fromkeys((1, 2, 3, 4, 5, 21), "jet"), 11: "lepton", 13: "lepton", 22: "photon"}
+_KINDS = {**dict.fromkeys(JETS, "jet"), **dict.fromkeys(LEPTONS, "lepton"), PHOTON: "photon"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def passes(
     final: Floats,
     transfer: Transfer | None,
     rng: np.random.Generator,
-) -> NDArray[np.bool_]:
+) -> Flags:
     """Which points pass; `final` is (legs, 4, n). Jets are smeared at fixed mass and direction."""
     passed = np.ones(final.shape[2], bool)
     seen = []
@@ -73,7 +73,7 @@ def passes(
         pt = np.sqrt(x * x + y * y)
         eta, direction = np.arcsinh(z / pt), np.array([x, y]) / pt
         if transfer is not None and kind_of(leg) == "jet":
-            e = np.maximum(transfer.rvs(e, eta, abs(leg.pdgs[0]) == 5, rng), leg.mass)
+            e = np.maximum(transfer.rvs(e, eta, abs(leg.pdgs[0]) == B_QUARK, rng), leg.mass)
             stretch = np.sqrt((e * e - leg.mass**2) / (pt * pt + z * z))
             pt, z = stretch * pt, stretch * z
         if cuts.rapidity:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.kinematics import breakup_momentum, from_rest_frame
 
 _SOFT_SCALE = 30.0  # GeV; only where the adaptation starts

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.cross_section.cuts import Cuts
 from hepeff.mem.cross_section.integrand import Integrand, reachable_peaks
 from hepeff.mem.cross_section.vegas import Grid
-from hepeff.mem.pdf import DEFAULT_PDF, PDF
+from hepeff.mem.pdf import PDF
 from hepeff.mem.process import Process
 from hepeff.mem.scales import PartonicDensity
-from hepeff.mem.transfer import Transfer
+from hepeff.mem.settings import Settings
+from hepeff.mem.transfer.base import Transfer
 
 _BATCH = 8192
 _WARM_UP = (1, 1, 1, 1, 2, 2, 4)  # batches in each round of adaptation before the estimate starts
@@ -97,9 +98,9 @@ def _integrate(
     cuts: Cuts,
     *,
     transfer: Transfer | None = None,
-    scale: float | str = 91.188,
-    pdf: str = DEFAULT_PDF,
-    sqrt_s: float = 13000.0,
+    scale: float | str = Settings.scale,
+    pdf: str = Settings.pdf,
+    sqrt_s: float = Settings.sqrt_s,
     flavour_filter: Callable[[tuple[int, ...]], bool] | None = None,
     precision: float = 0.003,
     max_points: float = 3e7,

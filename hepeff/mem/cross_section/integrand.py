@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.cross_section.cuts import Cuts, kind_of, passes
 from hepeff.mem.cross_section.generator import Node, dimensions, generate, nest
 from hepeff.mem.process import Process
 from hepeff.mem.scales import PartonicDensity
-from hepeff.mem.transfer import Transfer
+from hepeff.mem.transfer.base import Transfer
 
 _PICOBARN = 0.3893793721e9  # in 1 / GeV²
 # A parton below this fraction of the pT cut is taken never to be measured above it.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 
 _BINS = 32
 _DAMPING = 0.6

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.mem.engine.observation import Observation
-from hepeff.mem.phasespace.topology import Role, Topology
+from hepeff.mem.particles import Role
+from hepeff.mem.phasespace.topology import Topology
 
 # A medium working point of the LHC's b taggers.
 TAG_EFFICIENCY, MISTAG_RATE = 0.7, 0.03

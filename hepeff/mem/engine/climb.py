@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, kernel
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import kernel
+from hepeff._lanes.core import LANES
+from hepeff._lanes.primitives import get, put
 from hepeff.mem.engine.integrand import Points, Term
 from hepeff.mem.engine.proposal import cholesky
 from hepeff.mem.engine.response import Detector
 from hepeff.mem.engine.standin import StandIn, offshellness
-from hepeff.mem.lanes.core import LANES
-from hepeff.mem.lanes.primitives import get, put
 from hepeff.mem.phasespace.variables import Shape
 from hepeff.mem.phasespace.vectors import total
 

@@ -18,7 +18,13 @@ _SETTLED = 0.3
 # The rounds of a second search: their size in units of ROUND, and their focus.
 _THOROUGH = (4, 0.2), (2, 0.25), (2, 0.4)
 _HARD = (8, 0.1), (5, 0.15), (3, 0.25), (2, 0.4)
-_SCOUTS = 192
+# The exact points of a round, in the first and in the second search; and the first one's focus.
+_EXACT, _EXACT_AGAIN, _FOCUS = 64, 128, 0.4
+# How much wider than the resolutions sampling starts: at first, again, and for a hard event.
+_SPREAD, _SPREAD_AGAIN, _SPREAD_IF_HARD = 1.15, 1.2, 1.6
+# The climbs of one term: how many in all, of how many steps, and how far below the best, in ln w,
+# one is given up, and a summit still gets a proposal.
+_SCOUTS, _SCOUT_STEPS, _SCOUT_REACH, _SUMMIT_WINDOW = 192, 14, 400.0, 12.0
 
 
 def explore(
@@ -29,15 +35,20 @@ def explore(
     A second search looks at each resonance's tails on their own. It is made if `thorough`, or if
     the event is hard: it fits so badly that its best peak may be any assignment's, anywhere.
     """
-    survey = Survey(terms, [Proposal(len(t), t.mapping.dimensions, 1.15) for t in terms], rng)
+    survey = Survey(terms, [Proposal(len(t), t.mapping.dimensions, _SPREAD) for t in terms], rng)
     points = max(ROUND, _LEAST_POINTS_PER_CELL * survey.cells)
-    rounds = [survey.run(points, 64, 0.4), survey.run(max(ROUND, points // 2), 64, 0.4)]
+    rounds = [
+        survey.run(points, _EXACT, _FOCUS),
+        survey.run(max(ROUND, points // 2), _EXACT, _FOCUS),
+    ]
     if rounds[-1].error > _SETTLED:
-        rounds.append(survey.run(points, 64, 0.4))
+        rounds.append(survey.run(points, _EXACT, _FOCUS))
     is_hard = rounds[-1].error > _SETTLED or survey.is_strained
     if is_hard or thorough:
         terms = terms + [far for term in terms if is_hard for far in term.continuum()]
-        proposals = [_stratified(term, 1.6 if is_hard else 1.2) for term in terms]
+        proposals = [
+            _stratified(term, _SPREAD_IF_HARD if is_hard else _SPREAD_AGAIN) for term in terms
+        ]
         for term, proposal in zip(terms, proposals, strict=True):
             if _is_main(term):
                 _scout(term, proposal, 16 if is_hard else 8, rng)
@@ -46,7 +57,7 @@ def explore(
         enough = min(ROUND, _LEAST_POINTS_PER_CELL * (8 + survey.cells))
         unit = max(ROUND if is_hard else enough, _LEAST_POINTS_PER_CELL * survey.cells // 6)
         schedule = _HARD if is_hard else _THOROUGH
-        rounds += [survey.run(size * unit, 128, focus) for size, focus in schedule]
+        rounds += [survey.run(size * unit, _EXACT_AGAIN, focus) for size, focus in schedule]
     return survey, [each for each in rounds if each.value > 0]
 
 
@@ -64,9 +75,11 @@ def _scout(term: Term, proposal: Proposal, starts: int, rng: np.random.Generator
     """Climb to peaks that are too small for sampling to hit, and start the proposal on them."""
     slope = Slope(term)
     assignment = np.arange(len(term)).repeat(min(math.ceil(_SCOUTS / len(term)), starts))
-    summits = slope.climb(slope.scattered(assignment, rng), assignment, None, 14, 400.0)
+    summits = slope.climb(
+        slope.scattered(assignment, rng), assignment, None, _SCOUT_STEPS, _SCOUT_REACH
+    )
     rising = np.argsort(summits.value, kind="stable")
-    rising = rising[summits.value[rising] > summits.value.max() - 12]
+    rising = rising[summits.value[rising] > summits.value.max() - _SUMMIT_WINDOW]
     if len(rising):
         p = slope.points(summits.y[rising], assignment[rising]).p[..., 0]
         proposal.start_at(term.coordinates(p, assignment[rising]), assignment[rising])

@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, kernel
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import kernel
+from hepeff._lanes.core import LANES
+from hepeff._lanes.primitives import put
 from hepeff.mem.engine.assignments import JetAssignments, jet_assignments, lepton_assignments
 from hepeff.mem.engine.observation import Observation
 from hepeff.mem.engine.response import Detector, log_response
 from hepeff.mem.engine.standin import collision, log_cheap_integrand, stand_in
-from hepeff.mem.lanes.core import LANES
-from hepeff.mem.lanes.primitives import put
+from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF
 from hepeff.mem.phasespace.blocks import ResonanceChain
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.steps import indices
-from hepeff.mem.phasespace.topology import Role, Topology
+from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.phasespace.variables import coordinates_of, values_at
 from hepeff.mem.phasespace.vectors import boosted, load, vector
 from hepeff.mem.process import Process

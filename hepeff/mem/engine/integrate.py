@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.mem.engine.survey import ROUND, Round, Survey
 from hepeff.mem.phasespace.topology import MAX_INVISIBLE
 
 # The cost of a cheap point over an exact one. It is fixed, so that no result depends on a clock.
 _COST_RATIO = 0.15
+# A little below 1, which would never look again at a cell that seemed empty.
+_FOCUS = 0.85
+# Points times precision², at which an event stops: about seven times what a typical one needs.
+_BUDGET = 100
 
 
 class Integral(NamedTuple):
@@ -32,10 +36,9 @@ def integrate(survey: Survey, precision: float) -> Integral | None:
     moments, log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
     is_quick = precision > (0.02 if survey.cells < 50 else 0.05)
     points, exact, rounds = ROUND if is_quick else 2 * ROUND, 64, 0
-    # About seven times what a typical event needs.
-    budget = 100 / precision**2 + 10 * points
+    budget = _BUDGET / precision**2 + 10 * points
     while rounds * points < budget and not variance < (precision * total) ** 2:
-        latest, rounds = survey.run(points, exact, focus=0.85), rounds + 1
+        latest, rounds = survey.run(points, exact, _FOCUS), rounds + 1
         if not latest.value > 0:
             continue
         rescale, log_unit = math.exp(log_unit - latest.log_unit), latest.log_unit

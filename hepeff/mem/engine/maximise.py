@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, kernel
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import kernel
+from hepeff._lanes.core import LANES
 from hepeff.mem.engine.climb import Slope
 from hepeff.mem.engine.integrand import Points, Term
 from hepeff.mem.engine.optimizers import optimise
 from hepeff.mem.engine.survey import Round, Survey
-from hepeff.mem.lanes.core import LANES
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.variables import from_unit_cube, plain_shapes
 from hepeff.mem.settings import Settings

@@ -10,15 +10,15 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.errors import InputError
-from hepeff.mem.momenta import Collection, read_transverse
-from hepeff.mem.seeding import event_seed
-from hepeff.mem.transfer import Transfer
+from hepeff.mem.events.momenta import Collection, read_transverse
+from hepeff.mem.events.seeding import event_seed
+from hepeff.mem.particles import PHOTON
+from hepeff.mem.transfer.base import Transfer
 
 # Parton energy over measured energy. Cubic interpolation on it is exact for the paper's Gaussian.
 RATIO_GRID = np.linspace(0.03, 6.0, 256)
-_PHOTON = 22
 
 
 class Response(NamedTuple):
@@ -71,7 +71,7 @@ class Observation:
 
 
 def observations(events: ak.Array, transfer: Transfer) -> Iterator[Observation]:
-    """Split events, laid out as in `hepeff.mem.objects`, into single ones."""
+    """Split events, laid out as in `hepeff.mem.events.objects`, into single ones."""
     if missing := {"leptons", "jets", "met"} - set(events.fields):
         msg = (
             f"the events lack {', '.join(sorted(missing))}: build them with generator_events or "
@@ -85,7 +85,7 @@ def observations(events: ak.Array, transfer: Transfer) -> Iterator[Observation]:
     if "photons" in events.fields:
         photons = _momenta(Collection.read(events["photons"], "photons", "GeV"))
         exact = list(map(np.concatenate, zip(exact, photons, strict=True)))
-        pdg = [np.append(a, np.full(len(b), _PHOTON)) for a, b in zip(pdg, photons, strict=True)]
+        pdg = [np.append(a, np.full(len(b), PHOTON)) for a, b in zip(pdg, photons, strict=True)]
     tags = _split(jets, (jets["btag"] != 0).astype(np.int64)) if is_tagged else repeat(None)
     met = read_transverse(events["met"], "met", "GeV").T
     return map(Observation, exact, pdg, _momenta(jets), tags, met, repeat(transfer))

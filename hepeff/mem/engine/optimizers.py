@@ -8,7 +8,7 @@ from collections.abc import Callable
 import nlopt
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 
 # What an algorithm sees where the objective has no value; a slope leads back to the start.
 _FLOOR = -1000.0

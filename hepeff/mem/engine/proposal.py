@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, inlined, kernel
-from hepeff.mem.lanes.core import LANES, if_positive
-from hepeff.mem.lanes.functions import clip, log
-from hepeff.mem.lanes.primitives import fabs, floor, get, lane_sum, lanes, put
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.core import LANES
+from hepeff._lanes.functions import clip, log
+from hepeff._lanes.primitives import fabs, floor, get, if_positive, lane_sum, lanes, put
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.variables import LOGISTIC_SLOPE
 

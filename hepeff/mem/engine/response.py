@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, inlined, kernel
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.core import LANES
+from hepeff._lanes.functions import clip, exp, log
+from hepeff._lanes.primitives import Lanes, fabs, floor, gather, get, if_positive, lanes, put, sqrt
 from hepeff.mem.engine.observation import RATIO_GRID
-from hepeff.mem.lanes.core import LANES, if_positive, sqrt
-from hepeff.mem.lanes.functions import clip, exp, log
-from hepeff.mem.lanes.primitives import Lanes, fabs, floor, gather, get, lanes, put
 from hepeff.mem.phasespace.vectors import Vector, dot3, load, total, transverse
 
 # The share of partons within the acceptance that merge into another jet or a lepton's cone.

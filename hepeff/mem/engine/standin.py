@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, inlined, kernel
-from hepeff.mem.lanes.core import LANES, if_positive, sqrt
-from hepeff.mem.lanes.functions import both, clip, log
-from hepeff.mem.lanes.primitives import Lanes, fabs, floor, gather, get, lanes, put
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.core import LANES
+from hepeff._lanes.functions import both, clip, log
+from hepeff._lanes.primitives import Lanes, fabs, floor, gather, get, if_positive, lanes, put, sqrt
+from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF, PartonLuminosity
 from hepeff.mem.phasespace.steps import indices
-from hepeff.mem.phasespace.topology import Role, Topology
+from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.phasespace.vectors import Vector, add, dot, load, vector
 from hepeff.mem.process import Process
 

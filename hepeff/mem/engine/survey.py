@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, kernel
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import kernel
+from hepeff._lanes.core import LANES
+from hepeff._lanes.functions import exp
+from hepeff._lanes.primitives import get, lane_sum, lanes, put
 from hepeff.mem.engine.integrand import Points, Term
 from hepeff.mem.engine.proposal import Proposal
-from hepeff.mem.lanes.core import LANES
-from hepeff.mem.lanes.functions import exp
-from hepeff.mem.lanes.primitives import get, lane_sum, lanes, put
 
 # The cheap points of an ordinary round; many more would leave the processor's cache.
 ROUND = 2048

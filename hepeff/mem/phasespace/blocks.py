@@ -10,10 +10,11 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, inlined, kernel
-from hepeff.mem.lanes.core import LANES, if_positive, sqrt
-from hepeff.mem.lanes.functions import both, cos_and_sin, exp
-from hepeff.mem.lanes.primitives import Lanes, any_positive, fabs, get, lanes, put
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.core import LANES
+from hepeff._lanes.functions import both, cos_and_sin, exp
+from hepeff._lanes.primitives import Lanes, any_positive, fabs, get, if_positive, lanes, put, sqrt
 from hepeff.mem.phasespace.conics import crossing, intersect, light_cone, quadratic_roots
 from hepeff.mem.phasespace.steps import multiply, place_jet
 from hepeff.mem.phasespace.vectors import (

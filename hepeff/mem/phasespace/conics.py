@@ -6,9 +6,8 @@ is complex comes out as NaN.
 """
 
 from hepeff._jit import inlined
-from hepeff.mem.lanes.core import if_positive, sqrt
-from hepeff.mem.lanes.functions import exp, log
-from hepeff.mem.lanes.primitives import Lanes, fabs, lanes
+from hepeff._lanes.functions import exp, log
+from hepeff._lanes.primitives import Lanes, fabs, if_positive, lanes, sqrt
 from hepeff.mem.phasespace.vectors import Vector, dot
 
 Conic = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.errors import InputError
 from hepeff.mem.phasespace import blocks, steps
 from hepeff.mem.phasespace.blocks import Solutions

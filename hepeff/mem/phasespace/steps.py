@@ -10,10 +10,10 @@ from typing import Protocol
 
 import numpy as np
 
-from hepeff._jit import Floats, Ints, inlined, kernel
-from hepeff.mem.lanes.core import if_positive, sqrt
-from hepeff.mem.lanes.functions import both, cos_and_sin, exp
-from hepeff.mem.lanes.primitives import Lanes, fabs, get, lanes, put
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.functions import both, cos_and_sin, exp
+from hepeff._lanes.primitives import Lanes, fabs, get, if_positive, lanes, put, sqrt
 from hepeff.mem.phasespace.vectors import (
     Vector,
     dot,

@@ -4,35 +4,15 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable
-from enum import Enum
 
 import numpy as np
 
-from hepeff._jit import Ints
+from hepeff._arrays import Ints
 from hepeff.errors import InputError
+from hepeff.mem.particles import ROLES, Role
 from hepeff.mem.process import Leg, Process
 
 MAX_INVISIBLE = 2
-NEUTRINOS = (12, 14, 16)
-
-
-class Role(Enum):
-    """How a leg is measured. The value is its prefix in branch names."""
-
-    LEPTON = "l"
-    PHOTON = "a"
-    B_JET = "b"
-    LIGHT_JET = "j"
-    INVISIBLE = "nu"
-
-
-_ROLE_OF_PDG = {
-    **dict.fromkeys((11, 13), Role.LEPTON),
-    **dict.fromkeys(NEUTRINOS, Role.INVISIBLE),
-    **dict.fromkeys((1, 2, 3, 4, 21), Role.LIGHT_JET),
-    5: Role.B_JET,
-    22: Role.PHOTON,
-}
 
 
 class Topology:
@@ -88,7 +68,7 @@ class Topology:
 
 
 def _role(leg: Leg, string: str) -> Role:
-    roles = {_ROLE_OF_PDG.get(abs(pdg)) for pdg in leg.pdgs}
+    roles = {ROLES.get(abs(pdg)) for pdg in leg.pdgs}
     role = roles.pop()
     if roles or role is None:
         msg = (

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from hepeff._jit import Floats, Ints, inlined, kernel
-from hepeff.mem.lanes.core import LANES
-from hepeff.mem.lanes.functions import clip, exp
-from hepeff.mem.lanes.primitives import Lanes, get, lanes, put
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.core import LANES
+from hepeff._lanes.functions import clip, exp
+from hepeff._lanes.primitives import Lanes, get, lanes, put
 
 
 class Shape(IntEnum):

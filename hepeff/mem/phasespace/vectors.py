@@ -1,8 +1,8 @@
 """Four-vectors as tuples (E, px, py, pz) of lanes, which stay in registers inside a kernel."""
 
-from hepeff._jit import Floats, Ints, inlined
-from hepeff.mem.lanes.core import sqrt
-from hepeff.mem.lanes.primitives import Lanes, get, lanes, put
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined
+from hepeff._lanes.primitives import Lanes, get, lanes, put, sqrt
 
 Vector = tuple[Lanes, Lanes, Lanes, Lanes]
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.subprocesses import Allowed, conserving_flavours, list_subprocesses
@@ -70,6 +70,11 @@ class FunctionProcess(Plugin):
         self._function = function
         self._particles: Sequence[NewParticle] = getattr(function, "particles", ())
         super().__init__(string, **parameters)
+
+    @property
+    def files(self) -> list[Path]:
+        place = self._source.rpartition(":")[0] if isinstance(self._source, str) else ""
+        return [Path(place)] if place.endswith(".py") else []
 
     def _constructor(self) -> Callable[..., Self]:
         return functools.partial(type(self), self._source, self.string)

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.syntax import Step, parse
@@ -40,6 +40,10 @@ class StandaloneProcess(Plugin):
     def __init__(self, folder: str | Path, string: str | None = None, **parameters: float) -> None:
         self._folder = read_folder(Path(folder).expanduser().resolve())
         super().__init__(string or self._folder.string, **parameters)
+
+    @property
+    def files(self) -> list[Path]:
+        return [self._folder.path]
 
     def _constructor(self) -> Callable[..., Self]:
         return functools.partial(type(self), self._folder.path, self.string)

@@ -56,7 +56,7 @@ def apply_to_files(
     if not job.quiet:
         sys.stderr.writelines(f"{note}\n" for note in reader.notes())
     config = {
-        "normalisation": model.summary()["normalisation"],
+        "normalisation": model.normalisation,
         "variations": variations,
         "decay": list(reader.daughters.values()),
         "inherited": reader.aliases,

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hepeff import kinematics
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff.columns import LARGEST
 from hepeff.errors import InputError, suggest
 from hepeff.ntuple import Chunk, Daughters, Source

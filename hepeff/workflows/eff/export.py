@@ -9,7 +9,7 @@ import numpy as np
 from uproot.writing import to_TEfficiency
 
 from hepeff import eff
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.eff import export
 from hepeff.eff.export.maps import MOST_BINS
 from hepeff.errors import InputError
@@ -41,7 +41,7 @@ def export_to_file(
     TEfficiency `efficiency`."""
     model, original = eff.load(model_path), request.original
     config = {"bins": request.bins, "cut": original.cut, "weight": original.weight}
-    config["normalisation"] = model.summary()["normalisation"]
+    config["normalisation"] = model.normalisation
     provenance = Provenance("eff export", config, {"original": original.source}, [model_path])
     check_outputs(output, provenance, force=force)
     is_map = bool(request.bins or original.source)

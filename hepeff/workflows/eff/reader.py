@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.ntuple import Chunk, Source
 from hepeff.ntuple.expressions import Expression, Value, parse

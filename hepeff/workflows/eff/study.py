@@ -53,7 +53,7 @@ class Study:
 
     def conclusions(self) -> list[str]:
         """What a user must know, a line each."""
-        kind = self.model.summary()["normalisation"]
+        kind = self.model.normalisation
         mean = f"{self.model.mean:.4g}" if self.model.absolute else "1"
         lines = [f"The efficiency is {kind}, with mean {mean}.", self.closure.verdict]
         return lines + [f"{name}: {text}" for name, text in self._cross_check_facts()]
@@ -96,7 +96,7 @@ class Study:
             write_text(run.output / model_file(), self.model.to_json())
             for method, (model, _) in self.cross_checks.items():
                 write_text(run.output / model_file(method), model.to_json())
-        record = self.provenance.record() | {"normalisation": self.model.summary()["normalisation"]}
+        record = self.provenance.record() | {"normalisation": self.model.normalisation}
         write_root(run.output / _HISTOGRAMS, record, objects=self._histograms())
         write_text(run.output / _SUMMARY, json.dumps(self.summary(), indent=1) + "\n")
 

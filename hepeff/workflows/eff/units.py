@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import PositiveFloat
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.ntuple import Source
 from hepeff.workflows.eff.decay_columns import PARENT_MASS

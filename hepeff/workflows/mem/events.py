@@ -9,9 +9,16 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from hepeff._arrays import Flags
 from hepeff.errors import InputError
+from hepeff.mem.events.objects import (
+    Selection,
+    generator_events,
+    reconstructed_events,
+    select_objects,
+)
 from hepeff.mem.hypothesis import Hypothesis
-from hepeff.mem.objects import Selection, generator_events, reconstructed_events, select_objects
+from hepeff.mem.particles import JETS, LEPTONS, PHOTON
 from hepeff.ntuple import Chunk, Objects, Source
 
 # NanoAOD also stores fakes and leptons inside jets. Taken as leptons they would remove those jets.
@@ -98,8 +105,10 @@ class EventReader:
             raise InputError(msg)
         legs = [leg for each in hypotheses for process in each.processes for leg in process.legs]
         kinds = {abs(pdg) for leg in legs for pdg in leg.pdgs}
-        needed = {"jets": bool(kinds & {1, 2, 3, 4, 5, 21}), "met": needs_met}
-        needed |= {"electrons": False, "muons": False} | ({"photons": True} if 22 in kinds else {})
+        needed = {"jets": bool(kinds & {*JETS}), "met": needs_met}
+        needed |= {"electrons": False, "muons": False} | (
+            {"photons": True} if PHOTON in kinds else {}
+        )
         for name in needed.keys() & _NANOAOD_IDS.keys():
             usual = _NANOAOD_IDS[name]
             is_usual = usual.split()[0] in source and not (name in source.layout or source.is_blank)
@@ -118,7 +127,9 @@ class EventReader:
             btag=self._options.btag,
             extra=extra,
         )
-        if kinds & {11, 13} and not (source.is_blank or {"electrons", "muons"} & {*objects.found}):
+        if kinds & {*LEPTONS} and not (
+            source.is_blank or {"electrons", "muons"} & {*objects.found}
+        ):
             msg = (
                 f"{source} has neither electrons nor muons under the names of NanoAOD or Delphes; "
                 "say where they are, as in --layout muons=PREFIX"
@@ -132,7 +143,7 @@ class EventReader:
         cuts = {name: x if x < np.inf else "inf" for name, x in vars(self.selection).items()}
         return vars(self._options) | {"cuts": cuts, "ids": self.ids, "has_btag": self.has_btag}
 
-    def read(self, chunk: Chunk) -> Iterator[tuple[ak.Array, NDArray[np.bool_]]]:
+    def read(self, chunk: Chunk) -> Iterator[tuple[ak.Array, Flags]]:
         """The events and whether each passes the cuts: as measured, then for each variation."""
         stored = self._objects.read(chunk)
         good = None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hepeff.errors import InputError, suggest
-from hepeff.mem.separation import Discriminant
+from hepeff.mem.analysis.separation import Discriminant
 from hepeff.ntuple import Provenance, Source, read_provenance, write_text
 
 SUMMARY = "summary.json"

@@ -9,12 +9,14 @@ import numpy as np
 
 from hepeff.errors import InputError
 from hepeff.jobs import progress_bar
+from hepeff.mem.analysis.likelihood import Likelihood, likelihood_scan
 from hepeff.mem.cross_section import CrossSectionScan, Cuts, cross_section_scan
 from hepeff.mem.hypothesis import Hypothesis
-from hepeff.mem.likelihood import Likelihood, likelihood_scan
 from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.status import MISSING, Status
-from hepeff.mem.transfer import FittedTransfer, Transfer, load_transfer
+from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.fitted import FittedTransfer
+from hepeff.mem.transfer.loading import load_transfer
 from hepeff.ntuple import Chunk, Provenance, Source, check_outputs
 from hepeff.plot.mem_report import likelihood_section
 from hepeff.workflows.mem.outputs import SUMMARY, choose_hypotheses, common_config, write_summary

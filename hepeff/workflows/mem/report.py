@@ -7,9 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from hepeff.errors import InputError
-from hepeff.mem.boosting import MIN_EVENTS
-from hepeff.mem.discriminants import Yields
-from hepeff.mem.separation import Discriminant, compare_samples, feature_branches, has_weight
+from hepeff.mem.analysis.boosting import MIN_EVENTS
+from hepeff.mem.analysis.discriminants import Yields
+from hepeff.mem.analysis.separation import (
+    Discriminant,
+    compare_samples,
+    feature_branches,
+    has_weight,
+)
 from hepeff.mem.status import Status
 from hepeff.ntuple import (
     Provenance,

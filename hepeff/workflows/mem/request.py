@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +9,12 @@ from typing import Any
 
 from hepeff.errors import InputError, suggest
 from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.pdf import PDF
 from hepeff.mem.settings import Settings
-from hepeff.mem.transfer import (
+from hepeff.mem.transfer.fitted import FittedTransfer
+from hepeff.mem.transfer.loading import (
     DEFAULT_GENERATOR_TRANSFER,
     DEFAULT_RECO_TRANSFER,
-    FittedTransfer,
     load_transfer,
 )
 from hepeff.ntuple import Source
@@ -62,14 +62,6 @@ class Physics:
             if owner == wanted
         }
 
-    @property
-    def files(self) -> list[Path]:
-        """The transfer function and the plug-ins, where they are files or folders."""
-        plugins = re.findall(r"@\s*([^;]*[^;\s])", ";".join(self.hypotheses))
-        named = [re.sub(r"\.py:\w+$", ".py", plugin) for plugin in plugins]
-        named += [self.settings["transfer"]] if "transfer" in self.settings else []
-        return [path for name in named if (path := Path(name).expanduser()).exists()]
-
 
 def with_parameters(hypothesis: Hypothesis, parameters: Mapping[str, float]) -> Hypothesis:
     """As `Hypothesis.replace`, for which a user's key "name" would be no parameter."""
@@ -114,6 +106,17 @@ class Setup:
             variations=variations,
             needs_met=self.settings.recoil == "met",
         )
+
+    @property
+    def files(self) -> list[Path]:
+        """What the weights depend on beside the events: plug-ins, transfer function and PDF."""
+        processes = (process for each in self.hypotheses for process in each.processes)
+        files = [*(path for each in processes for path in each.files)]
+        if (transfer := Path(self._physics.settings.get("transfer", ""))).is_file():
+            files.append(transfer)
+        if "pdf" in self._physics.settings:
+            files += PDF(self.settings.pdf).files
+        return files
 
     def record(self) -> dict[str, Any]:
         """Every choice, made or left to its default, for the provenance."""

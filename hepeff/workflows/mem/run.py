@@ -7,6 +7,7 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from hepeff._arrays import Flags
 from hepeff.errors import InputError
 from hepeff.jobs import JobOptions, JobResult, run_job
 from hepeff.mem.description import describe
@@ -27,11 +28,8 @@ _WEIGHINGS_IN_CHUNK = 200
 class _Task:
     def __init__(self, setup: Setup, variations: Sequence[str], grid: Grid | None) -> None:
         self._setup, self._variations, self._grid = setup, variations, grid
-        self._points = [
-            [with_parameters(each, {grid.parameter: value}) for each in setup.hypotheses]
-            for value in (grid.values if grid else ())
-            if grid
-        ]
+        points = [{grid.parameter: value} for value in grid.values] if grid else []
+        self._points = [[with_parameters(each, at) for each in setup.hypotheses] for at in points]
 
     def __call__(self, chunk: Chunk) -> Columns:
         (events, passes), *varied = self._setup.reader.read(chunk)
@@ -50,9 +48,7 @@ class _Task:
             columns |= {f"{name}_{branch}": result[branch] for branch in kept if branch in result}
         return columns
 
-    def _weigh(
-        self, events: ak.Array, passes: NDArray[np.bool_], hypotheses: Sequence[Hypothesis]
-    ) -> Columns:
+    def _weigh(self, events: ak.Array, passes: Flags, hypotheses: Sequence[Hypothesis]) -> Columns:
         # An event without objects goes first: it gives the row of all that fail the cuts.
         rows = np.flatnonzero(passes)
         chosen = events[np.r_[0, rows] if len(events) else rows]
@@ -103,7 +99,7 @@ def run_files(
         source,
         job,
         tree=TREE,
-        provenance=Provenance("mem run", config, files=physics.files),
+        provenance=Provenance("mem run", config, files=setup.files),
         chunk_size=int(np.clip(_WEIGHINGS_IN_CHUNK / weighings, 20, 20_000)),
         smallest_chunk=10,
         expressions=setup.reader.expressions,

@@ -11,7 +11,7 @@ import awkward as ak
 
 from hepeff.errors import InputError
 from hepeff.jobs import progress_bar
-from hepeff.mem.scan import METHODS, ScanRow, scan_method
+from hepeff.mem.analysis.scan import METHODS, ScanRow, scan_method
 from hepeff.ntuple import Provenance, Source, check_outputs
 from hepeff.plot.mem_report import scan_section
 from hepeff.workflows.mem.events import EventOptions
@@ -46,7 +46,7 @@ def scan_files(
     names = [each.name for each in setups[0].hypotheses]
     expected = yields_for(names, yields or {})
     chosen = {"size": size, "methods": methods, "yields": expected}
-    provenance = Provenance("mem scan", config | chosen, sources=sources, files=physics.files)
+    provenance = Provenance("mem scan", config | chosen, sources=sources, files=setups[0].files)
     check_outputs([folder / REPORT, folder / SUMMARY], provenance, force=force)
     s, b = map(partial(_first_selected, size=size), sources.values(), setups)
     scan = partial(scan_method, s, b, setups[0].hypotheses, setups[0].settings, yields=expected)
@@ -74,8 +74,7 @@ def _first_selected(source: Source, setup: Setup, size: int) -> ak.Array:
         parts.append(events[passes])
         if sum(map(len, parts)) >= size:
             break
-    # Without the methods of `vector`, which cannot be pickled for other processes.
-    return ak.Array(ak.to_packed(ak.concatenate(parts)[:size], highlevel=False))
+    return ak.to_packed(ak.concatenate(parts)[:size])
 
 
 def _figures(row: ScanRow) -> dict[str, Any]:

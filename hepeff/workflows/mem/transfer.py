@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hepeff.errors import InputError
-from hepeff.mem.transfer import FLAVOURS, FittedTransfer
-from hepeff.mem.transfer_fit import MatchedJets, fit_transfer, match_jets
+from hepeff.mem.transfer.fit import MatchedJets, fit_transfer, match_jets
+from hepeff.mem.transfer.fitted import FLAVOURS, FittedTransfer
 from hepeff.ntuple import Objects, Provenance, Source, check_outputs, write_text
 from hepeff.plot import Plot, Section, Table
 from hepeff.plot.measurement import plot_transfer

@@ -3,7 +3,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hepeff.mem.lanes.primitives import lanes, put
+from hepeff._lanes.primitives import lanes, put
 from hepeff.mem.phasespace.conics import intersect
 
 

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hepeff.errors import InputError
-from hepeff.mem.objects import (
+from hepeff.mem.events.objects import (
     Selection,
     generator_events,
     reconstructed_events,
     select_objects,
 )
-from hepeff.mem.seeding import event_seed
+from hepeff.mem.events.seeding import event_seed
 
 
 def particle(pt, eta=0.0, phi=0.0, mass=0.0, **more):

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike, NDArray
 
-from hepeff._jit import Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.mem.discriminants import event_weights
+from hepeff.mem.analysis.discriminants import event_weights
 
 # The curve is fitted within five standard deviations of its lowest point, and to no fewer than
 # five points, so that it averages over the noise of the integrals.

@@ -9,9 +9,9 @@ import awkward as ak
 import numpy as np
 
 from hepeff.errors import InputError
-from hepeff.mem.discriminants import Yields
+from hepeff.mem.analysis.discriminants import Yields
+from hepeff.mem.analysis.separation import Discriminant, compare_samples, has_weight
 from hepeff.mem.hypothesis import Hypothesis
-from hepeff.mem.separation import Discriminant, compare_samples, has_weight
 from hepeff.mem.settings import OPTIMIZERS, Settings
 from hepeff.mem.status import Status
 from hepeff.mem.weights import Columns, weigh

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import vector
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError, suggest
-from hepeff.mem.boosting import boosted_scores
-from hepeff.mem.discriminants import (
+from hepeff.mem.analysis.boosting import boosted_scores
+from hepeff.mem.analysis.discriminants import (
     Roc,
     Significance,
     Yields,
@@ -152,7 +152,7 @@ def feature_branches(names: Sequence[str], hypotheses: Sequence[str]) -> list[st
     return [name for name in names if re.fullmatch(f"({owners})_({kinds})", name)]
 
 
-def has_weight(branches: Branches, hypothesis: str) -> NDArray[np.bool_]:
+def has_weight(branches: Branches, hypothesis: str) -> Flags:
     """Which events have a weight under this hypothesis."""
     return np.asarray(branches[f"{hypothesis}_status"]) == Status.GOOD
 

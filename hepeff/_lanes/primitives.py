@@ -1,19 +1,18 @@
-"""What kernels on real lanes need beyond arithmetic: memory, reductions and bits."""
+"""What kernels on real lanes need beyond arithmetic: memory, choices, reductions and bits."""
 
-import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, type_callable
 
-from hepeff.mem.lanes.core import LANES, REAL, VECTOR, intrinsic, lower
+from hepeff._lanes.core import LANES, REAL, SINGLE, LanesType, intrinsic, lower
 
 # Kernels see numba's type; to a type checker it is opaque.
 Lanes = Any
 
 
+_DOUBLES = REAL.vector
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _MANTISSA_BITS = 52
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
@@ -23,9 +22,20 @@ def _integers(value: int) -> Any:
     return ir.Constant(_INTEGERS, [value] * LANES)
 
 
-def _llvm(builder: Any, name: str, x: Any) -> Any:
-    kind = ir.FunctionType(VECTOR, [VECTOR])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
+def _elementary(name: str) -> Any:
+    """LLVM's own function of that name."""
+
+    def rule(builder: Any, x: list[Any]) -> list[Any]:
+        vector = x[0].type
+        suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+        kind = ir.FunctionType(vector, [vector])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+        return [builder.call(function, x)]
+
+    return intrinsic(lambda _context, x: (x(x), lower(rule)))
+
+
+sqrt, fabs, floor = map(_elementary, ("sqrt", "fabs", "floor"))
 
 
 def _pointer(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
@@ -38,26 +48,27 @@ def _pointer(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
 
 @intrinsic
 def get(_context: Any, array: Any, index: Any) -> Any:
-    """The eight numbers from array[index] on. Like all access here it is unchecked."""
+    """The doubles or singles from array[index] on. Like all access here it is unchecked."""
+    kind = LanesType(array.dtype, 1)
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        start = builder.bitcast(
-            _pointer(context, builder, signature, operands), VECTOR.as_pointer()
-        )
-        return cgutils.pack_array(builder, [builder.load(start, align=8)])
+        start = _pointer(context, builder, signature, operands)
+        start = builder.bitcast(start, kind.vector.as_pointer())
+        return cgutils.pack_array(builder, [builder.load(start, align=array.dtype.bitwidth // 8)])
 
-    return REAL(array, index), generate
+    return kind(array, index), generate
 
 
 @intrinsic
 def put(_context: Any, array: Any, index: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> None:
-        start = builder.bitcast(
-            _pointer(context, builder, signature, operands), VECTOR.as_pointer()
-        )
-        builder.store(builder.extract_value(operands[2], 0), start, align=8)
+    kind = LanesType(array.dtype, 1)
 
-    return types.void(array, index, REAL), generate
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+        start = _pointer(context, builder, signature, operands)
+        start = builder.bitcast(start, kind.vector.as_pointer())
+        builder.store(builder.extract_value(operands[2], 0), start, array.dtype.bitwidth // 8)
+
+    return types.void(array, index, kind), generate
 
 
 @intrinsic
@@ -68,7 +79,7 @@ def gather(_context: Any, array: Any, index: Any, offsets: Any) -> Any:
         start = _pointer(context, builder, signature, operands)
         steps, values = (
             builder.fptosi(builder.extract_value(operands[2], 0), _INTEGERS),
-            VECTOR(None),
+            _DOUBLES(None),
         )
         for lane in map(ir.IntType(32), range(LANES)):
             address = builder.gep(start, [builder.extract_element(steps, lane)])
@@ -82,6 +93,33 @@ def gather(_context: Any, array: Any, index: Any, offsets: Any) -> Any:
 def lanes(_context: Any, value: Any) -> Any:
     """A float in every lane."""
     return REAL(value), lower(lambda _, x: x)
+
+
+@intrinsic
+def singles(_context: Any, value: Any) -> Any:
+    """A float in every lane of singles."""
+    return SINGLE(value), lower(lambda _, x: x)
+
+
+@intrinsic
+def if_positive(_context: Any, test: Any, yes: Any, no: Any) -> Any:
+    """Lane by lane, `yes` where `test` > 0 and `no` elsewhere."""
+
+    def rule(builder: Any, test: list[Any], yes: list[Any], no: list[Any]) -> list[Any]:
+        positive = builder.fcmp_ordered(">", test[0], test[0].type(None))
+        return [builder.select(positive, a, b) for a, b in zip(yes, no, strict=True)]
+
+    return yes(test, yes, no), lower(rule)
+
+
+@intrinsic
+def larger(_context: Any, x: Any, y: Any) -> Any:
+    """Lane by lane; `y` may be a plain number."""
+
+    def rule(builder: Any, x: list[Any], y: list[Any]) -> list[Any]:
+        return [builder.select(builder.fcmp_ordered(">", *x, *y), *x, *y)]
+
+    return x(x, y), lower(rule)
 
 
 @intrinsic
@@ -99,21 +137,11 @@ def lane_sum(_context: Any, x: Any) -> Any:
 @intrinsic
 def any_positive(_context: Any, x: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
-        mask = builder.fcmp_ordered(">", builder.extract_value(operands[0], 0), VECTOR(None))
+        mask = builder.fcmp_ordered(">", builder.extract_value(operands[0], 0), _DOUBLES(None))
         bits = builder.bitcast(mask, ir.IntType(LANES))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(REAL), generate
-
-
-@intrinsic
-def fabs(_context: Any, x: Any) -> Any:
-    return REAL(x), lower(lambda builder, x: [_llvm(builder, f"llvm.fabs.v{LANES}f64", *x)])
-
-
-@intrinsic
-def floor(_context: Any, x: Any) -> Any:
-    return REAL(x), lower(lambda builder, x: [_llvm(builder, f"llvm.floor.v{LANES}f64", *x)])
 
 
 @intrinsic
@@ -122,7 +150,7 @@ def power_of_two(_context: Any, exponent: Any) -> Any:
 
     def rule(builder: Any, exponent: list[Any]) -> list[Any]:
         biased = builder.add(builder.fptosi(*exponent, _INTEGERS), _integers(1023))
-        return [builder.bitcast(builder.shl(biased, _integers(_MANTISSA_BITS)), VECTOR)]
+        return [builder.bitcast(builder.shl(biased, _integers(_MANTISSA_BITS)), _DOUBLES)]
 
     return REAL(exponent), lower(rule)
 
@@ -133,14 +161,6 @@ def nearest_exponent(_context: Any, x: Any) -> Any:
 
     def rule(builder: Any, x: list[Any]) -> list[Any]:
         above = builder.sub(builder.bitcast(*x, _INTEGERS), _integers(_SQRT_HALF_BITS))
-        return [builder.sitofp(builder.ashr(above, _integers(_MANTISSA_BITS)), VECTOR)]
+        return [builder.sitofp(builder.ashr(above, _integers(_MANTISSA_BITS)), _DOUBLES)]
 
     return REAL(x), lower(rule)
-
-
-@type_callable(operator.neg)
-def _type_negative(_context: Any) -> Any:
-    return lambda x: REAL if x == REAL else None
-
-
-lower_builtin(operator.neg, REAL)(lower(lambda builder, x: [builder.fneg(*x)]))

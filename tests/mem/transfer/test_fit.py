@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from hepeff.errors import InputError
-from hepeff.mem.transfer import NormalisedGaussian, load_transfer
-from hepeff.mem.transfer_fit import MatchedJets, fit_transfer, match_jets
+from hepeff.mem.transfer.fit import MatchedJets, fit_transfer, match_jets
+from hepeff.mem.transfer.gaussians import NormalisedGaussian
+from hepeff.mem.transfer.loading import load_transfer
 
 
 def simulate(count, b_share=0.5, threshold=25.0):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from hepeff.errors import InputError
-from hepeff.mem.boosting import boosted_scores
-from hepeff.mem.discriminants import (
+from hepeff.mem.analysis.boosting import boosted_scores
+from hepeff.mem.analysis.discriminants import (
     Yields,
     chi_direction,
     roc_curve,

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError
-from hepeff.mem.discriminants import event_weights
+from hepeff.mem.analysis.discriminants import event_weights
 
 MIN_EVENTS = 50
 _FOLDS = 5
@@ -68,9 +68,7 @@ def boosted_scores(
     return scores[is_signal], scores[~is_signal]
 
 
-def _cross_validate(
-    features: Floats, is_signal: NDArray[np.bool_], weight: Floats, seed: int
-) -> Floats:
+def _cross_validate(features: Floats, is_signal: Flags, weight: Floats, seed: int) -> Floats:
     import xgboost
 
     features = np.where(np.abs(features) < 1e30, features, np.nan)
@@ -103,7 +101,7 @@ def _cross_validate(
     return scores
 
 
-def _logistic(x: Floats, is_signal: NDArray[np.bool_], weight: Floats) -> Floats:
+def _logistic(x: Floats, is_signal: Flags, weight: Floats) -> Floats:
     """The straight line in `x` that best gives the log odds of signal."""
     from scipy.optimize import minimize
 

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.integrate import trapezoid
 
 from hepeff.errors import InputError
-from hepeff.mem.transfer import load_transfer
+from hepeff.mem.transfer.loading import load_transfer
 
 NORMALISED = ["normalised-gaussian:0.15", "normalised-gaussian:0.6", "delphes-cms"]
 

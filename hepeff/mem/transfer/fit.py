@@ -1,5 +1,7 @@
 """Fit transfer functions to simulated jets that are matched to their partons."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError
-from hepeff.mem.momenta import four_momenta
-from hepeff.mem.transfer import (
+from hepeff.mem.events.momenta import four_momenta
+from hepeff.mem.particles import B_QUARK, JETS
+from hepeff.mem.transfer.fitted import (
     FLAVOURS,
     FittedTransfer,
     log_sum,
@@ -38,12 +41,12 @@ class MatchedJets:
     e_true: Floats
     pt_obs: Floats
     eta: Floats
-    is_b: NDArray[np.bool_]
+    is_b: Flags
 
     def __len__(self) -> int:
         return len(self.e_obs)
 
-    def __getitem__(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "MatchedJets":
+    def __getitem__(self, rows: Flags | NDArray[np.intp]) -> "MatchedJets":
         return MatchedJets(**{name: column[rows] for name, column in vars(self).items()})
 
     @property
@@ -72,7 +75,7 @@ def match_jets(
     """
     has_status = "status" in partons.fields
     partons = four_momenta(partons, "partons", keep=["pdgId"] + ["status"] * has_status)
-    is_parton = (abs(partons.pdgId) <= 5) | (partons.pdgId == 21)
+    is_parton = functools.reduce(operator.or_, (abs(partons.pdgId) == pdg for pdg in JETS))
     partons["usable"] = is_parton & (partons.status == 1) if has_status else is_parton
     jets = four_momenta(jets, "jets")
     pairs = ak.cartesian([jets, partons], nested=True)
@@ -85,7 +88,7 @@ def match_jets(
     flat = ak.flatten(ak.flatten(pairs[chosen], axis=2))
     jet, parton = flat["0"], flat["1"]
     with np.errstate(all="ignore"):
-        columns = (jet.E, parton.E, jet.pt, jet.eta, abs(parton.pdgId) == 5)
+        columns = (jet.E, parton.E, jet.pt, jet.eta, abs(parton.pdgId) == B_QUARK)
     matched = MatchedJets(*map(ak.to_numpy, columns))
     return matched[(matched.pt_obs > 0) & (matched.e_true > 0)]
 

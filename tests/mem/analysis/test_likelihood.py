@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hepeff.errors import InputError
-from hepeff.mem.likelihood import likelihood_scan
+from hepeff.mem.analysis.likelihood import likelihood_scan
 
 GRID = np.linspace(0.85, 1.15, 7)
 

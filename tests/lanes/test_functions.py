@@ -1,8 +1,8 @@
 import numba
 import numpy as np
 
-from hepeff.mem.lanes.functions import clip, cos_and_sin, exp, log
-from hepeff.mem.lanes.primitives import get, put
+from hepeff._lanes.functions import clip, cos_and_sin, exp, log
+from hepeff._lanes.primitives import get, put
 
 
 @numba.njit

@@ -3,8 +3,14 @@
 import math
 
 from hepeff._jit import inlined
-from hepeff.mem.lanes.core import if_positive
-from hepeff.mem.lanes.primitives import Lanes, floor, lanes, nearest_exponent, power_of_two
+from hepeff._lanes.primitives import (
+    Lanes,
+    floor,
+    if_positive,
+    lanes,
+    nearest_exponent,
+    power_of_two,
+)
 
 _LN2 = math.log(2)
 # Taylor coefficients, highest power first.

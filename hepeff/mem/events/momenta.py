@@ -11,18 +11,21 @@ import awkward as ak
 import numpy as np
 import vector
 from numpy.typing import NDArray
-from vector.backends.awkward import behavior
 
-from hepeff._jit import Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.errors import InputError
+from hepeff.kinematics.records import (
+    LARGEST_MEDIAN_PT,
+    momentum_layout,
+    to_gev,
+    with_vector_methods,
+)
 
 Units = Literal["GeV", "MeV"]
 COMPONENTS = ("px", "py", "pz", "E")
 
 _USERS_NAMES = ("px", "py", "pz", "pt", "eta", "phi", "mass", "E", "energy")
 _VECTORS_NAMES = ("x", "y", "z", "rho", "theta", "t", "tau")
-# No sample in GeV has a median pT of 2 TeV, and no detector stores a median below 2000 MeV.
-_LARGEST_MEDIAN_PT = 2000.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Collection:
             # Single precision leaves light particles a little spacelike; far more is a fault.
             is_sound = np.isfinite(parts).all(axis=0) & (energy >= 0.99 * p)
             parts = np.where(vectors.rho == 0, 0.0, np.where(is_sound, parts, np.nan))
-        columns = dict(zip(COMPONENTS, parts * _to_gev(units), strict=True))
+        columns = dict(zip(COMPONENTS, parts * to_gev(units), strict=True))
         columns |= {key: np.ma.filled(ak.to_numpy(flat[key]), 0) for key in keep}
         counts = ak.to_numpy(ak.fill_none(ak.num(records), 0))
         return cls(len(records), np.repeat(np.arange(len(records)), counts), columns)
@@ -110,22 +113,14 @@ class Collection:
 
     def layout(self) -> ak.contents.Content:
         """As lists of `vector` momenta."""
-        offsets = ak.index.Index64(np.concatenate([[0], np.cumsum(self.counts)]))
-        return ak.contents.ListOffsetArray(offsets, momentum_layout(self.columns))
-
-
-def momentum_layout(columns: dict[str, NDArray[Any]]) -> ak.contents.Content:
-    """Records that act as `vector` momenta and keep the names of their fields."""
-    contents = [ak.contents.NumpyArray(np.ascontiguousarray(each)) for each in columns.values()]
-    name = "Momentum4D" if "E" in columns else "Momentum2D"
-    return ak.contents.RecordArray(contents, list(columns), parameters={"__record__": name})
+        return momentum_layout(self.columns, self.counts)
 
 
 def four_momenta(
     records: ak.Array, name: str, units: Units | None = None, keep: Iterable[str] = ()
 ) -> ak.Array:
     """`Collection.read`, as an awkward array."""
-    return ak.Array(Collection.read(records, name, units, keep).layout(), behavior=behavior)
+    return with_vector_methods(Collection.read(records, name, units, keep).layout())
 
 
 def read_transverse(records: ak.Array, name: str, units: Units | None = None) -> Floats:
@@ -135,7 +130,7 @@ def read_transverse(records: ak.Array, name: str, units: Units | None = None) ->
         if vectors is None:
             msg = f"{name} must be one record of pt, phi or px, py an event, not {records.type}"
             raise InputError(msg)
-        parts = np.array([vectors.x, vectors.y]) * _to_gev(units)
+        parts = np.array([vectors.x, vectors.y]) * to_gev(units)
     return np.where(np.isfinite(parts), parts, np.nan)
 
 
@@ -143,19 +138,12 @@ def refuse_mev(*collections: Collection) -> None:
     """Raise if these objects, taken together, cannot be in GeV."""
     pt = np.concatenate([objects.pt for objects in collections])
     pt = pt[pt > 0]
-    if len(pt) and np.median(pt) > _LARGEST_MEDIAN_PT:
+    if len(pt) and np.median(pt) > LARGEST_MEDIAN_PT:
         msg = (
             f"the median pT of the objects is {np.median(pt):.0f}, which looks like MeV, not GeV: "
             "declare it with --units MeV (units='MeV')"
         )
         raise InputError(msg)
-
-
-def _to_gev(units: Units | None) -> float:
-    if units not in (None, "GeV", "MeV"):
-        msg = f"the units must be 'GeV' or 'MeV', not {units!r}"
-        raise InputError(msg)
-    return 1e-3 if units == "MeV" else 1.0
 
 
 def _as_vectors(flat: ak.Array, negative_pt: float) -> Any:

@@ -21,21 +21,24 @@ from typing import Any
 
 import awkward as ak
 import numpy as np
-from numpy.typing import NDArray
-from vector.backends.awkward import behavior
 
-from hepeff._jit import Floats
+from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError
-from hepeff.mem.momenta import (
+from hepeff.kinematics.records import (
+    momentum_layout,
+    with_vector_methods,
+)
+from hepeff.mem.events.momenta import (
     COMPONENTS,
     Collection,
     Units,
-    momentum_layout,
     read_transverse,
     refuse_mev,
 )
-from hepeff.mem.seeding import event_seed
-from hepeff.mem.transfer import NormalisedGaussian, Transfer
+from hepeff.mem.events.seeding import event_seed
+from hepeff.mem.particles import B_QUARK, ELECTRON, JETS, LEPTONS, MUON, PHOTON
+from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.gaussians import NormalisedGaussian
 
 
 @dataclass(frozen=True)
@@ -139,14 +142,14 @@ def generator_events(
         refuse_mev(final)
     final = final.by_falling_pt()
     kind = np.abs(final["pdgId"])
-    jets = final.replace(pdgId=None, btag=kind == 5).take(np.isin(kind, (1, 2, 3, 4, 5, 21)))
+    jets = final.replace(pdgId=None, btag=kind == B_QUARK).take(np.isin(kind, JETS))
     if smear:
         response = smear if isinstance(smear, Transfer) else NormalisedGaussian(smear)
         jets = _smeared(jets, response, seed).by_falling_pt()
     seen = {
         "jets": jets,
-        "leptons": final.take(np.isin(kind, (11, 13))),
-        "photons": final.replace(pdgId=None).take(kind == 22),
+        "leptons": final.take(np.isin(kind, LEPTONS)),
+        "photons": final.replace(pdgId=None).take(kind == PHOTON),
     }
     return _events(seen, -np.sum([each.transverse_sum() for each in seen.values()], axis=0))
 
@@ -194,7 +197,7 @@ def _events(
     layouts = (rest or {}) | {name: objects.layout() for name, objects in seen.items()}
     layouts["met"] = momentum_layout({"px": met[0], "py": met[1]})
     records = ak.contents.RecordArray(list(layouts.values()), list(layouts))
-    return ak.Array(records, behavior=behavior)
+    return with_vector_methods(records)
 
 
 def _collection(events: ak.Array, name: str) -> Collection:
@@ -215,7 +218,7 @@ def _for_each_jet(values: float | ak.Array, jets: Collection, name: str) -> Floa
     return np.ma.filled(ak.to_numpy(ak.flatten(array)).astype(np.float64), np.nan)
 
 
-def _tags(btag: ak.Array, jets: Collection) -> NDArray[np.bool_]:
+def _tags(btag: ak.Array, jets: Collection) -> Flags:
     values = _for_each_jet(btag, jets, "btag")
     if np.any((values > 0) & (values < 1)):
         msg = (
@@ -231,7 +234,7 @@ def _leptons(
 ) -> Collection:
     none = np.zeros(0, np.int64)
     parts = [Collection(size, none, dict.fromkeys(COMPONENTS, np.zeros(0)) | {"pdgId": none})]
-    for records, name, pdg_id in ((electrons, "electrons", 11), (muons, "muons", 13)):
+    for records, name, pdg_id in ((electrons, "electrons", ELECTRON), (muons, "muons", MUON)):
         if records is not None:
             found = Collection.read(records, name, units, ["charge"])
             is_bad = (np.abs(found["charge"]) != 1) & (found.pt != 0)
@@ -248,7 +251,7 @@ def _accepted(objects: Collection, pt_min: float, eta_max: float) -> Collection:
     return objects.take(~fails).by_falling_pt()
 
 
-def _is_near(jets: Collection, others: Collection, distance: float) -> NDArray[np.bool_]:
+def _is_near(jets: Collection, others: Collection, distance: float) -> Flags:
     partners = others.counts[jets.owner]
     jet = np.repeat(np.arange(len(partners)), partners)
     # Each jet's pairs run over the other objects of its event.

@@ -1,0 +1,1 @@
+"""Numbers at several points at once, for kernels that are vectorised by construction."""

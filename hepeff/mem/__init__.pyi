@@ -1,0 +1,57 @@
+from .analysis.discriminants import Roc, Significance, Yields, roc_curve, significance_scan
+from .analysis.likelihood import Likelihood, likelihood_scan
+from .analysis.scan import METHODS, ScanRow, scan_method
+from .analysis.separation import Discriminant, compare_samples
+from .cross_section import Cuts, cross_section_scan, visible_cross_section
+from .description import describe
+from .events.objects import Selection, generator_events, reconstructed_events, select_objects
+from .hypothesis import BUILT_IN, Hypothesis
+from .pdf import PDF
+from .plugins import FunctionProcess, NewParticle, StandaloneProcess
+from .process import Process
+from .settings import OPTIMIZERS, Settings
+from .status import MISSING, Status
+from .transfer.base import Transfer
+from .transfer.fit import MatchedJets, fit_transfer, match_jets
+from .transfer.loading import load_transfer
+from .weights import weigh
+
+__all__ = [
+    "BUILT_IN",
+    "METHODS",
+    "MISSING",
+    "OPTIMIZERS",
+    "PDF",
+    "Cuts",
+    "Discriminant",
+    "FunctionProcess",
+    "Hypothesis",
+    "Likelihood",
+    "MatchedJets",
+    "NewParticle",
+    "Process",
+    "Roc",
+    "ScanRow",
+    "Selection",
+    "Settings",
+    "Significance",
+    "StandaloneProcess",
+    "Status",
+    "Transfer",
+    "Yields",
+    "compare_samples",
+    "cross_section_scan",
+    "describe",
+    "fit_transfer",
+    "generator_events",
+    "likelihood_scan",
+    "load_transfer",
+    "match_jets",
+    "reconstructed_events",
+    "roc_curve",
+    "scan_method",
+    "select_objects",
+    "significance_scan",
+    "visible_cross_section",
+    "weigh",
+]

@@ -1,0 +1,1 @@
+"""What is made of the weights: separation, a scan of the optimisers, and likelihoods."""

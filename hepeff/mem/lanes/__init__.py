@@ -1,1 +1,0 @@
-"""Numbers at eight points at once, for kernels that are vectorised by construction."""

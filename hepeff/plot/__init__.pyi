@@ -1,0 +1,48 @@
+from .efficiency import (
+    plot_closure,
+    plot_efficiency,
+    plot_regions,
+    plot_score,
+    plot_score_efficiency,
+)
+from .efficiency_report import efficiency_section
+from .labels import axis_label
+from .measurement import plot_likelihood, plot_transfer
+from .mem_report import scan_section, separation_section
+from .report import Plot, Report, Section, Table, Verdict, render_report
+from .separation import (
+    plot_cut,
+    plot_discriminant,
+    plot_roc,
+    plot_scan,
+    plot_significance,
+    plot_weights,
+)
+from .style import Style
+
+__all__ = [
+    "Plot",
+    "Report",
+    "Section",
+    "Style",
+    "Table",
+    "Verdict",
+    "axis_label",
+    "efficiency_section",
+    "plot_closure",
+    "plot_cut",
+    "plot_discriminant",
+    "plot_efficiency",
+    "plot_likelihood",
+    "plot_regions",
+    "plot_roc",
+    "plot_scan",
+    "plot_score",
+    "plot_score_efficiency",
+    "plot_significance",
+    "plot_transfer",
+    "plot_weights",
+    "render_report",
+    "scan_section",
+    "separation_section",
+]
