@@ -57,9 +57,9 @@ PUBLIC = {
     """,
     "plot": """
         Plot Report Section Style Table Verdict axis_label efficiency_section plot_closure
-        plot_cut plot_discriminant plot_efficiency plot_likelihood plot_regions plot_roc plot_scan
-        plot_score plot_score_efficiency plot_significance plot_transfer plot_weights
-        render_report scan_section separation_section
+        plot_cut plot_discriminant plot_efficiency plot_likelihood plot_map plot_regions plot_roc
+        plot_scan plot_score plot_score_efficiency plot_significance plot_transfer
+        plot_weights render_report scan_section separation_section
     """,
 }
 

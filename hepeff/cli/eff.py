@@ -14,9 +14,20 @@ _METHODS = options.Choice(["auto", "mlp", "xgboost", "legendre", "paper"])
 _model = click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 
 
+def _generated(effect: str) -> options.Decorator:
+    return click.option(
+        "--generated",
+        type=click.FloatRange(0, min_open=True),
+        metavar="N",
+        help="The events, or their sum of weights, that were generated to get --selected, within "
+        f"--original-cut. {effect}",
+    )
+
+
 @click.group()
 def eff() -> None:
     """Fit, test, apply and export an efficiency in many dimensions."""
+    click.get_current_context().meta["hepeff.computed"] = "decay."
 
 
 @eff.command()
@@ -46,13 +57,7 @@ def eff() -> None:
     help="Daughters that are interchangeable. May be repeated.",
 )
 @eff_options.samples
-@click.option(
-    "--generated",
-    type=click.FloatRange(0, min_open=True),
-    metavar="N",
-    help="The events, or their sum of weights, that were generated to get --selected, within "
-    "--original-cut. Makes the efficiency absolute.",
-)
+@_generated("Makes the efficiency absolute.")
 @click.option("--method", type=_METHODS, default="auto", help="How the efficiency is learnt.")
 @click.option(
     "--cross-check",
@@ -79,17 +84,18 @@ def fit(pair: Any, checks: Any, run: Any, **asked: Any) -> None:
 @eff.command()
 @_model
 @eff_options.samples
+@_generated("Tests the scale of an absolute efficiency too.")
 @eff_options.checks
 @eff_options.run
-def closure(model: Path, pair: Any, checks: Any, run: Any) -> None:
+def closure(model: Path, pair: Any, generated: float | None, checks: Any, run: Any) -> None:
     """Test MODEL on other samples, or in other regions.
 
-    Writes summary.json, closure.root and report.html. Names, cuts and weights that are not given
-    are those of the fit.
+    Writes summary.json, closure.root and report.html. Names, cuts, weights and spectators that
+    are not given are those of the fit.
     """
     from hepeff.workflows.eff.fit import closure_of_files
 
-    _conclude(closure_of_files(model, pair, checks, run), run.output)
+    _conclude(closure_of_files(model, pair, checks, run, generated), run.output)
 
 
 def _conclude(study: "Study | None", folder: Path) -> None:
@@ -109,7 +115,7 @@ def _conclude(study: "Study | None", folder: Path) -> None:
 @click.option(
     "--variations",
     is_flag=True,
-    help="Also write eff_var, an array of efficiencies: the model's correlated variations.",
+    help="Also write the arrays eff_var and weight_var: the model's correlated variations.",
 )
 @options.job
 def apply(
@@ -131,6 +137,9 @@ def apply(
         for status, count in result.status_counts.get("status", {}).items():
             if status != Status.GOOD:
                 click.echo(f"  {count:,} have status {status} ({Status(status).name}) and weight 0")
+            if status == Status.OUTSIDE and loaded.ranges:
+                spans = (f"{name} {a:.4g} to {b:.4g}" for name, (a, b) in loaded.ranges.items())
+                click.echo(f"    The model covers {', '.join(spans)}")
 
 
 @eff.command()

@@ -4,6 +4,7 @@ import atexit
 import functools
 import gc
 import importlib
+import logging
 from typing import Any
 
 import click
@@ -43,6 +44,14 @@ def _collect_garbage_less_often() -> None:
     atexit.register(gc.freeze)
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=True)
+
+
+_NOTES = _Notes()
+
+
 class _Main(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -57,6 +66,8 @@ class _Main(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         default_to_one_thread()
         _collect_garbage_less_often()
+        logging.getLogger("hepeff").addHandler(_NOTES)
+        logging.getLogger("hepeff").setLevel(logging.INFO)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

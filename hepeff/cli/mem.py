@@ -1,6 +1,7 @@
 """`hepeff mem`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,13 @@ def _as_grid(assignment: tuple[str, str] | None) -> Any:
     "--hypotheses",
     type=options.CommaList(),
     metavar="SIGNAL,BACKGROUND",
-    help="Which to compare.  [default: the first two]",
+    help="Which to compare; up_tth,up_ttbb are those of a jet variation.  [default: the first two]",
+)
+@click.option(
+    "--legend",
+    type=options.CommaList(),
+    metavar="SIGNAL,BACKGROUND",
+    help="What the plots call the two samples.",
 )
 @_stored_cut
 @_weight
@@ -97,9 +104,11 @@ def report(
     from hepeff.plot.mem_report import merit_table
     from hepeff.workflows.mem.report import Comparison, report_files
 
-    found = report_files(
+    found, section = report_files(
         signal, background, output, Comparison(**asked), report=report, force=force
     )
+    verdict: Any = section.blocks[0]
+    click.echo(f"{verdict.headline}\n{verdict.detail}\n")
     _conclude(merit_table(found), output)
 
 
@@ -132,8 +141,6 @@ def scan(
 
     This is Table 2 and Fig. 4 of arXiv:1908.05286. The hypotheses default to tth and ttbb.
     """
-    from dataclasses import replace
-
     from hepeff.mem.analysis.scan import METHODS
     from hepeff.plot.mem_report import scan_tables
     from hepeff.workflows.mem.scan import scan_files
@@ -156,14 +163,16 @@ def scan(
 
 
 @mem.command()
+@click.argument("names", metavar="[HYPOTHESIS]...", nargs=-1)
 @mem_options.physics_of_mappings
-def describe(physics: Any) -> None:
+def describe(names: tuple[str, ...], physics: Any) -> None:
     """Print what is chosen for a hypothesis: subprocesses, permutations, variables.
 
     Without a hypothesis, list the built-in ones.
     """
     from hepeff.mem import BUILT_IN, Settings, describe
 
+    physics = replace(physics, hypotheses=[*names, *physics.hypotheses])
     if physics.hypotheses:
         click.echo(describe(physics.build(), Settings(**physics.settings)))
         return

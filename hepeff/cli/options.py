@@ -1,6 +1,7 @@
 """The options that commands share, as decorators."""
 
 import functools
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,17 @@ __all__ = [
 Callback = Callable[..., Any]
 Decorator = Callable[[Callback], Callback]
 
+
+def _hush(_ctx: click.Context, _parameter: click.Parameter, quiet: bool) -> bool:
+    if quiet:
+        logging.getLogger("hepeff").setLevel(logging.WARNING)
+    return quiet
+
+
 force: Decorator = click.option("--force", is_flag=True, help="Replace existing output.")
-quiet: Decorator = click.option("-q", "--quiet", is_flag=True, help="Show no progress bars.")
+quiet: Decorator = click.option(
+    "-q", "--quiet", is_flag=True, callback=_hush, help="Show no progress bars and no notes."
+)
 dry_run: Decorator = click.option(
     "--dry-run", is_flag=True, help="Show what would be read and done, and write nothing."
 )
@@ -148,6 +158,7 @@ def _opening(function: Callback, name: str, prefix: str, *declared: Decorator) -
     @functools.wraps(function)
     def with_source(**values: Any) -> Any:
         from hepeff.ntuple import Source
+        from hepeff.ntuple.provenance import warn_of_foreign_friends
 
         shared = click.get_current_context().meta
         specs, has_own_units = values.pop(name), values.get(f"{name}_units")
@@ -156,11 +167,15 @@ def _opening(function: Callback, name: str, prefix: str, *declared: Decorator) -
             "definitions": dict(values.pop(f"{name}_definitions")),
             "units": values.pop(f"{name}_units", None) or shared["hepeff.units"],
             "layout": dict(shared.get("hepeff.layout", ())),
+            "computed": shared.get("hepeff.computed"),
         }
         if not specs and (has_own_units or reading["friends"] or reading["definitions"]):
             msg = f"--{name}-units, --{name}-friend and --{name}-branch need --{name}"
             raise click.UsageError(msg)
-        return function(**{name: Source(specs, **reading) if specs else None}, **values)
+        source = Source(specs, **reading) if specs else None
+        if source:
+            warn_of_foreign_friends(source)
+        return function(**{name: source}, **values)
 
     whose = f"--{name}" if prefix else "the input"
     return _stack(

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError, suggest
 from hepeff.kinematics import as_array
+from hepeff.kinematics.decay_variables import daughters_in, named_mass
 
 PLACEHOLDERS = tuple(
     sign * float(value)
@@ -16,6 +17,8 @@ PLACEHOLDERS = tuple(
     for sign in (-1, 1)
 )
 LARGEST = 1e25
+# Of the variables that are computed from the daughters, such as decay.m12.
+PREFIX = "decay."
 
 
 class BadValueError(InputError):
@@ -62,12 +65,16 @@ def _to_numpy(values: Any) -> Any:
     return values.to_numpy() if hasattr(values, "to_numpy") else values
 
 
-def _column(events: Any, name: str, what: str) -> Any:
+def _column(events: Any, name: str, what: str, decay: Sequence[str] = ()) -> Any:
     if isinstance(events, Mapping):
         known = list(events)
     else:
         record = getattr(getattr(events, "dtype", None), "names", None)
         known = list(record or getattr(events, "fields", getattr(events, "columns", ())))
+    short = name.removeprefix(PREFIX)
+    if name not in known and short != name and daughters_in(short, len(decay)):
+        with np.errstate(all="ignore"):
+            return named_mass(short, [_column(events, daughter, what) for daughter in decay])
     if name not in known:
         msg = f"no column {name!r} in {what}{suggest(name, map(str, known))}"
         raise InputError(msg)
@@ -84,7 +91,9 @@ def input_rows(
     """Stack the variables, E, px, py, pz of each daughter, and spectators: (inputs, events)."""
 
     def plain(names: Sequence[str]) -> list[Floats]:
-        return [numbers(_column(events, name, what), f"{name!r} of {what}") for name in names]
+        return [
+            numbers(_column(events, name, what, decay), f"{name!r} of {what}") for name in names
+        ]
 
     rows = plain(variables)
     for name in decay:

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from hepeff import __version__
 from hepeff.eff.learn.methods import Settings, learn
 from hepeff.eff.model import Method, Model
-from hepeff.eff.table import Sample, build_table
+from hepeff.eff.table import Sample, build_table, check_generated
 from hepeff.errors import InputError, suggest
 
 METHODS: tuple[str, ...] = get_args(Method)
@@ -97,14 +97,7 @@ def fit(
         variables,
         decay,
     )
-    if generated is not None and (
-        passed is not None or not table.passed.sum() <= generated < np.inf
-    ):
-        msg = (
-            f"the generated count, {generated:g}, goes with a selected sample, not with `passed`, "
-            f"and cannot be below the {table.passed.sum():g} events selected"
-        )
-        raise InputError(msg)
+    check_generated(generated, table, passed)
     settings = Settings(
         method, variables, classes, passed is not None, generated, hidden, gaussianise, orders, seed
     )

@@ -128,6 +128,12 @@ class Model(Stored):
         return "absolute" if self.absolute else "relative"
 
     @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The range of each variable, beyond which an event has the status OUTSIDE."""
+        own = (side for side in self.domain if side.index < len(self.variables))
+        return {self.variables[side.index]: (side.low, side.high) for side in own}
+
+    @property
     def n_variations(self) -> int:
         return self.spread.outputs + len(self.members) * (self.disagreement > 0)
 

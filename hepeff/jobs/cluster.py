@@ -1,9 +1,9 @@
 """Entry ranges on the workers of a dask.distributed scheduler."""
 
 import functools
+import logging
 import pickle
 import secrets
-import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -60,7 +60,7 @@ def on_cluster(work: Work, address: str) -> Iterator[Executor]:
 
     with client:
         if not threads():
-            sys.stderr.write(f"Waiting for workers to join {address}\n")
+            logging.getLogger(__name__).warning("Waiting for workers to join %s", address)
         yield Executor(threads() + _SPARE_RANGES // 4, run)
 
 

@@ -97,6 +97,9 @@ def _covering(shards: list[_Shard], whole: range) -> list[_Shard]:
         msg = (
             f"the shards leave a gap: entries {spelt(missing)} are missing; run them with --entries"
         )
+        covered = range(ordered[0].entries.start, ordered[-1].entries.stop) if ordered else range(0)
+        if covered and not gaps(covered, [shard.entries for shard in ordered]):
+            msg += f", or merge this part alone with --entries {spelt([covered])}"
         raise InputError(msg)
     return ordered
 

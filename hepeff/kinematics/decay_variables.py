@@ -1,5 +1,7 @@
 """The variables that span the phase space of a decay, from its daughters in any frame."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,22 @@ from hepeff.kinematics.four_vectors import as_array, dot3, mass, mass_squared, t
 def invariant_mass(*daughters: Any) -> Floats:
     """Mass of the sum of four-momenta, in their unit."""
     return mass(np.sum([as_array(daughter) for daughter in daughters], axis=0))
+
+
+def daughters_in(name: str, count: int) -> list[int]:
+    """Which of so many daughters "m134", "mass" or "q2" stands for; none for any other name."""
+    if name == "mass":
+        return list(range(count))
+    if name == "q2" and count == 4:
+        return [2, 3]
+    members = [int(digit) - 1 for digit in name[1:]] if re.fullmatch("m[1-9]+", name) else []
+    return members if len(set(members)) == len(members) and max(members, default=0) < count else []
+
+
+def named_mass(name: str, daughters: Sequence[Any]) -> Floats:
+    """The value of a name that `daughters_in` knows."""
+    value = invariant_mass(*(daughters[i] for i in daughters_in(name, len(daughters))))
+    return value**2 if name == "q2" else value
 
 
 def four_body_masses(first: Any, second: Any, third: Any, fourth: Any) -> dict[str, Floats]:

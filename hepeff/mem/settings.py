@@ -1,10 +1,10 @@
 """The choices of a matrix-element run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from hepeff.errors import InputError, suggest
 from hepeff.mem.events.objects import Selection
@@ -62,7 +62,8 @@ class Settings:
     scale
         The factorisation scale, or the name of a dynamical choice, with which αs runs too.
     jet_pt_min, jet_eta_max
-        The cuts that the jets have passed, which say how likely a parton is to be lost.
+        The cuts that the jets have passed, which say how likely a parton is to be lost. By default
+        those that `select_objects` has applied, or else those of `Selection()`.
     """
 
     method: Literal["maximise", "integrate"] = "maximise"
@@ -76,8 +77,8 @@ class Settings:
     scale: float | str = 91.188
     pdf: str = DEFAULT_PDF
     sqrt_s: float = 13000.0
-    jet_pt_min: float = Selection.jet_pt_min
-    jet_eta_max: float = Selection.jet_eta_max
+    jet_pt_min: float | None = None
+    jet_eta_max: float | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -99,13 +100,25 @@ class Settings:
             raise InputError(msg)
         for name in ("budget", "met_resolution", "sqrt_s", "jet_eta_max", "scale"):
             value = getattr(self, name)
-            if not (isinstance(value, str) and name == "scale") and not 0 < value < math.inf:
+            is_number = not (value is None and name == "jet_eta_max") and not (
+                isinstance(value, str) and name == "scale"
+            )
+            if is_number and not 0 < value < math.inf:
                 msg = f"{name} must be a positive number, not {value}"
                 raise InputError(msg)
         for name in ("tolerance", "jet_pt_min"):
-            if not 0 <= getattr(self, name) < math.inf:
+            if not 0 <= (getattr(self, name) or 0) < math.inf:
                 msg = f"{name} must be zero or more, not {getattr(self, name)}"
                 raise InputError(msg)
+
+    def with_jet_cuts(self, applied: Mapping[str, float]) -> "Settings":
+        """With the jet cuts filled in that are not set, from the finite ones among `applied`."""
+        filled: dict[str, Any] = {}
+        for name in ("jet_pt_min", "jet_eta_max"):
+            if getattr(self, name) is None:
+                is_known = applied.get(name, math.inf) < math.inf
+                filled[name] = applied[name] if is_known else getattr(Selection, name)
+        return replace(self, **filled)
 
     def with_recoil_for(self, hypotheses: Sequence[Hypothesis]) -> "Settings":
         """With the default recoil filled in: one choice for all, so that their weights compare."""

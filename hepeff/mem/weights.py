@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from hepeff.errors import InputError
 from hepeff.mem.engine.observation import observations
 from hepeff.mem.engine.weigher import Weigher
+from hepeff.mem.events.objects import jet_cuts_of
 from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.process import Process
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status
 from hepeff.mem.transfer.loading import (
@@ -23,6 +25,14 @@ from hepeff.mem.transfer.loading import (
 
 Columns = dict[str, NDArray[Any]]
 Hypotheses = Hypothesis | str | Sequence[Hypothesis | str]
+
+
+class Weights(Columns):
+    """A dict of the branches, which does not flood a notebook."""
+
+    def __repr__(self) -> str:
+        rows = len(next(iter(self.values()), ()))
+        return f"<Weights of {rows:,} events, in {len(self)} branches: see .keys()>"
 
 
 def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = None) -> Columns:
@@ -42,8 +52,9 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
     branches of that hypothesis hold -999, so `llr` favours the hypothesis that has a weight. With
     no weight at all, `llr` is -999 and `chi` 999, the background-like end of each.
     """
-    settings = settings or Settings()
-    is_reconstructed = "jets" in events.fields and "index" in events["jets"].fields
+    _check_events(events)
+    settings = (settings or Settings()).with_jet_cuts(jet_cuts_of(events))
+    is_reconstructed = "index" in events["jets"].fields
     if is_reconstructed:
         settings = replace(settings, recoil=settings.recoil or "met")
     default = DEFAULT_RECO_TRANSFER if is_reconstructed else DEFAULT_GENERATOR_TRANSFER
@@ -69,18 +80,33 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
         if settings.method == "maximise":
             chi = columns[f"{signal}_logw"] / columns[f"{background}_logw"]
             columns["chi"] = np.where(neither, -MISSING, chi)
-    return columns
+    return Weights(columns)
+
+
+def _check_events(events: ak.Array) -> None:
+    if isinstance(events, ak.Record):
+        msg = "give an array of events: for one event, events[i : i + 1]"
+        raise InputError(msg)
+    if missing := {"leptons", "jets", "met"} - set(events.fields):
+        msg = (
+            f"the events lack {', '.join(sorted(missing))}: build them with generator_events or "
+            "reconstructed_events"
+        )
+        raise InputError(msg)
 
 
 def prepare(hypotheses: Hypotheses, settings: Settings) -> dict[str, Weigher]:
     """A weigher for each name."""
-    listed = [hypotheses] if isinstance(hypotheses, Hypothesis | str) else hypotheses
+    listed = [hypotheses] if isinstance(hypotheses, Hypothesis | Process | str) else hypotheses
+    if not all(isinstance(each, Hypothesis | str) for each in listed):
+        msg = "a hypothesis needs a name for its branches: give Hypothesis('NAME', process)"
+        raise InputError(msg)
     parsed = [_parse(each) if isinstance(each, str) else each for each in listed]
     names = [hypothesis.name for hypothesis in parsed]
     if not names or len(set(names)) < len(names):
         msg = f"give one or more hypotheses with different names, not [{', '.join(names)}]"
         raise InputError(msg)
-    settings = settings.with_recoil_for(parsed)
+    settings = settings.with_recoil_for(parsed).with_jet_cuts({})
     return {each.name: _weigher(each, settings) for each in parsed}
 
 

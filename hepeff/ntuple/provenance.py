@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+import logging
 import os
 import platform
 from collections.abc import Mapping, Sequence
@@ -138,3 +139,30 @@ def read_provenance(path: Spec) -> dict[str, Any]:
             msg = f"{path} was written by hepeff {record['versions']['hepeff']}; upgrade to read it"
             raise InputError(msg)
     return record
+
+
+def warn_of_foreign_friends(source: Source) -> None:
+    """Event numbers cannot tell two samples apart that both count from 1, but the provenance can.
+
+    It is no error, since a rewritten copy of a file may well have the same rows.
+    """
+
+    def origin(files: list[dict[str, Any]]) -> set[str]:
+        return {file["identity"] for file in files}
+
+    parts = source.record()
+    for path in source.friend_paths:
+        with suppress(InputError, KeyError):
+            made_from = read_provenance(path)["sources"]["input"]["files"]
+            if not origin(made_from) & origin(parts["files"]) and not _is_output(source.paths[0]):
+                logging.getLogger(__name__).warning(
+                    "Warning: the friend %s was made from %s, not from %s",
+                    *(path, made_from[0]["path"], source),
+                )
+
+
+def _is_output(path: str) -> bool:
+    """Whether it is a friend tree itself."""
+    with suppress(InputError):
+        return "shard" in read_provenance(path)
+    return False

@@ -53,6 +53,9 @@ class Source:
         "GeV", "MeV", or None if not declared. Layouts convert momenta; expressions never do.
     layout
         Where `Objects` finds its collections, such as `{"jets": "AnalysisJetsAuxDyn"}`.
+    computed
+        The prefix of names that the caller computes. A definition that uses one is left to the
+        caller, in `deferred`.
     """
 
     def __init__(
@@ -63,12 +66,23 @@ class Source:
         definitions: Mapping[str, str] | None = None,
         units: str | None = None,
         layout: Mapping[str, Any] | None = None,
+        computed: str | None = None,
     ) -> None:
         self.units, self.to_gev = units, to_gev(units)
         self.layout = _flattened(layout or {})
         self._chain = Chain(specs)
         befriended = [_friend(os.fspath(spec), self._chain) for spec in friends]
-        self._space = Namespace(self._chain, befriended, definitions or {})
+        stored = Namespace(self._chain, befriended, {})
+        self.deferred = {
+            name: text
+            for name, text in (definitions or {}).items()
+            if computed
+            and any(n.startswith(computed) and n not in stored for n in stored.parse(text).names)
+        }
+        own = {
+            name: text for name, text in (definitions or {}).items() if name not in self.deferred
+        }
+        self._space = Namespace(self._chain, befriended, own)
         self._chains = [self._chain, *(chain for _, chain in befriended)]
         if self.lhe is not None:
             self._check_lhe()
@@ -124,6 +138,11 @@ class Source:
         return [file.path for chain in self._chains for file in chain.files] + listed
 
     @property
+    def friend_paths(self) -> list[str]:
+        """The first file of each friend."""
+        return [chain.model.path for chain in self._chains[1:]]
+
+    @property
     def event_numbers(self) -> list[str]:
         """The branches that hold the run, luminosity block and event numbers, where present."""
         return self._space.event_numbers
@@ -160,7 +179,7 @@ class Source:
             [{"path": str(f), "entries": f.entries, "identity": f.identity} for f in chain.files]
             for chain in self._chains
         )
-        reading = {"definitions": self.definitions, "layout": self.layout}
+        reading = {"definitions": self.definitions | self.deferred, "layout": self.layout}
         return {"files": main, "friends": friends, "units": self.units or "GeV", **reading}
 
     def entry_range(self, entries: slice | None = None) -> range:
@@ -223,6 +242,7 @@ def _friend(spec: str, main: Chain) -> tuple[str, Chain]:
     chain = Chain(named[2] if named else spec)
     if len(chain) != len(main):
         msg = f"the friend {chain} has {len(chain):,} entries, but {main} has {len(main):,}"
+        msg += "; a friend needs a row for each, so make it without --entries, or merge its shards"
         raise InputError(msg)
     return named[1] if named else re.sub(r".*/|;.*", "", chain.model.tree or ""), chain
 

@@ -1,6 +1,7 @@
 from .efficiency import (
     plot_closure,
     plot_efficiency,
+    plot_map,
     plot_regions,
     plot_score,
     plot_score_efficiency,
@@ -34,6 +35,7 @@ __all__ = [
     "plot_discriminant",
     "plot_efficiency",
     "plot_likelihood",
+    "plot_map",
     "plot_regions",
     "plot_roc",
     "plot_scan",

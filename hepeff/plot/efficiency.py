@@ -12,13 +12,14 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from hepeff._arrays import Floats
-from hepeff.plot.labels import axis_label
-from hepeff.plot.style import axes_or_new, plain_text
+from hepeff.plot.labels import axis_label, region_label
+from hepeff.plot.style import BLUE, RED, axes_or_new, plain_text
 
 if TYPE_CHECKING:
     from hepeff.eff import Closure, Comparison
+    from hepeff.eff.export import EfficiencyMap
 
-ORIGINAL, SELECTED, CORRECTED = "#c9cdd4", "#e42536", "#1d5fc2"
+ORIGINAL, SELECTED, CORRECTED = "#c9cdd4", RED, BLUE
 OTHERS = ("#f89c20", "#23824a", "#964a8b", "#222222")
 
 
@@ -28,11 +29,13 @@ def plot_closure(
     ax: Axes | Sequence[Axes] | None = None,
     label: str | None = None,
     others: Mapping[str, Comparison] | None = None,
+    region: str | None = None,
 ) -> tuple[Axes, Axes, Axes]:
     """The original, selected and corrected distributions, their ratios, and the pulls.
 
     `ax` is one subplot, which is split in three, or those three. `others` are the same comparison
-    for other models, by name; they appear in the ratio panel.
+    for other models, by name; they appear in the ratio panel. `region` is the text for a
+    comparison in a region.
     """
     main, ratio, pull = _three_panels(ax)
     original, edges = comparison.original.values(), comparison.original.axes[0].edges
@@ -43,7 +46,7 @@ def plot_closure(
         ax=main,
         color=SELECTED,
         linewidth=1.5,
-        label="Selected",
+        label="Selected, scaled",
     )
     _points(main, edges, *_contents(comparison.corrected), CORRECTED, label="Corrected")
 
@@ -55,13 +58,14 @@ def plot_closure(
         their_edges = other.corrected.axes[0].edges
         values = _over(other.corrected.values(), other.original.values())
         ratio.stairs(values, their_edges, baseline=None, color=colour, linewidth=2)
-        main.plot([], [], color=colour, label=plain_text(name))
+        main.plot([], [], color=colour, label=f"{plain_text(name)} (ratio)")
     corrected, error = (_over(values, original) for values in _contents(comparison.corrected))
     _points(ratio, edges, corrected, error, CORRECTED)
     ratio.axhline(1, color="black", linewidth=0.8)
     # Nearly empty bins must not set the scale.
     precise = error < max(0.15, 2 * np.nanmedian(np.append(error, 0)))
-    shown = np.r_[uncorrected[precise], corrected[precise], 0.96, 1.04]
+    is_off = np.abs(comparison.pulls.values()) > 3
+    shown = np.r_[uncorrected[precise], corrected[precise | is_off], 0.96, 1.04]
     margin = 0.15 * np.ptp(shown)
     ratio.set_ylim(shown.min() - margin, shown.max() + margin)
     ratio.yaxis.set_major_locator(MaxNLocator(4, prune="both", steps=[1, 2, 5]))
@@ -80,7 +84,9 @@ def plot_closure(
     highest = max(
         h.values().max() for h in (comparison.original, comparison.selected, comparison.corrected)
     )
-    main.set_ylim(min(0, original.min()), (1.5 if others else 1.3) * highest or 1)
+    main.set_ylim(
+        min(0, original.min()), (1.35 + 0.2 * bool(others or comparison.region)) * highest or 1
+    )
     main.legend(
         ncols=3,
         loc="upper center",
@@ -88,6 +94,8 @@ def plot_closure(
         handletextpad=0.4,
         borderaxespad=0.7,
         borderpad=0,
+        handlelength=1.3,
+        title=region or region_label(comparison.region, {}) or None,
     )
     fit = f"$\\chi^2$/ndf = {comparison.chi2:.1f}/{comparison.ndf:.1f}"
     main.set_title(fit, loc="right")
@@ -124,9 +132,10 @@ def plot_efficiency(
     ax.stairs(fitted + band, edges, baseline=fitted - band, fill=True, color=CORRECTED, alpha=0.3)
     ax.stairs(fitted, edges, baseline=None, color=CORRECTED, linewidth=2, label="Model")
     _points(ax, edges, counted, error, "black", label="Selected / original")
-    top = 1.45 * np.max(fitted, initial=mean, where=np.isfinite(fitted))
+    reach = np.fmax(fitted, np.minimum(counted + error, 1.5 * fitted))
+    top = 1.3 * np.max(reach, initial=mean, where=np.isfinite(reach))
     ax.set(xlim=edges[[0, -1]], ylim=(0, top), xlabel=label or axis_label(comparison.variable))
-    ax.set_ylabel("Relative efficiency" if mean == 1 else "Efficiency")
+    ax.set_ylabel(_quantity(mean == 1))
     ax.legend(ncols=2, loc="upper center", columnspacing=1)
     return ax
 
@@ -146,7 +155,9 @@ def plot_score(closure: Closure, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_score_efficiency(closure: Closure, *, ax: Axes | None = None) -> Axes:
+def plot_score_efficiency(
+    closure: Closure, *, ax: Axes | None = None, relative: bool = False
+) -> Axes:
     """The ratio of the two distributions of the score, and the function ε(s) fitted to it."""
     ax = axes_or_new(ax)
     edges, (scores, fitted) = closure.score.ratio.axes[0].edges, closure.score.curve
@@ -156,7 +167,7 @@ def plot_score_efficiency(closure: Closure, *, ax: Axes | None = None) -> Axes:
         xlim=edges[[0, -1]],
         ylim=(0, 1.35 * np.max(fitted)),
         xlabel="Score $s$",
-        ylabel="Efficiency",
+        ylabel=_quantity(relative),
     )
     ax.legend(loc="upper left")
     return ax
@@ -176,11 +187,29 @@ def plot_regions(
     image = ax.imshow(np.minimum(sigmas, 6), cmap="YlOrRd", vmin=0, vmax=6, aspect="auto")
     names = [(labels or {}).get(variable) or axis_label(variable) for variable in variables]
     ax.set_xticks(range(len(variables)), names, rotation=25, ha="right", rotation_mode="anchor")
-    ax.set_yticks(range(len(regions)), [plain_text(region[:60]) for region in regions])
+    ax.set_yticks(range(len(regions)), [region_label(region, labels or {}) for region in regions])
     ax.minorticks_off()
-    ax.tick_params(length=0, labelsize="x-small")
+    ax.tick_params(length=0, labelsize="small")
     ax.figure.colorbar(image, ax=ax, label=r"Significance of $\chi^2$ [$\sigma$]")
     return ax
+
+
+def plot_map(
+    binned: EfficiencyMap, *, ax: Axes | None = None, labels: Mapping[str, str] | None = None
+) -> Axes:
+    """An `efficiency_map` in two variables; bins without events stay white."""
+    ax = axes_or_new(ax)
+    x, y = binned.eff.axes
+    values = np.ma.masked_where(binned.total.values() <= 0, binned.eff.values())
+    mesh = ax.pcolormesh(x.edges, y.edges, values.T, cmap="viridis", rasterized=True)
+    xlabel, ylabel = ((labels or {}).get(axis.name) or axis_label(axis.name) for axis in (x, y))
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.figure.colorbar(mesh, ax=ax, label=_quantity(not binned.absolute))
+    return ax
+
+
+def _quantity(relative: bool) -> str:
+    return "Relative efficiency" if relative else "Efficiency"
 
 
 def _three_panels(ax: Axes | Sequence[Axes] | None) -> tuple[Axes, Axes, Axes]:

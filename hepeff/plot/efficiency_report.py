@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from hepeff.plot import efficiency as plots
+from hepeff.plot.labels import region_label
 from hepeff.plot.report import Plot, Section, Table, Verdict
 
 if TYPE_CHECKING:
     from hepeff.eff import Closure, Comparison, Model
+    from hepeff.eff.export import EfficiencyMap
 
 _TALL = (1.0, 1.25)
 _MOST_REGIONS_DRAWN = 120
@@ -22,12 +25,13 @@ def efficiency_section(
     labels: Mapping[str, str] | None = None,
     cross_checks: Mapping[str, Closure] | None = None,
     facts: Sequence[tuple[str, str]] = (),
+    binned: EfficiencyMap | None = None,
     appendix: Sequence[Section] = (),
 ) -> Section:
     """The verdict first, then the evidence for it.
 
     `labels` are matplotlib texts by variable, `cross_checks` the closure of other models on the
-    same events, and `facts` more rows for the opening table.
+    same events, `facts` more rows for the opening table, and `binned` a map in two variables.
     """
     labels, cross_checks = labels or {}, cross_checks or {}
 
@@ -38,17 +42,18 @@ def efficiency_section(
             for other in _comparisons(theirs)
             if (other.variable, other.region) == (comparison.variable, comparison.region)
         }
-        label = labels.get(comparison.variable)
-        draw = _drawing(plots.plot_closure, comparison, label=label, others=others)
+        label, region = labels.get(comparison.variable), region_label(comparison.region, labels)
+        draw = _drawing(plots.plot_closure, comparison, label=label, others=others, region=region)
         return Plot(name, draw, caption, _TALL)
 
     def numbered(stem: str, comparisons: Sequence[Comparison]) -> list[Plot]:
-        return [closure_plot(f"{stem}_{n}", c) for n, c in enumerate(comparisons, 1)]
+        return [closure_plot(_name(stem, n, c), c) for n, c in enumerate(comparisons, 1)]
 
     blocks: list[Any] = [_verdict(closure), Table([*_facts(model, closure), *facts])]
     projections: list[str | Plot] = [
-        "The selected events, weighted by 1/ε, should match the original ones. The ratios are to "
-        "the original, whose own error is the grey band; the pulls count every error.",
+        "The selected events, weighted by 1/ε, should match the original ones. Before that they "
+        "are shown scaled to the same sum. The ratios are to the original, whose own error is the "
+        "grey band; the pulls count every error.",
         *numbered("closure", closure.projections),
     ]
     blocks.append(Section("Closure in each variable", projections))
@@ -61,16 +66,26 @@ def efficiency_section(
         blocks.append(Section("Variables that were not trained on", untrained))
     if closure.regions:
         worst = min(closure.regions, key=lambda comparison: comparison.p_value)
-        caption = f"The smallest p-value of all regions: {worst.region}."
+        caption = "The comparison with the smallest p-value of all regions."
         drawn = [*_region_map(closure, labels), closure_plot("worst_region", worst, caption)]
         blocks.append(Section("Closure in regions", [*drawn, _region_table(closure)]))
     if closure.classifier:
         caption = "A second classifier looks for any difference between corrected and original."
         second = closure_plot("classifier", closure.classifier, caption)
         blocks.append(Section("Closure in all variables at once", [second]))
-    blocks.append(Section("The efficiency", _efficiency_plots(model, closure, labels)))
+    efficiency = _efficiency_plots(model, closure, labels)
+    if binned:
+        caption = "The model's plain mean over the original events in each bin."
+        draw = _drawing(plots.plot_map, binned, labels=labels)
+        efficiency.insert(0, Plot("efficiency_map", draw, caption))
+    blocks.append(Section("The efficiency", efficiency))
     blocks.append(Section("The tests", [_test_table(model, closure, cross_checks)]))
     return Section("Efficiency", [*blocks, *appendix])
+
+
+def _name(stem: str, number: int, comparison: Comparison) -> str:
+    words = re.findall(r"[A-Za-z0-9]+", comparison.variable[:40])
+    return "_".join([stem, str(number), *words])
 
 
 def _drawing(
@@ -96,12 +111,16 @@ def _facts(model: Model, closure: Closure) -> list[tuple[str, str]]:
         kind = f"Absolute: its mean over the original sample is {model.mean:.4g}"
     daughters = [f"the four-momenta of {', '.join(model.decay)}"] if model.decay else []
     tested = "The training events, each by the part of the model that has not seen it"
+    apart = "Taken as independent of the original one"
+    if model.absolute and not (closure.tests_scale or closure.cross_fitted):
+        kind += ". Only its shape is tested here"
     return [
         ("Largest discrepancy", f"{worst.size:+.1%} ± {worst.error:.1%} ({significance})"),
         ("Worst region", worst.region),
         ("Efficiency", kind),
         ("Depends on", ", ".join([*model.variables, *daughters])),
         ("Method", model.method),
+        ("Selected sample", "A subset, with binomial errors" if model.training.subset else apart),
         ("Tested on", tested if closure.cross_fitted else "Other events than those of the fit"),
         ("No weight can recover", f"{closure.unrecoverable:.2%} of the original sample"),
     ]
@@ -111,9 +130,9 @@ def _region_map(closure: Closure, labels: Mapping[str, str]) -> list[Plot]:
     count = len({comparison.region for comparison in closure.regions})
     if count > _MOST_REGIONS_DRAWN:
         return []
-    caption = "Among so many tests, a few near 3 σ are expected."
+    caption = "Among so many tests, a few near 3 σ are expected. A region's own variable is blank."
     draw = _drawing(plots.plot_regions, closure, labels=labels)
-    return [Plot("regions", draw, caption, (1.6, max(0.6, 0.3 + count / 20)))]
+    return [Plot("regions", draw, caption, (1.6, max(0.6, 0.3 + count / 18)))]
 
 
 def _region_table(closure: Closure) -> Section:
@@ -130,7 +149,7 @@ def _efficiency_plots(model: Model, closure: Closure, labels: Mapping[str, str])
     binomial = model.absolute and model.training.subset and closure.cross_fitted
     along = [
         Plot(
-            f"efficiency_{n}",
+            _name("efficiency", n, c),
             _drawing(
                 plots.plot_efficiency, c, mean, binomial=binomial, label=labels.get(c.variable)
             ),
@@ -142,7 +161,7 @@ def _efficiency_plots(model: Model, closure: Closure, labels: Mapping[str, str])
         Plot("score", _drawing(plots.plot_score, closure), "The score sums up all the variables."),
         Plot(
             "score_efficiency",
-            _drawing(plots.plot_score_efficiency, closure),
+            _drawing(plots.plot_score_efficiency, closure, relative=not model.absolute),
             "The efficiency is a function of the score alone.",
         ),
     ]

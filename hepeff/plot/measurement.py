@@ -1,14 +1,13 @@
 """Figures of transfer functions and likelihoods."""
 
 import hist
-import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 
 from hepeff.mem.analysis.likelihood import Likelihood
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.fit import MatchedJets
-from hepeff.plot.style import axes_or_new, plain_text
+from hepeff.plot.style import BLUE, axes_or_new, plain_text
 
 _MAX_JETS = 3000
 
@@ -28,8 +27,9 @@ def plot_transfer(
     )
     passing = 1 - transfer.cdf(threshold, some.e_true, some.eta, some.is_b)
     expected = len(jets) * np.mean(np.diff(below, axis=0) / passing, axis=1)
-    mplhep.histplot(measured, ax=ax, histtype="errorbar", color="black", label="Jets", flow="none")
-    ax.stairs(expected, edges, color="#1d5fc2", linewidth=2, label=plain_text(transfer.name))
+    counts = np.ma.masked_equal(measured.values(), 0)
+    ax.errorbar(measured.axes[0].centers, counts, np.sqrt(counts), fmt="ok", label="Jets")
+    ax.stairs(expected, edges, color=BLUE, linewidth=2, label=plain_text(transfer.name))
     ax.set(xlabel=r"$E_\mathrm{jet}\,/\,E_\mathrm{parton}$", ylabel="Jets per bin", yscale="log")
     ax.set(xlim=(edges[0], edges[-1]), ylim=(0.5, 10 * measured.values().max() + 1))
     ax.legend(loc="upper right")
@@ -42,11 +42,11 @@ def plot_likelihood(
     """−2 ln L on the grid, with the fitted curve and the estimate."""
     ax = axes_or_new(ax)
     ax.plot(likelihood.values, likelihood.deviance, "o", color="black", label="Grid")
-    ax.plot(*likelihood.curve, color="#1d5fc2", label="Fit")
+    ax.plot(*likelihood.curve, color=BLUE, label="Fit")
     if likelihood.is_valid:
         low, high = likelihood.best - likelihood.error, likelihood.best + likelihood.error
         result = f"{likelihood.best:.5g} ± {likelihood.error:.2g}"
-        ax.axvspan(low, high, ymax=0.8, color="#1d5fc2", alpha=0.15, linewidth=0, label=result)
+        ax.axvspan(low, high, ymax=0.8, color=BLUE, alpha=0.15, linewidth=0, label=result)
     ax.set(xlabel=plain_text(label), ylabel=r"$-2\,\Delta\ln L$")
     ax.set_ylim(top=1.3 * ax.get_ylim()[1])
     ax.legend(loc="upper center", ncols=3, columnspacing=1, handlelength=1.2)

@@ -16,7 +16,7 @@ from hepeff.mem.analysis.separation import Branches, Discriminant, has_weight
 from hepeff.mem.status import Status
 from hepeff.plot.measurement import plot_likelihood
 from hepeff.plot.report import Plot, Section, Table, Verdict
-from hepeff.plot.separation import plot_cut, plot_roc, plot_scan, plot_weights
+from hepeff.plot.separation import SAMPLES, plot_cut, plot_roc, plot_scan, plot_weights
 
 _Blocks = list[str | Verdict | Table | Plot | Section]
 _IN_GEV = {"mt", "mw", "mz", "mh", "mb", "wt", "ww", "wz", "wh", "ymt", "ymb"}
@@ -29,12 +29,16 @@ def separation_section(
     yields: Yields | None,
     config: Mapping[str, Any],
     title: str | None = None,
+    names: Sequence[str] = SAMPLES,
 ) -> Section:
-    """Verdict, table and figures for the signal and background `samples`, which are by name."""
+    """Verdict, table and figures for the signal and background `samples`, which are by name.
+
+    `names` are the samples' texts in the legends.
+    """
     first, second = hypotheses
     llr = found["llr"]
     captions = {
-        "llr": f"llr = ln P({first}) − ln P({second}). The dashed line is the best cut.",
+        "llr": f"llr = ln P({first}) − ln P({second}).",
         "trees": "Trees on the weights, fitted momenta and resonance masses. Each event is "
         "scored by trees that have not seen it.",
     }
@@ -43,15 +47,24 @@ def separation_section(
         captions["chi"] = (
             f"The paper's χ = ln w({first}) / ln w({second}). Signal lies at {side} χ."
         )
+    labels = {
+        "llr": f"ln P({first}) − ln P({second})",
+        "chi": f"χ = ln w({first}) / ln w({second})",
+    }
+
+    def draw_cut(name: str, figure: Figure) -> None:
+        ax = plot_cut(found[name], figure, names=names, label=labels.get(name))
+        ax.set_title(_conditions(yields, config), loc="right")
+
     height = 1.25 if yields else 1
     curves = {each.label: each.roc for each in found.values()}
     blocks: _Blocks = [
-        _verdict(llr, yields),
+        separation_verdict(llr, yields),
         merit_table(found),
-        _yields_text(yields),
+        *([_yields_text(yields)] if yields else []),
         Plot(
             "mem_weights",
-            partial(_draw_weights, list(samples.values()), hypotheses, llr),
+            partial(_draw_weights, list(samples.values()), hypotheses, llr, names),
             "Each event's weight under the two hypotheses.",
         ),
         Plot(
@@ -60,30 +73,37 @@ def separation_section(
         Section(
             "Discriminants",
             [
-                Plot(f"mem_{name}", partial(plot_cut, each), captions[name], (1, height))
-                for name, each in found.items()
+                Plot(f"mem_{name}", partial(draw_cut, name), captions[name], (1, height))
+                for name in found
             ],
         ),
         Section(
             "Events",
             [
                 _status_table(samples, hypotheses),
-                "An event with only one of the two weights counts as that hypothesis, and one "
-                f"with neither is left out. The trees need {MIN_EVENTS} events with both in each "
-                "sample.",
+                "Events that fail the cuts are not counted. An event with only one of the two "
+                "weights counts as that hypothesis, and one with neither is left out. The trees "
+                f"need {MIN_EVENTS} events with both in each sample.",
             ],
         ),
     ]
     return Section(title or f"{first} against {second}", [*blocks, *settings_section(config)])
 
 
-def _verdict(llr: Discriminant, yields: Yields | None) -> Verdict:
+def _conditions(yields: Yields | None, config: Mapping[str, Any]) -> str:
+    """As in "138 fb⁻¹ (13 TeV)"."""
+    sqrt_s = config.get("settings", {}).get("sqrt_s")
+    energy = f" ({sqrt_s / 1000:g} TeV)" if sqrt_s else ""
+    return f"{yields.luminosity:g} fb$^{{-1}}${energy}" if yields else energy.strip(" ()")
+
+
+def separation_verdict(llr: Discriminant, yields: Yields | None) -> Verdict:
     headline = f"Area under the ROC curve of llr: {llr.roc.auc:.3f} ± {llr.roc.auc_error:.3f}"
     if llr.roc.auc < 0.5 - 2 * llr.roc.auc_error:
         detail = "The background looks more like signal than the signal: are the two swapped?"
         return Verdict(headline, detail, "bad")
     if not (llr.significance and yields):
-        return Verdict(headline)
+        return Verdict(headline, _yields_text(None))
     uncut = yields.signal / np.sqrt(yields.signal + yields.background)
     return Verdict(
         headline,
@@ -103,7 +123,9 @@ def _merits(each: Discriminant | None) -> list[str]:
     if each is None:
         return ["–", "–"]
     scan = each.significance
-    z = f"{scan.best_z:#.3g} ± {scan.best_z_error:#.2g}" if scan else "–"
+    z = f"{scan.best_z:#.3g}" if scan else "–"
+    if scan and scan.best_z_error > 1e-9 * scan.best_z:  # Without a cut there is no error.
+        z += f" ± {scan.best_z_error:#.2g}"
     return [f"{each.roc.auc:.3f} ± {each.roc.auc_error:.3f}", z]
 
 
@@ -126,7 +148,11 @@ def _yields_text(yields: Yields | None) -> str:
 
 
 def _draw_weights(
-    samples: Sequence[Branches], hypotheses: Sequence[str], llr: Discriminant, figure: Figure
+    samples: Sequence[Branches],
+    hypotheses: Sequence[str],
+    llr: Discriminant,
+    names: Sequence[str],
+    figure: Figure,
 ) -> None:
     points = []
     for sample in samples:
@@ -138,6 +164,7 @@ def _draw_weights(
         points[1],
         labels=(f"ln P({hypotheses[0]})", f"ln P({hypotheses[1]})"),
         line=(1, -llr.best_cut) if llr.best_cut is not None and np.isfinite(llr.best_cut) else None,
+        names=names,
         ax=figure.subplots(),
     )
 

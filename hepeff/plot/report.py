@@ -66,9 +66,9 @@ def render_report(
     figures: dict[str, bytes] = {}
 
     def embed(plot: Plot) -> str:
-        files = (style or Style()).render(plot.draw, plot.panels, sorted({"png", *formats}))
+        picture, files = (style or Style()).render(plot.draw, plot.panels, formats)
         figures.update({f"{plot.name}.{suffix}": files[suffix] for suffix in formats})
-        return base64.b64encode(files["png"]).decode()
+        return base64.b64encode(picture).decode()
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hepeff.plot"),

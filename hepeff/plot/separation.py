@@ -1,4 +1,7 @@
-"""Figures of how well matrix-element weights separate signal from background."""
+"""Figures of how well matrix-element weights separate signal from background.
+
+`names` are matplotlib texts for the two samples, and a `label` is one for the x axis.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,9 +16,10 @@ from numpy.typing import ArrayLike
 from hepeff.mem.analysis.discriminants import Roc
 from hepeff.mem.analysis.scan import ScanRow
 from hepeff.mem.analysis.separation import Discriminant, bulk
-from hepeff.plot.style import axes_or_new, plain_text
+from hepeff.plot.style import BLUE, RED, axes_or_new, plain_text
 
-SAMPLE_COLOURS = {"Signal": "#1d5fc2", "Background": "#d1342f"}
+SAMPLES = ("Signal", "Background")
+_COLOURS = (BLUE, RED)
 _CUT: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.5}
 _MAX_POINTS = 3000
 
@@ -26,6 +30,7 @@ def plot_weights(
     *,
     labels: tuple[str, str] = ("ln P (signal)", "ln P (background)"),
     line: tuple[float, float] | None = None,
+    names: Sequence[str] = SAMPLES,
     ax: Axes | None = None,
 ) -> Axes:
     """Scatter each sample's log weights under the two hypotheses, as in the paper's Fig. 3.
@@ -33,7 +38,7 @@ def plot_weights(
     `line` is the slope and intercept of a cut.
     """
     ax = axes_or_new(ax)
-    for (name, colour), sample in zip(SAMPLE_COLOURS.items(), (signal, background), strict=True):
+    for name, colour, sample in zip(names, _COLOURS, (signal, background), strict=True):
         x, y = (np.asarray(values)[:_MAX_POINTS] for values in sample)
         size = np.clip(8000 / max(len(x), 1), 8, 25)
         ax.scatter(x, y, s=size, color=colour, alpha=0.6, linewidths=0, label=name)
@@ -46,19 +51,27 @@ def plot_weights(
     return ax
 
 
-def plot_discriminant(discriminant: Discriminant, *, ax: Axes | None = None) -> Axes:
+def plot_discriminant(
+    discriminant: Discriminant,
+    *,
+    names: Sequence[str] = SAMPLES,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Both samples' distributions, of unit area; the end bins hold the tails."""
     ax = axes_or_new(ax)
     histograms = discriminant.histograms()
-    for (name, colour), histogram in zip(SAMPLE_COLOURS.items(), histograms, strict=True):
+    for name, colour, histogram in zip(names, _COLOURS, histograms, strict=True):
         errors = np.sqrt(histogram.variances())
         mplhep.histplot(histogram, ax=ax, yerr=errors, color=colour, label=name, flow="none", lw=2)
     _mark_cut(ax, discriminant)
     ax.set(
-        xlabel=discriminant.label, ylabel="Share of events", xlim=histogram.axes[0].edges[[0, -1]]
+        xlabel=label or discriminant.label,
+        ylabel="Share of events",
+        xlim=histogram.axes[0].edges[[0, -1]],
     )
     ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
-    ax.legend(loc="upper right", ncols=2)
+    ax.legend(loc="upper center", ncols=3, columnspacing=1, handlelength=1.4)
     return ax
 
 
@@ -71,24 +84,33 @@ def plot_significance(discriminant: Discriminant, *, ax: Axes | None = None) -> 
         ax.set_ylim(0, 1.25 * scan.best_z)
     _mark_cut(ax, discriminant)
     side = "Lower" if discriminant.direction > 0 else "Upper"
-    ax.set(xlabel=f"{side} cut on {discriminant.label}", ylabel="Significance")
+    ax.set(xlabel=f"{side} cut on {discriminant.label}", ylabel=r"$S/\sqrt{S+B}$")
     ax.set_xlim(bulk(discriminant.signal, discriminant.background))
     return ax
 
 
-def plot_cut(discriminant: Discriminant, figure: FigureBase) -> None:
-    """The distributions, above the significance scan if there is one: the paper's Fig. 3."""
+def plot_cut(
+    discriminant: Discriminant,
+    figure: FigureBase,
+    *,
+    names: Sequence[str] = SAMPLES,
+    label: str | None = None,
+) -> Axes:
+    """The distributions, above the significance scan if there is one: the paper's Fig. 3.
+
+    Returns the upper axes.
+    """
     if discriminant.significance is None:
-        plot_discriminant(discriminant, ax=figure.subplots())
-        return
+        return plot_discriminant(discriminant, names=names, label=label, ax=figure.subplots())
     upper, lower = figure.subplots(2, sharex=True, height_ratios=(2, 1))
-    plot_discriminant(discriminant, ax=upper).set_xlabel("")
-    plot_significance(discriminant, ax=lower).set_xlabel(discriminant.label)
+    plot_discriminant(discriminant, names=names, ax=upper).set_xlabel("")
+    plot_significance(discriminant, ax=lower).set_xlabel(label or discriminant.label)
+    return upper
 
 
 def _mark_cut(ax: Axes, discriminant: Discriminant) -> None:
     if discriminant.best_cut is not None and np.isfinite(discriminant.best_cut):
-        ax.axvline(discriminant.best_cut, ymax=0.8, **_CUT)
+        ax.axvline(discriminant.best_cut, ymax=0.8, label="Best cut", **_CUT)
 
 
 def plot_roc(curves: Mapping[str, Roc], *, ax: Axes | None = None) -> Axes:
@@ -122,7 +144,7 @@ def plot_scan(
         )
         y, error = (scan.best_z, scan.best_z_error) if scan else (roc.auc, roc.auc_error)
         if row.method.startswith(("GN_", "LN_")):
-            colour = SAMPLE_COLOURS["Signal" if row.method.startswith("G") else "Background"]
+            colour = BLUE if row.method.startswith("G") else RED
             look = {"marker": next(markers), "color": colour, "markersize": 10, "alpha": 0.8}
         else:
             marker = "o" if row.method == "integrate" else "*"

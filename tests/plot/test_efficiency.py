@@ -52,7 +52,7 @@ def test_every_plot_draws_with_an_awkward_name_and_leaves_no_trace(closure, styl
         plot.plot_regions(closure, ax=axes[3])
 
     before = mpl.rcParams.copy()
-    assert plot.Style(style).render(draw, (5, 1.2))["png"].startswith(b"\x89PNG")
+    assert plot.Style(style).render(draw, (5, 1.2))[0].startswith(b"\x89PNG")
     assert dict.__eq__(mpl.rcParams, before)
 
 

@@ -1,5 +1,6 @@
 """`closure`: weight the selected sample by 1 / ε, and test whether that gives the original."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise
@@ -11,13 +12,21 @@ from threadpoolctl import threadpool_limits
 
 from hepeff._arrays import Floats
 from hepeff.eff.checks.correction import Correction, correct
-from hepeff.eff.checks.residuals import Residuals, bin_edges, combined, compare, largest_of_many
+from hepeff.eff.checks.residuals import (
+    Residuals,
+    bin_edges,
+    combined,
+    compare,
+    decimals,
+    largest_of_many,
+)
 from hepeff.eff.checks.results import Closure, Comparison, Discrepancy
 from hepeff.eff.checks.second_classifier import classifier_test
 from hepeff.eff.model import Model
 from hepeff.eff.recipe import run
 from hepeff.eff.statistics import simes
-from hepeff.eff.table import Sample, build_table
+from hepeff.eff.table import Sample, build_table, check_generated
+from hepeff.errors import InputError
 from hepeff.kinematics import mass
 
 Regions = Mapping[str, Mapping[str, tuple[float, float]]]
@@ -26,7 +35,7 @@ Regions = Mapping[str, Mapping[str, tuple[float, float]]]
 def slices(variable: str, edges: ArrayLike) -> dict[str, dict[str, tuple[float, float]]]:
     """Regions for `closure`: one between each two neighbouring edges of a variable."""
     return {
-        f"{low:.4g} <= {variable} < {high:.4g}": {variable: (low, high)}
+        f"{low:.5g} <= {variable} < {high:.5g}": {variable: (low, high)}
         for low, high in pairwise(np.asarray(edges, dtype=np.float64).tolist())
     }
 
@@ -41,6 +50,7 @@ def closure(
     selected_weight: ArrayLike | None = None,
     original_ids: ArrayLike | None = None,
     selected_ids: ArrayLike | None = None,
+    generated: float | None = None,
     spectators: Sequence[str] = (),
     regions: Regions | None = None,
     seed: int = 0,
@@ -49,7 +59,7 @@ def closure(
 
     They may be new ones, or those that the model was fitted to. It recognises those, and judges
     each event by the member that has not seen it. The normalisation is tested only for an
-    absolute model and `passed`; otherwise the shapes are.
+    absolute model, and `passed` or `generated`; otherwise the shapes are.
 
     Parameters
     ----------
@@ -70,8 +80,12 @@ def closure(
         model.decay,
         extra,
     )
+    check_generated(generated, table, passed)
+    if generated is not None and not model.absolute:
+        msg = "the model is relative, so a generated count has nothing to test: leave it out"
+        raise InputError(msg)
     with threadpool_limits(1):
-        correction = correct(model, table, model.absolute and passed is not None, seed)
+        correction = correct(model, table, model.absolute and passed is not None, generated, seed)
         columns = _columns(model, correction.inputs, extra)
         untrained = [name for name in extra if name in spectators]
         trained = [name for name in columns if name not in extra]
@@ -94,8 +108,10 @@ def _default_regions(columns: Mapping[str, Floats], events: float) -> Regions:
     for name, values in columns.items():
         if count > 1 and len(columns) > 1:
             edges = np.quantile(values[:50_000], np.linspace(0, 1, count + 1))
-            edges[[0, -1]] = values.min(), np.nextafter(values.max(), np.inf)
-            regions |= slices(name, np.unique(edges))
+            # Edges that read well, and still enclose all values.
+            digits = decimals(np.ptp(np.quantile(values[:50_000], [0.25, 0.75])) or np.ptp(values))
+            edges[[0, -1]] = values.min() - 0.5 / 10.0**digits, values.max() + 0.51 / 10.0**digits
+            regions |= slices(name, np.unique(edges.round(digits) + 0.0))
     return regions
 
 
@@ -150,6 +166,9 @@ def _test(
         "worst bins": local,
         "classifier": classifier[0].p_value if classifier else None,
     }
+    if total := correction.normalisation:
+        tests["normalisation"] = math.erfc(abs(total.pull) / math.sqrt(2))
+        found.append(total)
     p_values = {name: p for name, p in tests.items() if p is not None}
     overall = simes(list(p_values.values()))
     if correction.unweighted is not None:
@@ -175,6 +194,7 @@ def _test(
         classifier[0] if classifier else None,
         correction.score,
         rows.own,
+        not rows.normalised or total is not None,
     )
 
 

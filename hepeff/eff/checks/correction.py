@@ -30,6 +30,8 @@ class Correction:
         Splits the rows in two, with all candidates of an event on one side.
     unweighted
         The test of the selected events that lie where the model expects next to none.
+    normalisation
+        The corrected sum against the generated count, if one was given.
     """
 
     inputs: Floats
@@ -38,9 +40,12 @@ class Correction:
     score: ScoreCurve
     unrecoverable: float
     unweighted: tuple[float, Discrepancy] | None
+    normalisation: Discrepancy | None
 
 
-def correct(model: Model, table: Table, absolute: bool, seed: int) -> Correction:
+def correct(
+    model: Model, table: Table, absolute: bool, generated: float | None, seed: int
+) -> Correction:
     """Weight the table; unless `absolute`, scale the corrected sample to the original's sum."""
     size = len(model.variables) + 4 * len(model.decay)
     own = table.digest(size) == model.training.digest
@@ -60,9 +65,13 @@ def correct(model: Model, table: Table, absolute: bool, seed: int) -> Correction
     corrected = scale * rows.passed / eff
     variance, skew = _cumulants(rows, corrected, scale / eff)
     variations = _variations(model, rows.inputs[:size, :PROBES])
+    means = (rows.total[:PROBES] / rows.total[:PROBES].sum()).astype(np.float32) @ variations
     if not absolute:
-        weights = rows.total[:PROBES] / rows.total[:PROBES].sum()
-        variations -= (weights.astype(np.float32) @ variations)[None]
+        variations -= means
+    normalisation = None
+    if generated is not None:
+        expected = generated * rows.total.sum() / table.total.sum()
+        normalisation = _normalisation(rows.passed / eff / expected, eff, means)
     residuals = Residuals(
         rows.total,
         rows.passed * (table.total.sum() / table.passed.sum()),
@@ -81,7 +90,15 @@ def correct(model: Model, table: Table, absolute: bool, seed: int) -> Correction
         _score_curve(model, rows, prediction.score[order], scale),
         float(np.clip(table.total[~good].sum() / table.total.sum(), 0.0, 1.0)),
         _unweighted(table, prediction, scale),
+        normalisation,
     )
+
+
+def _normalisation(shares: Floats, eff: Floats, shifts: Singles) -> Discrepancy:
+    """The selected events' `shares` of the generated count should add up to one."""
+    size = float(shares.sum() - 1)
+    error = float(np.sqrt(shares**2 @ np.maximum(1 - eff, 0) + shifts @ shifts))
+    return Discrepancy("the total, against the generated count", size, error, size / error)
 
 
 def _cumulants(rows: Table, corrected: Floats, factor: Floats) -> tuple[Floats, Floats]:

@@ -80,6 +80,11 @@ def bin_edges(values: Floats, bins: int) -> Floats:
     return np.linspace(max(levels[0], low - reach), min(levels[-1], high + reach), bins + 1)
 
 
+def decimals(span: float) -> int:
+    """How many tell apart the edges of bins across such a range."""
+    return 1 - int(np.floor(np.log10(span / 2)))
+
+
 def bin_index(values: Floats, edges: Floats) -> Ints:
     """The outer bins also hold what lies beyond them."""
     return np.searchsorted(edges[1:-1], values, side="right")
@@ -184,7 +189,8 @@ def _largest(
     pulls = runs(deviations) / np.where(runs(content) > 0, spread, np.inf)
     best = int(np.argmax(np.where(runs(content) > 0, np.abs(pulls), -1)))
     first, last = (int(ends[best]) for ends in np.triu_indices(len(edges), 1))
-    where = f"{edges[first]:.4g} < {comparison.variable} < {edges[last]:.4g}"
+    low, high = edges[[first, last]].round(1 + decimals(np.ptp(edges))) + 0.0
+    where = f"{low:.6g} < {comparison.variable} < {high:.6g}"
     total = runs(content)[best]
     size = runs((comparison.corrected.values() - comparison.original.values()) * used)[best] / total
     name = f"{comparison.region} and {where}" if comparison.region else where

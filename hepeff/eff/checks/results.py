@@ -88,6 +88,8 @@ class Closure:
     cross_fitted
         Whether these were the model's own samples, each event judged by the member that had
         not seen it.
+    tests_scale
+        Whether the size of an absolute efficiency was tested, and not only its shape.
     """
 
     p_value: float
@@ -100,6 +102,7 @@ class Closure:
     classifier: Comparison | None
     score: ScoreCurve
     cross_fitted: bool
+    tests_scale: bool
 
     @property
     def passed(self) -> bool:
@@ -122,6 +125,7 @@ class Closure:
             "worst": asdict(self.worst),
             "unrecoverable": self.unrecoverable,
             "cross_fitted": self.cross_fitted,
+            "tests_scale": self.tests_scale,
         }
 
     def summary(self) -> dict[str, Any]:

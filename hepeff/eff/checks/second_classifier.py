@@ -68,8 +68,13 @@ def classifier_test(
     index = bin_index(output, edges)
     tails = [index <= min(1, len(edges) - 3), index >= max(len(edges) - 3, 1)]
     named = {name: values[~first] for name, values in columns.items()}
-    found = [_discrepancy(test, tail, named) for tail in tails if test.original[tail].sum() > 0]
-    return comparison, found
+    found = [
+        (side, _discrepancy(test, tail, named))
+        for side, tail in zip((-1, 1), tails, strict=True)
+        if test.original[tail].sum() > 0
+    ]
+    # A tail that is off the other way than the trees predict is no evidence against the model.
+    return comparison, [each for side, each in found if side * each.size > 0]
 
 
 def _discrepancy(rows: Residuals, tail: Flags, columns: Mapping[str, Floats]) -> Discrepancy:
@@ -78,9 +83,9 @@ def _discrepancy(rows: Residuals, tail: Flags, columns: Mapping[str, Floats]) ->
     for name, values in columns.items():
         low, high = np.quantile(values[tail], [0.1, 0.9])
         share = np.mean((values >= low) & (values <= high))
-        if share < 0.6:
-            ranges.append((share, f"{low:.4g} < {name} < {high:.4g}"))
-    where = " and ".join(text for _, text in sorted(ranges)[:3]) or "several separate places"
+        ranges.append((share, f"{low:.4g} < {name} < {high:.4g}"))
+    tightest, *others = sorted(ranges)[:3]
+    where = " and ".join([tightest[1], *(text for share, text in others if share < 0.6)])
     total, difference = rows.original[tail].sum(), (rows.corrected - rows.original)[tail].sum()
     model = 0.0 if rows.own else np.sum(rows.shifts[tail].sum(axis=0, dtype=np.float64) ** 2)
     error = np.sqrt(rows.variance[tail].sum() + model)

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,9 @@ class Discriminant:
     """
 
     label: str
-    signal: Floats = field(repr=False)
-    background: Floats = field(repr=False)
-    weights: tuple[Floats, Floats] = field(repr=False)
+    signal: Floats
+    background: Floats
+    weights: tuple[Floats, Floats]
     direction: int
     roc: Roc
     significance: Significance | None
@@ -56,6 +56,12 @@ class Discriminant:
     def best_cut(self) -> float | None:
         """The cut on the value itself that gives the largest significance."""
         return None if self.significance is None else self.direction * self.significance.best_cut
+
+    def __repr__(self) -> str:
+        relation = "≥" if self.direction > 0 else "≤"
+        scan = self.significance
+        best = f", Z = {scan.best_z:.3g} for {relation} {self.best_cut:.4g}" if scan else ""
+        return f"<{self.label}: AUC {self.roc.auc:.3f} ± {self.roc.auc_error:.3f}{best}>"
 
     def histograms(self) -> tuple[Any, Any]:
         """Signal and background as `hist.Hist` of unit sum; the end bins hold the tails."""
@@ -110,7 +116,10 @@ def compare_samples(
         Also train cross-validated XGBoost on the weights, fitted momenta and resonance masses.
     """
     first, second = hypotheses
-    samples = signal, background
+    samples = [
+        {name: each[name] for name in each.fields} if hasattr(each, "fields") else each
+        for each in (signal, background)
+    ]
     for sample, name in itertools.product(samples, (f"{first}_logp", f"{second}_logp")):
         if name not in sample:
             msg = f"the weights have no branch {name}{suggest(name, sample)}"

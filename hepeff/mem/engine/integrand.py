@@ -37,6 +37,9 @@ class Model:
 
     def __init__(self, process: Process, settings: Settings, pdf: PDF) -> None:
         self.process, self.settings = process, settings
+        assert settings.jet_pt_min is not None
+        assert settings.jet_eta_max is not None
+        self.jet_cuts = float(settings.jet_pt_min), float(settings.jet_eta_max)
         self.balanced = balanced = settings.recoil == "none"
         self.topology = topology = Topology(process)
         self.stand_in = stand_in(process, topology, pdf, settings.sqrt_s, settings.scale)
@@ -72,8 +75,7 @@ class Model:
         leptons = lepton_assignments(event, self.flavours)
         if not leptons:
             return Status.WRONG_LEPTONS
-        cuts = self.settings.jet_pt_min, self.settings.jet_eta_max
-        groups = jet_assignments(self.topology, event, *cuts, balanced=self.balanced)
+        groups = jet_assignments(self.topology, event, *self.jet_cuts, balanced=self.balanced)
         terms = [Term(self, event, order, group) for order in leptons for group in groups]
         return terms or Status.TOO_FEW_JETS
 
@@ -142,8 +144,7 @@ class Term:
             recoil,
             0.0 if model.balanced else float(settings.met_resolution),
             -1 if jets.lost is None else jets.lost,
-            float(settings.jet_pt_min),
-            float(settings.jet_eta_max),
+            *model.jet_cuts,
         )
         self._measured = self._measured[..., None].repeat(LANES, axis=3)
         self._centre, self._width = self.ranges(self.mapping)

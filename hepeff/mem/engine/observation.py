@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepeff._arrays import Floats, Ints
-from hepeff.errors import InputError
 from hepeff.mem.events.momenta import Collection, read_transverse
 from hepeff.mem.events.seeding import event_seed
 from hepeff.mem.particles import PHOTON
@@ -72,12 +71,6 @@ class Observation:
 
 def observations(events: ak.Array, transfer: Transfer) -> Iterator[Observation]:
     """Split events, laid out as in `hepeff.mem.events.objects`, into single ones."""
-    if missing := {"leptons", "jets", "met"} - set(events.fields):
-        msg = (
-            f"the events lack {', '.join(sorted(missing))}: build them with generator_events or "
-            "reconstructed_events"
-        )
-        raise InputError(msg)
     is_tagged = "btag" in events["jets"].fields
     jets = Collection.read(events["jets"], "jets", "GeV", ["btag"] * is_tagged)
     leptons = Collection.read(events["leptons"], "leptons", "GeV", ["pdgId"])

@@ -40,6 +40,8 @@ from hepeff.mem.particles import B_QUARK, ELECTRON, JETS, LEPTONS, MUON, PHOTON
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.gaussians import NormalisedGaussian
 
+_CUTS = "hepeff_cuts"
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -188,7 +190,19 @@ def select_objects(
     scaled = jets.replace(**{key: jets[key] * factor for key in COMPONENTS})
     met = read_transverse(events["met"], "met") - (scaled.transverse_sum() - jets.transverse_sum())
     seen["jets"] = _accepted(scaled, cuts.jet_pt_min, cuts.jet_eta_max)
-    return _events(seen, met, {name: events[name].layout for name in events.fields})
+    selected = _events(seen, met, {name: events[name].layout for name in events.fields})
+    applied = {"jet_pt_min": cuts.jet_pt_min, "jet_eta_max": cuts.jet_eta_max}
+    earlier = jet_cuts_of(events) or applied
+    applied = {
+        "jet_pt_min": max(applied["jet_pt_min"], earlier["jet_pt_min"]),
+        "jet_eta_max": min(applied["jet_eta_max"], earlier["jet_eta_max"]),
+    }
+    return ak.with_field(selected, ak.with_parameter(selected["jets"], _CUTS, applied), "jets")
+
+
+def jet_cuts_of(events: ak.Array) -> dict[str, float]:
+    """The `jet_pt_min` and `jet_eta_max` that `select_objects` has applied, if it has."""
+    return dict(events["jets"].layout.purelist_parameter(_CUTS) or {})
 
 
 def _events(
@@ -223,7 +237,7 @@ def _tags(btag: ak.Array, jets: Collection) -> Flags:
     if np.any((values > 0) & (values < 1)):
         msg = (
             "the b tags are scores between 0 and 1, not decisions: state the working point, "
-            "as in --btag 'Jet_btag>0.3'"
+            "as in --btag 'BRANCH>0.3', or in Python btag=scores > 0.3"
         )
         raise InputError(msg)
     return values > 0

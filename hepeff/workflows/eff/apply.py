@@ -1,6 +1,5 @@
 """`eff apply`: a friend tree with the efficiency of each entry."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from hepeff.workflows.eff.reading import Reading
 
 TREE = "eff"
 _CHUNK_SIZE = 200_000
-_VARIED_VALUES_IN_A_CHUNK = 5_000_000
+_VARIED_VALUES_IN_A_CHUNK = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class _Task:
         }
         if self.variations:
             columns["eff_var"] = found.variations.astype(np.float32)
+            varied = 1 / np.fmax(found.variations, self.model.floor)
+            columns["weight_var"] = (varied * (found.weight > 0)[:, None]).astype(np.float32)
         return columns
 
 
@@ -48,13 +49,12 @@ def apply_to_files(
 ) -> tuple[eff.Model, JobResult | None]:
     """Write the TTree `eff`, row for row with `source`. There is no result after a dry run.
 
-    `prefixes` name the model's daughters in this source. With `variations`, the array `eff_var`
-    holds the efficiency under each of the model's correlated variations.
+    `prefixes` name the model's daughters in this source. With `variations`, `eff_var` and `weight_var`
+    hold the efficiency and the weight under each of the model's correlated variations.
     """
     model = eff.load(model_path)
     reader = Reading.of(model).reader(source, model.variables, "selected", prefixes)
-    if not job.quiet:
-        sys.stderr.writelines(f"{note}\n" for note in reader.notes())
+    reader.log_notes()
     config = {
         "normalisation": model.normalisation,
         "variations": variations,

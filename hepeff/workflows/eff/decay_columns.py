@@ -8,11 +8,11 @@ import numpy as np
 
 from hepeff import kinematics
 from hepeff._arrays import Floats
-from hepeff.eff.columns import LARGEST
+from hepeff.eff.columns import LARGEST, PREFIX
 from hepeff.errors import InputError, suggest
+from hepeff.kinematics.decay_variables import daughters_in, named_mass
 from hepeff.ntuple import Chunk, Daughters, Source
 
-PREFIX = "decay."
 PARENT_MASS = "decay.mass"
 _ANGLES = ("cos_theta_l", "cos_theta_k", "phi")
 
@@ -37,7 +37,7 @@ class DecayColumns:
             raise InputError(msg)
         if short in _ANGLES and len(self.prefixes) == 4:
             return [*self.daughters.expressions, *self._identities]
-        if self._members(short):
+        if daughters_in(short, len(self.prefixes)):
             return self.daughters.expressions
         msg = (
             f"no variable {name!r} for the daughters {', '.join(self.prefixes)}: there are masses "
@@ -71,26 +71,13 @@ class DecayColumns:
         short = name.removeprefix(PREFIX)
         with np.errstate(all="ignore"):
             if short not in _ANGLES:
-                mass = kinematics.invariant_mass(*(momenta[i] for i in self._members(short)))
-                return mass**2 if short == "q2" else mass
+                return named_mass(short, momenta)
             # Tuples differ in whether `muplus` holds the mu- of a conjugate decay; its ID tells.
             kaon_id, lepton_id = map(chunk.column, self._identities)
             kaon, pion, first, second = momenta
             positive = (lepton_id < 0)[:, None]
             plus, minus = np.where(positive, first, second), np.where(positive, second, first)
             return kinematics.angular_variables(kaon, pion, plus, minus, kaon_id < 0)[short]
-
-    def _members(self, short: str) -> list[int]:
-        """The daughters whose mass a name stands for; none if it is no such name."""
-        count = len(self.prefixes)
-        if short == "mass":
-            return list(range(count))
-        if short == "q2" and count == 4:
-            return [2, 3]
-        members = [int(digit) - 1 for digit in short[1:]] if re.fullmatch("m[1-9]+", short) else []
-        return (
-            members if len(set(members)) == len(members) and max(members, default=0) < count else []
-        )
 
     @cached_property
     def _identities(self) -> list[str]:

@@ -46,7 +46,9 @@ def export_to_file(
     check_outputs(output, provenance, force=force)
     is_map = bool(request.bins or original.source)
     if request.format == "root":
-        write_root(output, provenance, objects=_root_objects(_map(model, request)))
+        write_root(
+            output, provenance, objects=_root_objects(_map(model, request), Reading.of(model))
+        )
     elif request.format == "correctionlib" and is_map:
         write_text(output, export.map_to_correctionlib(_map(model, request)))
     elif request.format == "correctionlib":
@@ -65,11 +67,7 @@ def _map(model: eff.Model, request: ExportRequest) -> export.EfficiencyMap:
         msg = f"a ROOT histogram has 1 to 3 axes, not {len(bins)}; choose them with --bins"
         raise InputError(msg)
     files, events, weight = request.original, None, None
-    spans = {
-        model.variables[side.index]: np.array([side.low, side.high])
-        for side in model.domain
-        if side.index < len(model.variables)
-    }
+    spans = {name: np.array(ends) for name, ends in model.ranges.items()}
     if files.source:
         columns = [*model.variables, *bins]
         reading = Reading.of(model)
@@ -101,9 +99,11 @@ def _edges(name: str, text: str, values: Floats | None) -> Floats:
         raise InputError(msg) from None
 
 
-def _root_objects(binned: export.EfficiencyMap) -> dict[str, Any]:
+def _root_objects(binned: export.EfficiencyMap, reading: Reading) -> dict[str, Any]:
     title = "absolute efficiency" if binned.absolute else "relative efficiency (mean 1)"
     binned.eff.name = title
+    for axis in binned.eff.axes:
+        axis.label = reading.labels.get(axis.name, axis.name)
     objects = {"eff": binned.eff}
     if binned.absolute:
         passed, total = binned.as_fraction()

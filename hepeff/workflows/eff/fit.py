@@ -1,6 +1,7 @@
 """`eff fit` and `eff closure`."""
 
 import dataclasses
+import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ from hepeff.workflows.eff.requests import Checks, FitRequest, Role, SamplePair
 from hepeff.workflows.eff.study import RESULT_FILES, RunOptions, Study, model_file
 from hepeff.workflows.report import REPORT
 
+_LOG = logging.getLogger(__name__)
+
 
 def fit_files(
     pair: SamplePair, request: FitRequest, checks: Checks, run: RunOptions
@@ -27,6 +30,8 @@ def fit_files(
     model.json, summary.json, closure.root and report.html. Returns None after a dry run."""
     readers, reading = _open_for_fit(pair, request, checks)
     loader = Loader(pair, readers, request.variables, request.decay, checks, reading.unit)
+    texts = [*request.variables, *checks.expressions]
+    labels = axis_labels(reading, checks.labels, texts, run.report)
     config = dataclasses.asdict(request) | _shared_config(pair, checks, run)
     provenance = Provenance("eff fit", config, pair.sources)
     others = [method for method in dict.fromkeys(request.cross_checks) if method != request.method]
@@ -44,21 +49,27 @@ def fit_files(
             model = _fit(samples, request, method, stored, run)
             tested[method] = model, _closure(model, samples, loader, checks, run)
     model, closure = tested.pop(request.method)
-    labels = axis_labels(reading, checks.labels, [*request.variables, *checks.expressions])
     study = Study(model, closure, provenance, labels, samples["original"], tested)
     study.write(run, with_models=True)
     return study
 
 
 def closure_of_files(
-    model_path: Path, pair: SamplePair, checks: Checks, run: RunOptions
+    model_path: Path,
+    pair: SamplePair,
+    checks: Checks,
+    run: RunOptions,
+    generated: float | None = None,
 ) -> Study | None:
     """Test a model, and write summary.json, closure.root and report.html.
 
-    Names, cuts and weights that are not given are those of the fit. Returns None after a dry run.
+    Names, cuts, weights and spectators that are not given are those of the fit. Returns None
+    after a dry run.
     """
     model = eff.load(model_path)
-    reading, texts = Reading.of(model), [*model.variables, *checks.expressions]
+    reading = Reading.of(model)
+    checks = _with_spectators(checks, model, pair, reading)
+    texts = [*model.variables, *checks.expressions]
     readers = {
         role: reading.reader(files.source, texts, role, files.prefixes)
         for role, files in pair.by_role.items()
@@ -68,18 +79,36 @@ def closure_of_files(
     _agree_on_unit(readers, texts, reading.unit, reading.sizes)
     pair = _completed(pair, reading, readers)
     loader = Loader(pair, readers, model.variables, model.decay, checks, reading.unit)
-    config = _shared_config(pair, checks, run)
+    labels = axis_labels(reading, checks.labels, texts, run.report)
+    config = _shared_config(pair, checks, run) | {"generated": generated}
     provenance = Provenance("eff closure", config, pair.sources, [model_path])
     if not _may_start(loader, provenance, run, [], f"Would test closure of {model_path}"):
         return None
 
     samples = loader.load(run.quiet)
     with loader.naming_entries():
-        closure = _closure(model, samples, loader, checks, run)
-    labels = axis_labels(reading, checks.labels, texts)
+        closure = _closure(model, samples | {"generated": generated}, loader, checks, run)
     study = Study(model, closure, provenance, labels, samples["original"])
     study.write(run, with_models=False)
     return study
+
+
+def _with_spectators(
+    checks: Checks, model: eff.Model, pair: SamplePair, reading: Reading
+) -> Checks:
+    """Unless others are given, those of the fit that these samples have."""
+    config: Any = model.provenance.get("config", {})
+    kept = []
+    for text in () if checks.spectators else config.get("spectators", ()):
+        try:
+            for role, files in pair.by_role.items():
+                if files.source:
+                    reading.reader(files.source, [text], role, files.prefixes)
+        except InputError as error:
+            _LOG.warning("The fit's spectator %s is not tested: %s", text, error)
+        else:
+            kept.append(text)
+    return dataclasses.replace(checks, spectators=checks.spectators or tuple(kept))
 
 
 def _open_for_fit(
@@ -103,7 +132,7 @@ def _open_for_fit(
     def as_read(role: Role) -> SampleReading:
         reader, files = readers.get(role, readers["original"]), pair.by_role[role]
         return SampleReading(
-            definitions=reader.source.definitions,
+            definitions=reader.source.definitions | reader.source.deferred,
             prefixes=tuple(reader.daughters.values()),
             cut=files.cut,
             weight=files.weight,

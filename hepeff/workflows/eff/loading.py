@@ -1,6 +1,5 @@
 """From the files of both samples to the arrays that `hepeff.eff` takes."""
 
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -69,9 +68,8 @@ class Loader:
 
     def load(self, quiet: bool) -> dict[str, Any]:
         """The keyword arguments for the samples that `eff.fit` and `eff.closure` share."""
-        if not quiet:
-            notes = (note for reader in self._readers.values() for note in reader.notes())
-            sys.stderr.writelines(f"{note}\n" for note in notes)
+        for reader in self._readers.values():
+            reader.log_notes()
         entries = sum(len(reader.source) for reader in self._readers.values())
         with progress_bar(entries, "read", quiet=quiet) as bar:
             self._samples = {role: self._read(role, bar) for role in self._readers}
@@ -100,7 +98,7 @@ class Loader:
             )
         for option, rows in inside.items():
             if not rows.any():
-                msg = f"{option} holds no original event; limits are in the unit of the model"
+                msg = f"{option} holds no original event; limits are in the unit of the model, {self._unit}"
                 raise InputError(msg)
 
     def _read(self, role: Role, bar: Any) -> Sample:

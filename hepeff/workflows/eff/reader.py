@@ -2,16 +2,18 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from hepeff._arrays import Floats
+from hepeff.eff.columns import PREFIX
 from hepeff.errors import InputError
 from hepeff.ntuple import Chunk, Source
 from hepeff.ntuple.expressions import Expression, Value, parse
-from hepeff.workflows.eff.decay_columns import PARENT_MASS, PREFIX, DecayColumns
+from hepeff.workflows.eff.decay_columns import PARENT_MASS, DecayColumns
 
 Columns = dict[str, Any]
 
@@ -34,7 +36,8 @@ class Reader:
     daughters
         The prefix in this source of each daughter, by the model's name for it.
     aliases
-        Definitions beyond the source's own, taken over from the fit.
+        The definitions that the source does not evaluate itself: those that use `decay.`
+        variables, and those taken over from the fit.
     factors
         What each name is multiplied by to reach the model's unit; `PARENT_MASS` also stands for
         the daughters' momenta.
@@ -43,7 +46,8 @@ class Reader:
     def __init__(
         self, source: Source, daughters: Mapping[str, str], aliases: Mapping[str, str] | None = None
     ) -> None:
-        self.source, self.daughters, self.aliases = source, dict(daughters), dict(aliases or {})
+        self.source, self.daughters = source, dict(daughters)
+        self.aliases = dict(aliases or {}) | source.deferred
         self.decay = DecayColumns(source, list(daughters.values()))
         self.factors: dict[str, float] = {}
 
@@ -56,7 +60,8 @@ class Reader:
         """Expressions for the source itself that cover all that is read, checked against it."""
         needed = list(self.decay.daughters.expressions)
         for name in self.names(texts):
-            needed += self.decay.needs(name) if self.is_computed(name) else [self.stored_as(name)]
+            for part in self.meaning(name).names:
+                needed += self.decay.needs(part) if self.is_computed(part) else [part]
         self.source.branches_of(needed)
         return needed
 
@@ -66,19 +71,29 @@ class Reader:
             "the daughters' momenta" if n == PARENT_MASS else n: f for n, f in self.factors.items()
         }
         return [
-            *(f"Reading {name} as {text}, as the fit did" for name, text in self.aliases.items()),
+            *(
+                f"Reading {name} as {text}, as the fit did"
+                for name, text in self.aliases.items()
+                if name not in self.source.deferred
+            ),
             *(
                 f"Multiplying {name} of {self.source} by {factor:g}"
                 for name, factor in scaled.items()
             ),
         ]
 
+    def log_notes(self) -> None:
+        for note in self.notes():
+            logging.getLogger(__name__).info(note)
+
     def parse(self, text: str) -> Expression:
         is_name = text in self.source or text in self.aliases
         return Expression(text, (text,)) if is_name else parse(text)
 
-    def stored_as(self, name: str) -> str:
-        return self.aliases.get(name, name)
+    def meaning(self, name: str) -> Expression:
+        """A name in terms of the source's own and the `decay.` variables."""
+        text = self.aliases.get(name, name)
+        return Expression(text, (text,)) if text == name or text in self.source else parse(text)
 
     def is_computed(self, name: str) -> bool:
         return name.startswith(PREFIX) and name not in self.source and name not in self.aliases
@@ -138,9 +153,12 @@ class Rows:
 
     def value(self, name: str) -> Value:
         """What a name stands for, in the source's unit."""
+        return self._reader.meaning(name).evaluate(self._unaliased)
+
+    def _unaliased(self, name: str) -> Value:
         if self._reader.is_computed(name):
             return Value(self._reader.decay.compute(name, self._momenta, self.chunk))
-        return self.chunk.value(self._reader.stored_as(name))
+        return self.chunk.value(name)
 
     @functools.cached_property
     def _momenta(self) -> list[Floats]:

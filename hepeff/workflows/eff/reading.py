@@ -59,14 +59,15 @@ class Reading(pydantic.BaseModel):
         samples = (self.original, self.selected)[:: 1 if role == "original" else -1]
         candidates = [*(sample.prefixes for sample in samples if sample.prefixes), self.daughters]
         prefixes = prefixes or _first_that_works(candidates, lambda p: Daughters(source, p))
-        own = source.definitions
+        daughters = pair_up(self.daughters, prefixes)
+        own, plain = source.definitions | source.deferred, Reader(source, daughters)
         aliases = {}
         for name in sorted((self.original.definitions | self.selected.definitions).keys() - own):
             meanings = [sample.definitions.get(name, name) for sample in samples]
-            meaning = _first_that_works([*meanings, name], lambda text: source.branches_of([text]))
+            meaning = _first_that_works([*meanings, name], lambda text: plain.needs([text]))
             if meaning != name:
                 aliases[name] = meaning
-        reader = Reader(source, pair_up(self.daughters, prefixes), aliases)
+        reader = Reader(source, daughters, aliases)
         reader.needs(texts)
         units.convert(reader, texts, self.unit, self.sizes)
         return reader

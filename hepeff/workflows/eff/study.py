@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hepeff import eff
+from hepeff.eff.export.maps import EfficiencyMap, efficiency_map
 from hepeff.ntuple import Provenance, write_root, write_text
 from hepeff.plot import Section, Table, efficiency_section
 from hepeff.workflows.report import REPORT, ReportOptions, write_report
@@ -56,6 +57,8 @@ class Study:
         kind = self.model.normalisation
         mean = f"{self.model.mean:.4g}" if self.model.absolute else "1"
         lines = [f"The efficiency is {kind}, with mean {mean}.", self.closure.verdict]
+        if self.model.absolute and not (self.closure.tests_scale or self.closure.cross_fitted):
+            lines.append("Only its shape was tested; --generated N also tests its scale.")
         return lines + [f"{name}: {text}" for name, text in self._cross_check_facts()]
 
     def summary(self) -> dict[str, Any]:
@@ -80,6 +83,7 @@ class Study:
             labels=self.labels,
             cross_checks={method: closure for method, (_, closure) in self.cross_checks.items()},
             facts=[*self._spread_facts(), *self._cross_check_facts()],
+            binned=self._map(),
             appendix=[Section("Inputs and options", [Table(self._inputs())], folded=True)],
         )
 
@@ -101,9 +105,19 @@ class Study:
         write_text(run.output / _SUMMARY, json.dumps(self.summary(), indent=1) + "\n")
 
     @cached_property
+    def _some_original(self) -> dict[str, Any]:
+        return {name: x[:: 1 + len(x) // _EVENTS_SURVEYED] for name, x in self.original.items()}
+
+    def _map(self) -> EfficiencyMap | None:
+        """In the first two variables, as for a Dalitz plot."""
+        shown = [c for c in self.closure.projections if c.variable in self.model.variables][:2]
+        edges = {c.variable: c.original.axes[0].edges for c in shown}
+        return efficiency_map(self.model, edges, self._some_original) if len(edges) == 2 else None
+
+    @cached_property
     def _surveyed(self) -> dict[str, eff.Prediction]:
         """Each model on some of the original events."""
-        events = {name: x[:: 1 + len(x) // _EVENTS_SURVEYED] for name, x in self.original.items()}
+        events = self._some_original
         models = [self.model, *(model for model, _ in self.cross_checks.values())]
         return {model.method: model(events, cross_fit=False) for model in models}
 

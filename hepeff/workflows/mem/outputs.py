@@ -37,10 +37,13 @@ def choose_hypotheses(source: Source, wanted: Sequence[str], count: int) -> list
     return chosen
 
 
-def common_config(sources: Sequence[Source], also: Sequence[str] = ()) -> dict[str, Any]:
+def common_config(
+    sources: Sequence[Source], also: Sequence[str] = (), ignoring: Sequence[str] = ()
+) -> dict[str, Any]:
     """The config of the runs that made these files; empty if none has kept it.
 
-    Files are refused if their hypotheses, settings or the parts named in `also` differ.
+    Files are refused if their hypotheses, settings or the parts named in `also` differ, in other
+    keys than those that it is `ignoring`.
     """
     configs: dict[str, dict[str, Any]] = {}
     for path in (path for source in sources for path in source.paths):
@@ -51,7 +54,9 @@ def common_config(sources: Sequence[Source], also: Sequence[str] = ()) -> dict[s
     reference = configs.get(first, {})
     for path, config in configs.items():
         for part in ("hypotheses", "settings", "transfer", *also):
-            if difference := _difference(reference[part], config[part], part):
+            if difference := _difference(
+                reference[part], config[part], part, {*_HARMLESS, *ignoring}
+            ):
                 msg = (
                     f"{first} and {path} differ in {difference}, so their weights do not compare; "
                     "run both with the same options"
@@ -60,11 +65,11 @@ def common_config(sources: Sequence[Source], also: Sequence[str] = ()) -> dict[s
     return reference
 
 
-def _difference(ours: Any, theirs: Any, key: str) -> str | None:
+def _difference(ours: Any, theirs: Any, key: str, harmless: set[str]) -> str | None:
     if not (isinstance(ours, dict) and isinstance(theirs, dict)):
         return None if ours == theirs else f"{key} ({ours!s:.80} and {theirs!s:.80})"
-    shared = [name for name in ours if name in theirs and name not in _HARMLESS]
-    found = (_difference(ours[name], theirs[name], f"{key}.{name}") for name in shared)
+    shared = [name for name in ours if name in theirs and name not in harmless]
+    found = (_difference(ours[name], theirs[name], f"{key}.{name}", harmless) for name in shared)
     return next(filter(None, found), None)
 
 

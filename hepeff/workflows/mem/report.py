@@ -1,8 +1,10 @@
 """`hepeff mem report`: how well the weights of two samples separate."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +25,7 @@ from hepeff.ntuple import (
     check_outputs,
     write_root,
 )
-from hepeff.plot import Section
+from hepeff.plot import Section, Style
 from hepeff.plot.mem_report import separation_section
 from hepeff.workflows.mem.outputs import (
     SUMMARY,
@@ -53,6 +55,8 @@ class Comparison:
         The fields of `Yields` that the user has set.
     cut, weight
         Expressions of the stored branches.
+    legend
+        What the plots call the two samples.
     """
 
     hypotheses: Sequence[str] = ()
@@ -61,6 +65,7 @@ class Comparison:
     weight: str | None = None
     trees: bool = True
     seed: int = 0
+    legend: Sequence[str] | None = None
 
 
 def yields_for(hypotheses: Sequence[str], given: Mapping[str, float]) -> Yields | None:
@@ -85,35 +90,48 @@ def report_files(
     *,
     report: ReportOptions | None = None,
     force: bool = False,
-) -> dict[str, Discriminant]:
+) -> tuple[dict[str, Discriminant], Section]:
     """Write report.html, summary.json and separation.root from two outputs of `mem run`."""
-    comparison = comparison or Comparison()
+    comparison, report = comparison or Comparison(), report or ReportOptions()
     sources = {"signal": signal, "background": background}
     provenance = Provenance("mem report", vars(comparison), sources=sources)
     check_outputs(
         [folder / name for name in (REPORT, SUMMARY, _HISTOGRAMS)], provenance, force=force
     )
-    found, section = compare_files(signal, background, comparison)
+    found, section = compare_files(signal, background, comparison, style=report.style)
     histograms = {
         f"{name}/{sample}": histogram
         for name, discriminant in found.items()
         for sample, histogram in zip(SAMPLES, discriminant.histograms(), strict=True)
     }
-    write_report(folder, "Matrix-element method", [section], report or ReportOptions())
+    write_report(folder, "Matrix-element method", [section], report)
     write_root(folder / _HISTOGRAMS, provenance, objects=histograms)
     write_summary(folder, {name: figures(each) for name, each in found.items()}, provenance)
-    return found
+    return found, section
 
 
 def compare_files(
-    signal: Source, background: Source, comparison: Comparison, title: str | None = None
+    signal: Source,
+    background: Source,
+    comparison: Comparison,
+    title: str | None = None,
+    style: Style | None = None,
 ) -> tuple[dict[str, Discriminant], Section]:
     """The discriminants, and the section of a report that shows them."""
     sources = signal, background
     hypotheses = choose_hypotheses(signal, comparison.hypotheses, 2)
     choose_hypotheses(background, hypotheses, 2)
-    config = common_config(sources)
-    yields = yields_for(hypotheses, comparison.yields)
+    names = [
+        (style or Style()).text(name) for name in comparison.legend or ("Signal", "Background")
+    ]
+    if len(names) != 2:
+        msg = f"--legend takes two names, for signal and background, not {len(names)}"
+        raise InputError(msg)
+    for source in sources:
+        _check_expressions(source, comparison)
+    # Two samples may need different cuts, such as one on what was generated.
+    config = common_config(sources, ["events"], ignoring=["cut"])
+    yields = yields_for([_nominal(name, config) for name in hypotheses], comparison.yields)
     branches = [f"{name}_{kind}" for name in hypotheses for kind in ("logp", "logw", "status")]
     branches = [name for name in branches if all(name in source for source in sources)]
 
@@ -150,8 +168,28 @@ def compare_files(
         ]
         wide = [read(source, features, stop) for source, stop in zip(sources, stops, strict=True)]
         found["trees"] = compare(wide, trees=True)["trees"]
-    samples = {str(source): table.columns for source, table in zip(sources, tables, strict=True)}
-    if len(samples) < 2:
+    if str(signal) == str(background):
         msg = f"{signal} is given both as signal and as background"
         raise InputError(msg)
-    return found, separation_section(found, samples, hypotheses, yields, config, title)
+    samples = {name: table.columns for name, table in zip(SAMPLES, tables, strict=True)}
+    return found, separation_section(found, samples, hypotheses, yields, config, title, names)
+
+
+def _check_expressions(source: Source, comparison: Comparison) -> None:
+    if replaced := source.definitions.keys() & {"llr", "chi"}:
+        msg = (
+            f"the report computes {min(replaced)} itself; for a jet variation such as up, choose "
+            "its weights, as in --hypotheses up_tth,up_ttbb"
+        )
+        raise InputError(msg)
+    try:
+        source.branches_of([comparison.cut, comparison.weight])
+    except InputError as error:
+        msg = f"{error}; input branches get there by `mem run --keep`, or as --signal-friend"
+        raise InputError(msg) from None
+
+
+def _nominal(hypothesis: str, config: Mapping[str, Any]) -> str:
+    """Without the prefix of a jet variation."""
+    pairs = itertools.product(config.get("jet_variations", ()), config.get("hypotheses", ()))
+    return next((name for varied, name in pairs if f"{varied}_{name}" == hypothesis), hypothesis)

@@ -89,11 +89,9 @@ class Setup:
         if source.lhe is not None:
             energy = 2 * math.sqrt(math.prod(source.lhe.beam_energies))
             defaults = {"transfer": DEFAULT_GENERATOR_TRANSFER, "sqrt_s": energy}
-        jet_cuts: dict[str, Any] = {
-            k: v for k, v in events.cuts.items() if k in ("jet_pt_min", "jet_eta_max")
-        }
-        chosen = {**defaults, **jet_cuts, **physics.settings}
-        settings, self._transfer = Settings(**chosen), load_transfer(chosen["transfer"])
+        chosen = {**defaults, **physics.settings}
+        settings = Settings(**chosen).with_jet_cuts(events.cuts)
+        self._transfer = load_transfer(chosen["transfer"])
         # Loaded once, so that workers need not find the file.
         self.settings = dataclasses.replace(
             settings.with_recoil_for(self.hypotheses), transfer=self._transfer
@@ -160,4 +158,6 @@ class Setup:
             lines.append("B tags: none, so every jet may be a b jet; give --btag EXPR to use them")
         elif not reader.is_generated:
             lines.append(f"B tags: {tags.sum():,} of the first {len(tags):,} jets")
+            if len(tags) >= 100 and not tags.any():
+                lines[-1] += ", so --btag is probably wrong: look at the values of its branch"
         return "\n".join(lines)

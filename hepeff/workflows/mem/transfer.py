@@ -84,10 +84,9 @@ def _section(fitted: FittedTransfer, jets: MatchedJets) -> Section:
             inside = (np.abs(jets.eta) >= low) & (np.abs(jets.eta) < limits[low])
             own = jets[inside & (jets.is_b == FLAVOURS.index(flavour)) & (jets.pt_obs > pt_min)]
             eta = f"{low:g} ≤ |η|" + (f" < {limits[low]:g}" if limits[low] < np.inf else "")
-            draw = partial(_draw_slices, fitted, own)
-            plots.append(
-                Plot(f"transfer_{flavour}_{low:g}", draw, f"{flavour} jets, {eta}", (2.7, 0.9))
-            )
+            title = f"{flavour} jets, {eta}"
+            draw = partial(_draw_slices, fitted, own, title)
+            plots.append(Plot(f"transfer_{flavour}_{low:g}", draw, title, (2.7, 0.9)))
     text = (
         f"Three Gaussians in ln(E_jet / E_parton), whose means, widths and shares vary with the "
         f"parton's pT between {fitted.pt_range[0]:.0f} and {fitted.pt_range[1]:.0f} GeV. Jets "
@@ -97,13 +96,14 @@ def _section(fitted: FittedTransfer, jets: MatchedJets) -> Section:
     return Section(fitted.name, [text, bins_table(fitted), *plots])
 
 
-def _draw_slices(fitted: FittedTransfer, jets: MatchedJets, figure: Figure) -> None:
+def _draw_slices(fitted: FittedTransfer, jets: MatchedJets, title: str, figure: Figure) -> None:
     order = np.argsort(jets.pt_true)
     for ax, rows in zip(
         figure.subplots(1, _PT_SLICES), np.array_split(order, _PT_SLICES), strict=True
     ):
         some = jets[np.sort(rows)]
         plot_transfer(fitted, some, pt_min=fitted.provenance["pt_min"], ax=ax)
+        ax.legend(loc="upper right", title=title, alignment="left")
         ax.set_title(
             f"Parton $p_T$ {some.pt_true.min():.0f}–{some.pt_true.max():.0f} GeV", loc="right"
         )
