@@ -88,3 +88,18 @@ def _chance_of_loss(parton: Vector, pt_min: float, eta_max: float) -> Lanes:
     soft = (1.5 * pt_min) ** 2 / (pt * pt)
     eta = log((fabs(parton[3]) + sqrt(dot3(parton, parton))) / pt)
     return 1.0 - (1 - MERGED) / ((1.0 + soft * soft) * (1.0 + exp(20.0 * (eta - eta_max))))
+
+
+@inlined
+def boost_damping(p: Floats, i: int, emitted: Ints, everything: Vector, energy: Lanes) -> Lanes:
+    """A factor of W that is 1 unless boosting the recoil away halves an emission's transverse mass.
+
+    That boost can turn a hard jet along the beam, where |M|² has a pole that the event has not.
+    `energy` is that of `everything` after the boost.
+    """
+    factor = lanes(1.0)
+    for k in range(len(emitted)):
+        e, px, py, pz = load(p, i, emitted[k])
+        boosted = (everything[0] * e - everything[1] * px - everything[2] * py) / energy
+        factor = factor * clip(4.0 * (boosted * boosted - pz * pz) / (e * e - pz * pz), 0.0, 1.0)
+    return factor

@@ -14,7 +14,19 @@ from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined, kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.functions import both, clip, log
-from hepeff._lanes.primitives import Lanes, fabs, floor, gather, get, if_positive, lanes, put, sqrt
+from hepeff._lanes.primitives import (
+    Lanes,
+    any_positive,
+    fabs,
+    floor,
+    gather,
+    get,
+    if_positive,
+    lanes,
+    put,
+    sqrt,
+)
+from hepeff.mem.engine.response import boost_damping
 from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF, PartonLuminosity
 from hepeff.mem.phasespace.steps import indices
@@ -34,13 +46,15 @@ class StandIn(NamedTuple):
     `members` lists each resonance's legs, padded with -1, and `poles` its m², its mΓ and the
     number of widths around the pole that are left out. A row of `tops`
     is the b, the W's down-type and up-type daughters, and whether those two may be swapped.
-    `radiated` are the jets of the production, and `luminosity` a logarithm over (ln x₁, ln x₂).
+    `radiated` are the jets of the production, `emitted` those and its photons, and `luminosity` a
+    logarithm over (ln x₁, ln x₂).
     """
 
     members: Ints
     poles: Floats
     tops: Ints
     radiated: Ints
+    emitted: Ints
     luminosity: Floats
     sqrt_s: float
 
@@ -54,6 +68,8 @@ def stand_in(
         row[: len(resonance.legs)] = resonance.legs
     poles = np.array([(r.mass**2, r.mass * r.width, 0.0) for r in resonances]).reshape(-1, 3)
     radiated = indices(leg for leg in topology.jets if legs[leg].mother < 0)
+    photons = (leg for leg in topology.exact if topology.roles[leg] is Role.PHOTON)
+    emitted = indices([*radiated, *(leg for leg in photons if legs[leg].mother < 0)])
     x = np.exp(np.linspace(_LOWEST_LOG_X, -1e-9, _NODES))
     x1, x2 = np.repeat(x, _NODES), np.tile(x, _NODES)
     energy = sqrt_s * np.sqrt(x1 * x2)
@@ -65,7 +81,13 @@ def stand_in(
         2 - produced + len(radiated), 0
     ) * np.log(energy)
     return StandIn(
-        members, poles, _tops(topology), radiated, luminosity.reshape(_NODES, -1), float(sqrt_s)
+        members,
+        poles,
+        _tops(topology),
+        radiated,
+        emitted,
+        luminosity.reshape(_NODES, -1),
+        float(sqrt_s),
     )
 
 
@@ -102,8 +124,11 @@ def collision(p: Floats, i: int) -> tuple[Vector, Lanes]:
 def log_cheap_integrand(
     p: Floats, jacobian: Floats, log_response: Floats, tables: StandIn
 ) -> Floats:
-    """ln(stand-in × W) up to a constant, or -inf. Divides `jacobian` by the flux's ŝ, in place."""
-    members, poles, tops, radiated, luminosity, sqrt_s = tables
+    """ln(stand-in × W) up to a constant, or -inf.
+
+    In place, it divides `jacobian` by the flux's ŝ, and adds the `boost_damping` to `log_response`.
+    """
+    members, poles, tops, radiated, emitted, luminosity, sqrt_s = tables
     out = np.empty((len(p), LANES))
     for i in range(len(p)):
         v, energy = collision(p, i)
@@ -119,8 +144,11 @@ def log_cheap_integrand(
             swapped = float(tops[k, 3]) * (with_up + w) * with_down
             above = above * ((with_down + w) * with_up + swapped)
         if len(radiated):
-            below = below * _radiation(p, i, radiated)
+            below = below * _radiation(p, i, radiated, v)
         value = log(above / below) + _bilinear(luminosity, log(x1), log(x2))
+        damping = boost_damping(p, i, emitted, v, energy)
+        if any_positive(1.0 - damping):
+            put(log_response, (i, 0), get(log_response, (i, 0)) + log(damping))
         value += get(log_response, (i, 0))
         measure = get(jacobian, (i, 0)) / (x1 * x2 * sqrt_s**2)
         valid = both(both(both(1.0 - x1, 1.0 - x2), 1e300 - measure), both(measure, value + 1e300))
@@ -130,18 +158,21 @@ def log_cheap_integrand(
 
 
 @inlined
-def _radiation(p: Floats, i: int, radiated: Ints) -> Lanes:
-    """Each jet's transverse mass, times the mass and the transverse mass of all together."""
-    jets, product = vector(0.0, 0.0, 0.0, 0.0), lanes(1.0)
+def _radiation(p: Floats, i: int, radiated: Ints, everything: Vector) -> Lanes:
+    """What the jets of the production cost.
+
+    That is each one's transverse mass, the squared mass and the transverse mass of all together,
+    and a power of the rest's mass over ŝ: the hard scattering does not feel an energetic jet.
+    """
+    jets, squares = vector(0.0, 0.0, 0.0, 0.0), lanes(1.0)
     for k in range(len(radiated)):
         jet = load(p, i, radiated[k])
-        jets, product = (
-            add(jets, jet, 1.0),
-            product * (jet[0] * jet[0] - jet[3] * jet[3] + _SOFT**2),
-        )
-    if len(radiated) > 1:
-        product = product * (dot(jets, jets) + _SOFT**2)
-    return sqrt(product * (jets[0] * jets[0] - jets[3] * jets[3] + _SOFT**2))
+        jets = add(jets, jet, 1.0)
+        squares = squares * (jet[0] * jet[0] - jet[3] * jet[3] + _SOFT**2)
+    rest = add(everything, jets, -1.0)
+    share = (dot(rest, rest) + _SOFT**2) / dot(everything, everything)
+    cost = share * sqrt(share * squares * (jets[0] * jets[0] - jets[3] * jets[3] + _SOFT**2))
+    return cost * (dot(jets, jets) + _SOFT**2) if len(radiated) > 1 else cost
 
 
 @inlined
