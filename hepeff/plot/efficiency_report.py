@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +46,7 @@ def efficiency_section(
         return Plot(name, draw, caption, _TALL)
 
     def numbered(stem: str, comparisons: Sequence[Comparison]) -> list[Plot]:
-        return [closure_plot(_name(stem, n, c), c) for n, c in enumerate(comparisons, 1)]
+        return [closure_plot(f"{stem}_{n}", c) for n, c in enumerate(comparisons, 1)]
 
     blocks: list[Any] = [_verdict(closure), Table([*_facts(model, closure), *facts])]
     projections: list[str | Plot] = [
@@ -81,11 +80,6 @@ def efficiency_section(
     blocks.append(Section("The efficiency", efficiency))
     blocks.append(Section("The tests", [_test_table(model, closure, cross_checks)]))
     return Section("Efficiency", [*blocks, *appendix])
-
-
-def _name(stem: str, number: int, comparison: Comparison) -> str:
-    words = re.findall(r"[A-Za-z0-9]+", comparison.variable[:40])
-    return "_".join([stem, str(number), *words])
 
 
 def _drawing(
@@ -149,7 +143,7 @@ def _efficiency_plots(model: Model, closure: Closure, labels: Mapping[str, str])
     binomial = model.absolute and model.training.subset and closure.cross_fitted
     along = [
         Plot(
-            _name("efficiency", n, c),
+            f"efficiency_{n}",
             _drawing(
                 plots.plot_efficiency, c, mean, binomial=binomial, label=labels.get(c.variable)
             ),

@@ -130,3 +130,20 @@ def test_awkward_records_and_threads_give_the_same_model(toy):
 def test_mistakes_are_named(toy, options, message):
     with pytest.raises(InputError, match=message):
         eff.fit(*toy.samples(100), **({"variables": toy.variables} | options))
+
+
+def test_masses_of_the_daughters_need_no_columns_of_their_own():
+    made = generate("d0", 600)
+    options = {"decay": made.daughters, "method": "paper"}
+    stored = eff.fit(made.original, made.selected, variables=["m12"], **options)
+    computed = eff.fit(made.original, made.selected, variables=["decay.m12"], **options)
+    assert computed.ranges["decay.m12"] == pytest.approx(stored.ranges["m12"])
+    assert computed(made.selected).eff == pytest.approx(stored(made.selected).eff, rel=1e-3)
+
+
+def test_starting_on_a_part_of_the_sample_ends_at_the_same_accuracy(toy, monkeypatch):
+    whole = toy.model("mlp")
+    monkeypatch.setattr("hepeff.eff.learn.evidence.FEWEST_TILES", 40)
+    growing = eff.fit(*toy.samples(8000), variables=toy.variables, method="mlp")
+    assert growing != whole
+    assert toy.errors(growing)[0] < 1.3 * toy.errors(whole)[0]

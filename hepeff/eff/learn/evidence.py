@@ -24,6 +24,9 @@ ROWS_PER_WEIGHT = 5
 MAX_DAMPING = 300.0
 # A round that gains less log-likelihood than this has changed nothing that the data can see.
 SETTLED = 1.0
+# The first rounds only find the rough shape, for which a part of a large sample will do: each
+# halving takes so many rounds, down to so many tiles.
+ROUNDS_PER_SIZE, FEWEST_TILES = 4, 1_000_000 // TILE
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,14 @@ class Descent:
         self.loss, self.gradient = net.loss_and_gradient(theta, tiles)
         self.damping = 30.0
         self._memory: deque[tuple[Floats, Floats]] = deque(maxlen=12)
+
+    def widen(self, tiles: Singles) -> float:
+        """Go on with more tiles, and return by what factor the loss has grown."""
+        factor = len(tiles) / len(self.tiles)
+        self.tiles = tiles
+        self.loss, self.gradient = self.net.loss_and_gradient(self.theta, tiles)
+        self._memory = deque(((s, factor * y) for s, y in self._memory), self._memory.maxlen)
+        return factor
 
     def _direction(self, gradient: Floats, factor: Floats, sigma: Floats) -> Floats:
         pairs = [(s, y + s / sigma**2) for s, y in self._memory]
@@ -106,6 +117,12 @@ def _cholesky(curvature: Floats, sigma: Floats, damping: float) -> Floats:
     return dpotrf(matrix, overwrite_a=True)[0]
 
 
+def _sizes(tiles: int, rounds: int) -> list[int]:
+    """How many tiles each round of the first stage works on; the last ones take all."""
+    halvings = np.arange(rounds)[::-1] // ROUNDS_PER_SIZE
+    return np.maximum(tiles >> halvings, min(tiles, FEWEST_TILES)).tolist()
+
+
 def train(
     problem: Problem, rows: Ints, design: Architecture, rng: np.random.Generator
 ) -> list[Fit]:
@@ -117,16 +134,19 @@ def train(
     output *= 0.1
     output[:, -1] = direct[:] = 0.0
     tiles = tiles_of(problem, rows)
-    descent = Descent(net, theta, tiles)
-    count = min(max(len(tiles) // 60, ROWS_PER_WEIGHT * net.size // TILE, 8), len(tiles))
-    stand_for = problem.signs * len(tiles) / count
+    sizes = _sizes(len(tiles), design.stages[0][1])
+    descent = Descent(net, theta, tiles[: sizes[0]])
     curvature = np.zeros((net.size, net.size), order="F")
     fits, done = [], 0
     for caution, rounds in design.stages:
         quiet_rounds = 0
         for _ in range(rounds):
-            sample = tiles[rng.choice(len(tiles), count, replace=False)]
-            renewal = 0.4 if done and count < len(tiles) else 1.0
+            if (size := sizes[min(done, len(sizes) - 1)]) > len(descent.tiles):
+                curvature *= descent.widen(tiles[:size])
+            count = min(max(size // 60, ROWS_PER_WEIGHT * net.size // TILE, 8), size)
+            stand_for = problem.signs * size / count
+            sample = tiles[rng.choice(size, count, replace=False)]
+            renewal = 0.4 if done and count < size else 1.0
             curvature *= 1 - renewal
             curvature += renewal * stand_for * net.curvature(descent.theta, sample)
             # At first the weights are still random, and say nothing about their prior.
@@ -136,7 +156,7 @@ def train(
                 prior.update(descent.theta, determined, caution)
             factor = _cholesky(curvature, prior.sigma, descent.damping)
             steps = (descent.step(factor, prior.sigma) for _ in range(STEPS_PER_ROUND))
-            settled = sum(takewhile(bool, steps)) < SETTLED and done > 4
+            settled = sum(takewhile(bool, steps)) < SETTLED and done > 4 and size == len(tiles)
             if (quiet_rounds := (quiet_rounds + 1) * settled) == 2:
                 break
         fits.append(Fit(net.stored(descent.theta, problem.registers), float(determined.sum())))

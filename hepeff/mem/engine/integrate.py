@@ -35,7 +35,9 @@ def integrate(survey: Survey, precision: float) -> Integral | None:
     total = variance = cheap_spread = exact_spread = 0.0
     moments, log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
     is_quick = precision > (0.02 if survey.cells < 50 else 0.05)
-    points, exact, rounds = ROUND if is_quick else 2 * ROUND, 64, 0
+    # Long rounds share out a round's fixed cost, and sample even the small cells every time.
+    points = ROUND if is_quick else ROUND * int(np.clip(2.5e-4 / precision**2, 2, 8))
+    exact, rounds = max(64, points // 64), 0
     budget = _BUDGET / precision**2 + 10 * points
     while rounds * points < budget and not variance < (precision * total) ** 2:
         latest, rounds = survey.run(points, exact, _FOCUS), rounds + 1

@@ -49,8 +49,8 @@ def apply_to_files(
 ) -> tuple[eff.Model, JobResult | None]:
     """Write the TTree `eff`, row for row with `source`. There is no result after a dry run.
 
-    `prefixes` name the model's daughters in this source. With `variations`, `eff_var` and `weight_var`
-    hold the efficiency and the weight under each of the model's correlated variations.
+    `prefixes` name the model's daughters in this source. With `variations`, `eff_var` and
+    `weight_var` hold the efficiency and the weight under each of the model's variations.
     """
     model = eff.load(model_path)
     reader = Reading.of(model).reader(source, model.variables, "selected", prefixes)

@@ -98,7 +98,7 @@ class Loader:
             )
         for option, rows in inside.items():
             if not rows.any():
-                msg = f"{option} holds no original event; limits are in the unit of the model, {self._unit}"
+                msg = f"{option} holds no original event; limits are in the model's {self._unit}"
                 raise InputError(msg)
 
     def _read(self, role: Role, bar: Any) -> Sample:

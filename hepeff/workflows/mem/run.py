@@ -125,4 +125,15 @@ def _tally(result: JobResult, setup: Setup, job: JobOptions) -> list[str]:
         counts = result.status_counts.get(f"{each.name}_status", {})
         words = [f"{count:,} {Status(status).name} ({status})" for status, count in counts.items()]
         lines.append(f"  {each.name}_status: {', '.join(words) or 'no events'}")
+        if short := _short_of_precision(each.name, setup, job):
+            lines.append(
+                f"    {short:,} reached the limit of points first: see {each.name}_logp_err"
+            )
     return lines
+
+
+def _short_of_precision(hypothesis: str, setup: Setup, job: JobOptions) -> int:
+    if setup.settings.method != "integrate":
+        return 0
+    cut = f"{hypothesis}_logp_err > {setup.settings.precision!r}"
+    return sum(int(chunk.passes(cut).sum()) for chunk in Source({str(job.output): TREE}).chunks())

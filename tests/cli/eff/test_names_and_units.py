@@ -149,3 +149,15 @@ def test_mistakes_are_named(bench, options, message):
     bench.write_pair(100, 100)
     assert message in bench.refusal(f"eff fit {PAIR} {options} -o fit")
     assert not Path("fit").exists()
+
+
+def test_a_definition_may_use_the_variables_of_the_daughters(bench, b0):
+    names = ["K", "pi", "muplus", "muminus"]
+    bench.write("original", tuple_of(b0.original, names, TRUE, 1.0))
+    bench.write("selected", tuple_of(b0.selected, names, RECO, 1.0) | {"DTF_Q2": b0.selected.q2})
+    common = f"{PAIR} --daughters {','.join(names)} --method legendre"
+    bench.fit(f"{common} --vars decay.q2", "plain")
+    bench.fit(f"{common} --vars s --original-branch 's=decay.m34^2' --selected-branch s=DTF_Q2")
+    for sample in ("original", "selected"):
+        expected = bench.apply(sample, model="plain")["eff"]
+        assert bench.apply(sample)["eff"] == pytest.approx(expected, rel=1e-3)

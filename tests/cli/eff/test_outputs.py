@@ -118,3 +118,22 @@ def test_generate_writes_what_fit_takes(bench, case):
     assert summary["normalisation"] == "absolute"
     assert 0.01 < summary["mean_efficiency"] < 0.2
     assert "--force" in bench.refusal(f"generate {case} -n 10 -o .")
+
+
+def test_varied_weights_give_the_error_of_a_yield_despite_bad_events(bench):
+    bench.write_pair()
+    bench.fit(f"{PAIR} --vars x,y")
+    data = bench.select(bench.box(2000))
+    data["x"][:100], data["y"][100] = 1.5, np.nan
+    found = bench.apply(data, "--variations")
+    shifts = found["weight_var"].sum(axis=0, dtype=float) - found["weight"].sum()
+    total, error = eff.load("fit/model.json")(data, variations=True).total()
+    assert found["weight"].sum() == pytest.approx(total)
+    assert np.linalg.norm(shifts) == pytest.approx(error, rel=0.1)
+
+
+def test_formulas_are_drawn_only_on_request(bench):
+    bench.write_pair(500, 500)
+    fit = rf"eff fit {PAIR} --vars x --method legendre --axis 'x=$\nosuch$' --force -o fit"
+    bench.run(fit)
+    assert "nosuch" in bench.refusal(f"{fit} --tex")

@@ -93,10 +93,9 @@ def test_mev_is_refused_unless_declared(weigh, refusal, ntuple, reco_event, tmp_
     energies = [name for name in event if name.endswith(("_pt", "_mass"))]
     path = ntuple(event | {name: np.multiply(event[name], 1000).tolist() for name in energies})
     assert "--units MeV" in refusal("run", path, "--hypothesis", "tth", "-o", tmp_path / "o.root")
-    declared = weigh(path, "--units", "MeV", "--method", "integrate")
-    assert declared["llr"] == pytest.approx(
-        weigh(ntuple(event), "--method", "integrate")["llr"], abs=0.2
-    )
+    precisely = "--method", "integrate", "--precision", 0.01
+    declared = weigh(path, "--units", "MeV", *precisely)
+    assert declared["llr"] == pytest.approx(weigh(ntuple(event), *precisely)["llr"], abs=0.1)
 
 
 @pytest.mark.parametrize(

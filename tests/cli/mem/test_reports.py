@@ -123,3 +123,25 @@ def test_likelihood_refuses_what_would_bias_it(refusal, weigh, events, tmp_path,
         events / "tt_dilep.lhe.gz", *options, "--entries", ":1", hypotheses=["tt_dilep"]
     )
     assert cure in refusal("likelihood", weights["path"], "-o", tmp_path)
+
+
+def test_report_refuses_other_objects_but_not_another_cut(mem, refusal, weigh, events, tmp_path):
+    def run(name, *options):
+        return weigh(events / f"{name}_reco.root", "--entries", ":25", *options)["path"]
+
+    start = "report", "-o", tmp_path, "--no-trees", "--signal", run("tth"), "--background"
+    assert "events.btag" in refusal(*start, run("ttbb", "--btag", "Jet_btag>-1"))
+    background = run("ttbb", "--cut", "MET_pt>10")
+    assert "--keep" in refusal(*start, background, "--cut", "nJet>4")
+    assert "Area under" in mem(*start, background)
+
+
+def test_a_variation_keeps_the_yields_of_its_hypotheses(mem, refusal, weigh, events, tmp_path):
+    options = "--smear", 0.15, "--entries", ":15", "--jet-variation", "same=1"
+    signal, background = (weigh(events / f"{n}.lhe.gz", *options)["path"] for n in ("tth", "ttbb"))
+    start = "report", "--signal", signal, "--background", background
+    mem(*start, "-o", tmp_path / "nominal")
+    mem(*start, "-o", tmp_path / "varied", "--hypotheses", "same_tth,same_ttbb")
+    nominal, varied = (summary_in(tmp_path / name)["llr"] for name in ("nominal", "varied"))
+    assert varied["significance"] == pytest.approx(nominal["significance"])
+    assert "--hypotheses" in refusal(*start, "-o", tmp_path, "--signal-branch", "llr=same_llr")

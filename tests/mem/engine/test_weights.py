@@ -228,3 +228,20 @@ def test_describe_names_what_was_chosen():
 def test_refusals(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+def test_the_recoil_boost_does_not_take_a_forward_jet_to_the_beams_pole():
+    def objects(*rows):
+        keys = "pt", "eta", "phi", "mass", "charge"
+        return ak.Array([[dict(zip(keys, row, strict=True)) for row in rows]])
+
+    # Boosting the event's 116 GeV away takes all of the jet's 40 GeV.
+    events = reconstructed_events(
+        jets=objects((40.0, 2.3, 0.0, 0.0, 0)),
+        muons=objects((78.0, -2.0, 0.0, 0.0, 1), (26.0, -1.8, 3.1, 0.0, -1)),
+        met=ak.Array([{"pt": 24.0, "phi": 0.0}]),
+    )
+    process = "zj=p p > z j, z > mu+ mu-"
+    for method, branch in (("maximise", "zj_logw"), ("integrate", "zj_logp")):
+        runs = [weigh(events, process, Settings(method, seed=seed)) for seed in range(6)]
+        assert np.std([run[branch][0] for run in runs]) < 0.05

@@ -1,0 +1,94 @@
+"""The command line, the library and the help tell one story."""
+
+import pickle
+import re
+import shutil
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from hepeff import mem
+from hepeff.cli.main import main
+from hepeff.cli.mem import cross_section, report, run
+from hepeff.errors import InputError
+from hepeff.ntuple import Objects, Source, read_provenance
+
+
+@pytest.fixture(scope="module")
+def unselected(events):
+    source = Source(events / "tth_reco.root")
+    stored = Objects(source, ["jets", "met", "electrons", "muons"]).read(source.chunk(0, 12))
+    return mem.reconstructed_events(**{name: stored[name] for name in stored.fields})
+
+
+def test_events_carry_their_jet_cuts_to_the_weights(weigh, events, unselected):
+    cuts = "--jet-pt-min", 35, "--jet-eta-max", 2.2
+    expected = weigh(events / "tth_reco.root", "--entries", ":12", *cuts, hypotheses=["tth"])
+    selected = mem.select_objects(unselected, mem.Selection(jet_pt_min=35, jet_eta_max=2.2))
+    good = expected["tth_status"] == 0
+    assert good.sum() > 2
+    # As a worker process would get them.
+    sent = pickle.loads(pickle.dumps(selected[good]))
+    assert np.array_equal(mem.weigh(sent, "tth")["tth_logp"], expected["tth_logp"][good])
+    assert sent.jets.pt.tolist() == selected.jets.pt[good].tolist()
+    other = mem.weigh(sent, "tth", mem.Settings(jet_pt_min=20))
+    assert not np.array_equal(other["tth_logp"], expected["tth_logp"][good])
+
+
+def test_usual_slips_in_python_get_their_cure(unselected):
+    with pytest.raises(InputError, match=r"events\[i : i \+ 1\]"):
+        mem.weigh(unselected[0], "tth")
+    with pytest.raises(InputError, match="needs a name"):
+        mem.weigh(unselected, mem.Hypothesis.parse("tth").processes)
+
+
+@pytest.mark.parametrize(
+    ("command", "defaults"),
+    [
+        (run, asdict(mem.Settings()) | asdict(mem.Selection())),
+        (cross_section, asdict(mem.Cuts())),
+        (report, asdict(mem.Yields())),
+    ],
+)
+def test_the_help_states_the_librarys_defaults(command, defaults):
+    stated = {
+        option.name: float(match[1])
+        for option in command.params
+        if (match := re.search(r"\[default: ([\d.]+)", getattr(option, "help", None) or ""))
+        and option.name in defaults
+    }
+    assert len(stated) >= 5
+    assert stated == {name: defaults[name] for name in stated}
+
+
+def test_a_named_pdf_set_counts_by_its_content(weigh, events, tmp_path, monkeypatch):
+    shipped = mem.PDF()
+    copy = shutil.copytree(shipped.files[0].parent, tmp_path / shipped.name)
+    monkeypatch.setenv("LHAPDF_DATA_PATH", str(tmp_path))
+
+    def identities():
+        options = "--entries", ":1", "--pdf", shipped.name
+        path = weigh(events / "zh.lhe.gz", *options, hypotheses=["zh"])["path"]
+        return [file["identity"] for file in read_provenance(path)["files"]]
+
+    before = identities()
+    with (copy / shipped.files[1].name).open("a") as info:
+        info.write("ForcePositive: 2\n")
+    assert identities() != before
+
+
+def test_a_friend_from_another_sample_is_pointed_out(weigh, events, tmp_path):
+    friend = weigh(events / "tth_reco.root", "--cut", "0")["path"]
+
+    def stderr(name):
+        line = (
+            f"mem run {events / name} --friend {friend} --hypothesis tth --dry-run -o {tmp_path}/o"
+        )
+        result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+        assert result.exit_code == 0
+        return result.stderr
+
+    assert "was made from" in stderr("ttbb_reco.root")
+    assert "was made from" not in stderr("tth_reco.root")
