@@ -85,14 +85,15 @@ def plot_closure(
         h.values().max() for h in (comparison.original, comparison.selected, comparison.corrected)
     )
     main.set_ylim(
-        min(0, original.min()), (1.35 + 0.2 * bool(others or comparison.region)) * highest or 1
+        min(0, original.min()),
+        (1.35 + 0.17 * (bool(others) + bool(comparison.region))) * highest or 1,
     )
     main.legend(
         ncols=3,
         loc="upper center",
         columnspacing=1,
         handletextpad=0.4,
-        borderaxespad=0.7,
+        borderaxespad=0.9,
         borderpad=0,
         handlelength=1.3,
         title=region or region_label(comparison.region, {}) or None,

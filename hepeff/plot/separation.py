@@ -84,7 +84,7 @@ def plot_significance(discriminant: Discriminant, *, ax: Axes | None = None) -> 
         ax.set_ylim(0, 1.25 * scan.best_z)
     _mark_cut(ax, discriminant)
     side = "Lower" if discriminant.direction > 0 else "Upper"
-    ax.set(xlabel=f"{side} cut on {discriminant.label}", ylabel=r"$S/\sqrt{S+B}$")
+    ax.set(xlabel=f"{side} cut on {discriminant.label}", ylabel="Significance")
     ax.set_xlim(bulk(discriminant.signal, discriminant.background))
     return ax
 

@@ -235,13 +235,13 @@ def test_the_recoil_boost_does_not_take_a_forward_jet_to_the_beams_pole():
         keys = "pt", "eta", "phi", "mass", "charge"
         return ak.Array([[dict(zip(keys, row, strict=True)) for row in rows]])
 
-    # Boosting the event's 116 GeV away takes all of the jet's 40 GeV.
+    # Boosting the event's 70 GeV away can take all of the jet's 40 GeV.
     events = reconstructed_events(
         jets=objects((40.0, 2.3, 0.0, 0.0, 0)),
-        muons=objects((78.0, -2.0, 0.0, 0.0, 1), (26.0, -1.8, 3.1, 0.0, -1)),
-        met=ak.Array([{"pt": 24.0, "phi": 0.0}]),
+        muons=objects((40.0, -1.0, 1.2, 0.0, 1)),
+        met=ak.Array([{"pt": 40.0, "phi": -1.2}]),
     )
-    process = "zj=p p > z j, z > mu+ mu-"
-    for method, branch in (("maximise", "zj_logw"), ("integrate", "zj_logp")):
+    process = "wj=p p > w+ j, w+ > mu+ vm"
+    for method, branch in (("maximise", "wj_logw"), ("integrate", "wj_logp")):
         runs = [weigh(events, process, Settings(method, seed=seed)) for seed in range(6)]
         assert np.std([run[branch][0] for run in runs]) < 0.05
