@@ -217,8 +217,9 @@ class Model(Stored):
         member = np.full(inputs.shape[1], -1)
         if self.members[0].held_out is not None:
             prints = fingerprints(inputs)
+            order = np.argsort(prints)  # Rising values are found three times as fast.
             for index, candidate in enumerate(self.members):
-                member[candidate.recognises(prints)] = index
+                member[order[candidate.recognises(prints[order])]] = index
         return member
 
     def _error(self, eff: Floats, sigma: Floats) -> Floats:

@@ -19,6 +19,8 @@ from hepeff.eff.stored import MAX_WIDTH, Matrix, Register, RegisterMatrix, Store
 Activation = Literal["linear", "tanh", "hyperbola", "square"]
 Registers = Annotated[tuple[Register, ...], Field(min_length=1, fail_fast=True)]
 
+_CACHED_VALUES = 1 << 15
+
 
 def activate(z: NDArray[Any], activation: Activation) -> NDArray[Any]:
     """Apply an activation in place. ``hyperbola`` is sqrt(1 + z²), a rounded |z|."""
@@ -62,7 +64,13 @@ class Network(Stored):
         return len(self.layers[-1].bias)
 
     def __call__(self, registers: Floats) -> Floats:
-        values = registers[list(self.inputs)]
+        inputs = registers[list(self.inputs)]
+        # In pieces whose widest layer stays in the cache.
+        size = 256 * max(_CACHED_VALUES // 256 // max(len(layer.bias) for layer in self.layers), 1)
+        starts = range(0, max(inputs.shape[1], 1), size)
+        return np.hstack([self._forward(inputs[:, start : start + size]) for start in starts])
+
+    def _forward(self, values: Floats) -> Floats:
         for layer in self.layers:
             values = layer.weights @ values
             values += layer.bias[:, None]
