@@ -67,7 +67,8 @@ def efficiency_demo(run: RunOptions, size: int = 100_000) -> Section:
         f"The efficiency of an LHCb-like selection of B⁰ → K*⁰ μ⁺μ⁻ in q² and three angles, from "
         f"{size:,} original and {size:,} selected events. In this simulation the true efficiency "
         f"is known: at {len(points)} points the model is off by {errors[0]:.1%} RMS, Legendre "
-        f"moments by {errors[1]:.1%}, and a constant by {errors[2]:.1%}."
+        f"moments by {errors[1]:.1%}, and a constant by {errors[2]:.1%}. The moments are "
+        "too stiff for its steep edges, so their closure below shows what a failure looks like."
     )
     verdict, *evidence = study.section().blocks
     return Section("Efficiency: B⁰ → K*⁰ μ⁺μ⁻", [verdict, introduction, *evidence])
