@@ -98,12 +98,11 @@ class Settings:
         if not 1e-4 <= self.precision < 1:
             msg = f"precision {self.precision:g} must lie between 0.0001 and 1: write 0.03 for 3%"
             raise InputError(msg)
-        for name in ("budget", "met_resolution", "sqrt_s", "jet_eta_max", "scale"):
-            value = getattr(self, name)
-            is_number = not (value is None and name == "jet_eta_max") and not (
-                isinstance(value, str) and name == "scale"
-            )
-            if is_number and not 0 < value < math.inf:
+        positive = ["budget", "met_resolution", "sqrt_s"]
+        positive += ["scale"] * (not isinstance(self.scale, str))
+        positive += ["jet_eta_max"] * (self.jet_eta_max is not None)
+        for name in positive:
+            if not 0 < (value := getattr(self, name)) < math.inf:
                 msg = f"{name} must be a positive number, not {value}"
                 raise InputError(msg)
         for name in ("tolerance", "jet_pt_min"):

@@ -15,8 +15,7 @@ from functools import partial
 import numpy as np
 
 from hepeff.kinematics import phase_space
-from hepeff.mem.plugins import StandaloneProcess
-from hepeff.mem.process import Process
+from hepeff.mem import Process, StandaloneProcess
 
 TOPS = "(t > w+ b, w+ > l+ vl), (t~ > w- b~, w- > l- vl~)"
 PROCESSES = [
@@ -67,10 +66,11 @@ def alone(strings: list[str]) -> None:
         print(f"| `{string}` | {figures} |")
 
 
-def beside_madgraph(folder: str) -> None:
+def both_programs(folder: str) -> tuple[Process, Process, list[tuple[int, int]]]:
+    """MadGraph's process, ours, and the pairs of channels that are the same."""
+    os.environ["FFLAGS"] = "-O3 -march=native -ffast-math -fno-semantic-interposition"
     theirs = StandaloneProcess(folder)
     ours = Process(theirs.string, **theirs.parameters)
-    momenta = flat_points(ours, POINTS)
     ours_of = {pair: i for i, channel in enumerate(ours.channels) for pair in channel.flavours}
     # MadGraph lists a few final states in another order; then no point is common to both.
     pairs = [
@@ -78,18 +78,28 @@ def beside_madgraph(folder: str) -> None:
         for i, channel in enumerate(theirs.channels)
         if channel.flavours[0] in ours_of
     ]
+    return theirs, ours, pairs
+
+
+def both_calls(theirs: Process, ours: Process, pairs: list, momenta: np.ndarray) -> list:
+    # Where we find two channels equal, MadGraph is spared the second as well.
+    distinct = {j: i for i, j in reversed(pairs)}
+    return [
+        partial(process.evaluator(list(channels)), momenta)
+        for process, channels in ((theirs, distinct.values()), (ours, distinct))
+    ]
+
+
+def beside_madgraph(folder: str) -> None:
+    theirs, ours, pairs = both_programs(folder)
+    momenta = flat_points(ours, POINTS)
     rows = {str(theirs.channels[i].flavours[0][0]): [(i, j)] for i, j in pairs} | {"all": pairs}
     print(
         f"\n`{ours.string}`\n\n| Beams | MadGraph, µs | hepeff, µs | Ratio | Largest difference |"
     )
     print("|---|---|---|---|---|")
     for label, chosen in rows.items():
-        # Where we find two channels equal, MadGraph is spared the second as well.
-        distinct = {j: i for i, j in reversed(chosen)}
-        calls = [
-            partial(process.evaluator(list(channels)), momenta)
-            for process, channels in ((theirs, distinct.values()), (ours, distinct))
-        ]
+        calls = both_calls(theirs, ours, chosen, momenta)
         slow, fast = microseconds(*calls) / POINTS
         difference = np.abs(calls[1]() / calls[0]() - 1).max()
         print(f"| {label} | {slow:.3g} | {fast:.3g} | {slow / fast:.0f} | {difference:.0e} |")
@@ -102,7 +112,6 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.process or not arguments.standalone:
         alone(arguments.process or PROCESSES)
-    os.environ["FFLAGS"] = "-O3 -march=native -ffast-math -fno-semantic-interposition"
     for folder in arguments.standalone:
         beside_madgraph(folder)
 

@@ -17,8 +17,8 @@ from hepeff.mem.engine.response import Detector, log_response
 from hepeff.mem.engine.standin import collision, log_cheap_integrand, stand_in
 from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF
-from hepeff.mem.phasespace.blocks import ResonanceChain
 from hepeff.mem.phasespace.mapping import Mapping
+from hepeff.mem.phasespace.one_neutrino import ResonanceChain
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.phasespace.variables import coordinates_of, values_at

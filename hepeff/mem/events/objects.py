@@ -191,11 +191,10 @@ def select_objects(
     met = read_transverse(events["met"], "met") - (scaled.transverse_sum() - jets.transverse_sum())
     seen["jets"] = _accepted(scaled, cuts.jet_pt_min, cuts.jet_eta_max)
     selected = _events(seen, met, {name: events[name].layout for name in events.fields})
-    applied = {"jet_pt_min": cuts.jet_pt_min, "jet_eta_max": cuts.jet_eta_max}
-    earlier = jet_cuts_of(events) or applied
+    earlier = jet_cuts_of(events)
     applied = {
-        "jet_pt_min": max(applied["jet_pt_min"], earlier["jet_pt_min"]),
-        "jet_eta_max": min(applied["jet_eta_max"], earlier["jet_eta_max"]),
+        "jet_pt_min": max(cuts.jet_pt_min, earlier.get("jet_pt_min", 0.0)),
+        "jet_eta_max": min(cuts.jet_eta_max, earlier.get("jet_eta_max", np.inf)),
     }
     return ak.with_field(selected, ak.with_parameter(selected["jets"], _CUTS, applied), "jets")
 

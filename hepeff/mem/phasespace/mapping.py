@@ -9,8 +9,10 @@ from hepeff._arrays import Floats, Ints
 from hepeff.errors import InputError
 from hepeff.mem.phasespace import blocks, steps
 from hepeff.mem.phasespace.blocks import Solutions
+from hepeff.mem.phasespace.one_neutrino import OneResonance, ResonanceChain
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
+from hepeff.mem.phasespace.two_neutrinos import CommonMother, TwoChains
 from hepeff.mem.phasespace.variables import Shape, Variable, component, lost_jet, mass_squared
 
 # The spread, in GeV, with which sampling starts for a neutrino component. It then adapts.
@@ -219,12 +221,12 @@ class Mapping:
         if jet is None:
             index = self._narrowest(chain)
             assert index is not None
-            return blocks.OneResonance(
+            return OneResonance(
                 self._take(self._mass(index, exact=True)), neutrino, self._visible(index)
             )
         column = self._take(self._mass(chain[0]), self._mass(chain[1]))
         mass, share = self.topology.masses[jet], float(jet in self.balancing)
-        return blocks.ResonanceChain(column, neutrino, self._visible(chain[0]), jet, mass, share)
+        return ResonanceChain(column, neutrino, self._visible(chain[0]), jet, mass, share)
 
     def _two_neutrinos(self) -> blocks.Block:
         first, second = self.topology.invisible
@@ -238,7 +240,7 @@ class Mapping:
             for leg, chain, index in zip((first, second), chains, outer, strict=True):
                 other = self._component("z'", leg) if index is None else self._mass(index)
                 self._take(self._mass(chain[0]), other)
-            return blocks.TwoChains(
+            return TwoChains(
                 column, (first, second), own, (self._visible(outer[0]), self._visible(outer[1]))
             )
         pair = Variable("m²(nu1 nu2)", Shape.POSITIVE, _NEUTRINO_SPREAD**2, 1.5)
@@ -250,4 +252,4 @@ class Mapping:
             if inner[1] is None
             else self._mass(inner[1]),
         )
-        return blocks.CommonMother(column, (first, second), self._visible(shared), own)
+        return CommonMother(column, (first, second), self._visible(shared), own)

@@ -13,7 +13,7 @@ from hepeff.jobs import progress_bar
 from hepeff.ntuple import Provenance, check_outputs
 from hepeff.workflows.eff import units
 from hepeff.workflows.eff.labels import axis_labels
-from hepeff.workflows.eff.loading import Loader
+from hepeff.workflows.eff.loader import Loader
 from hepeff.workflows.eff.reader import Reader
 from hepeff.workflows.eff.reading import Reading, SampleReading, pair_up
 from hepeff.workflows.eff.requests import Checks, FitRequest, Role, SamplePair

@@ -1,6 +1,7 @@
 """Reading back what `hepeff mem run` wrote, and summarising what is made of it."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -46,10 +47,17 @@ def common_config(
     keys than those that it is `ignoring`.
     """
     configs: dict[str, dict[str, Any]] = {}
+    versions = set()
     for path in (path for source in sources for path in source.paths):
         with suppress(InputError):
             if (record := read_provenance(path))["command"] == "mem run":
                 configs[path] = record["config"]
+                versions.add(record["versions"]["hepeff"])
+    if len(versions) > 1:
+        logging.getLogger(__name__).warning(
+            "Warning: hepeff %s made these files; its changelog says whether their weights compare",
+            " and ".join(sorted(versions)),
+        )
     first = next(iter(configs), "")
     reference = configs.get(first, {})
     for path, config in configs.items():

@@ -1,5 +1,6 @@
-"""The macros of the matrix-element method, on the example events."""
+"""The macros, in their quick modes or on the example events."""
 
+import json
 import re
 import runpy
 import sys
@@ -18,7 +19,14 @@ def macro(data_dir, monkeypatch, capsys):
     return run
 
 
-def test_paper(macro, tmp_path):
+def test_efficiency_paper(macro, tmp_path):
+    macro("efficiency_paper.py", [], tmp_path, "--quick", "--case", "d0_tight")
+    found = json.loads((tmp_path / "results.json").read_text())["d0_tight"]
+    assert found["auto"]["error"] < 0.7 * found["uncorrected_error"]
+    assert (tmp_path / "d0_tight_points.png").exists()
+
+
+def test_mem_paper(macro, tmp_path):
     printed = macro("mem_paper.py", ["tth", "ttbb"], "--quick", "-o", tmp_path)
     assert float(re.search(r"maximise \| llr \| (\S+)", printed)[1]) > 0.7
     assert {"fig5_ttbb.png", "fig6.png", "mem_scan_llr.png"} < {p.name for p in tmp_path.iterdir()}

@@ -1,0 +1,176 @@
+"""The blocks that solve for two neutrinos."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from hepeff._arrays import Floats, Ints
+from hepeff._jit import inlined, kernel
+from hepeff._lanes.functions import both, cos_and_sin, exp
+from hepeff._lanes.primitives import Lanes, fabs, get, if_positive, lanes, sqrt
+from hepeff.mem.phasespace.blocks import UNIT, Solutions, append, filled, room
+from hepeff.mem.phasespace.conics import crossing, intersect, light_cone
+from hepeff.mem.phasespace.vectors import (
+    Vector,
+    add,
+    boosted,
+    dot,
+    dot3,
+    load,
+    on_shell,
+    per_momentum,
+    scaled,
+    store,
+    total,
+    vector,
+)
+
+
+@dataclass(frozen=True)
+class TwoChains:
+    """Variables: for each neutrino, its squared masses with `inner` and with `outer`.
+
+    Where `outer` is empty, the second variable is the neutrino's pz in the frame that moves along
+    the beam with `inner`, which covers the ground of block F.
+    """
+
+    letter: ClassVar[str] = "D"
+    column: int
+    neutrinos: tuple[int, int]
+    inner: tuple[Ints, Ints]
+    outer: tuple[Ints, Ints]
+
+    def solve(self, p: Floats, jacobian: Floats, x: Floats) -> Solutions:
+        return _block_d(p, jacobian, x, self.column, *self.neutrinos, *self.inner, *self.outer)
+
+
+@inlined
+def _on_two_planes(
+    p: Floats, i: int, inner: Ints, outer: Ints, x: Floats, column: int
+) -> tuple[Vector, Vector, Vector, Lanes]:
+    """A neutrino at pT = 0, its change per unit of px and of py, and dE dpz / d(variables)."""
+    u, on_v = total(p, i, inner), get(x, (i, column + 1, 0))
+    on_u = 0.5 * (get(x, (i, column, 0)) - dot(u, u))
+    if len(outer):
+        v = total(p, i, outer)
+        v, on_v, measure = add(v, u, -1.0), 0.5 * (on_v - dot(v, v)) - on_u, 0.25
+    else:
+        v = scaled(vector(u[3], 0.0, 0.0, u[0]), -1.0 / sqrt(u[0] * u[0] - u[3] * u[3]))
+        measure = 0.5
+    # At equal rapidities the planes do not fix E and pz. Tilting one only redefines a variable.
+    too_close = 1e-4 * u[0] * fabs(v[0]) - fabs(u[3] * v[0] - u[0] * v[3])
+    v_z = if_positive(too_close, v[3] + 2e-4 * v[0], v[3])
+    inverse = 1.0 / (u[3] * v[0] - u[0] * v_z)
+    by_u = scaled(vector(v_z, 0.0, 0.0, v[0]), -inverse)
+    by_v = scaled(vector(u[3], 0.0, 0.0, u[0]), inverse)
+    return (
+        add(scaled(by_u, on_u), by_v, on_v),
+        scaled(add(add(vector(0.0, 1.0, 0.0, 0.0), by_u, u[1]), by_v, v[1]), UNIT),
+        scaled(add(add(vector(0.0, 0.0, 1.0, 0.0), by_u, u[2]), by_v, v[2]), UNIT),
+        measure * fabs(inverse),
+    )
+
+
+@kernel
+def _block_d(
+    p: Floats,
+    jacobian: Floats,
+    x: Floats,
+    column: int,
+    first: int,
+    second: int,
+    inner_1: Ints,
+    inner_2: Ints,
+    outer_1: Ints,
+    outer_2: Ints,
+) -> Solutions:
+    out, n = room(p, 4), 0
+    for i in range(len(p)):
+        a, a_x, a_y, a_size = _on_two_planes(p, i, inner_1, outer_1, x, column)
+        b, b_x, b_y, b_size = _on_two_planes(p, i, inner_2, outer_2, x, column + 2)
+        # The unknowns are the first neutrino's px and py; minus the second is linear in them too.
+        missing = scaled(load(p, i, second), 1 / UNIT)
+        b = add(add(b, b_x, missing[1]), b_y, missing[2])
+        one, two = light_cone(a, a_x, a_y), light_cone(scaled(b, -1.0), b_x, b_y)
+        for px, py in intersect(one, two):
+            nu_1, nu_2 = add(add(a, a_x, px), a_y, py), add(add(b, b_x, -px), b_y, -py)
+            factor = a_size * b_size * UNIT**2 / crossing(one, two, px, py)
+            if append(p, jacobian, i, factor, both(nu_1[0], nu_2[0]), out, n):
+                store(out.p, n, first, on_shell(nu_1, 0.0))
+                store(out.p, n, second, on_shell(nu_2, 0.0))
+                n += 1
+    return filled(out, n)
+
+
+@dataclass(frozen=True)
+class CommonMother:
+    """Variables: squared mass and rapidity of both neutrinos plus `shared`, then two more.
+
+    Those two are the squared masses of each neutrino with its `own` legs or, where it has none,
+    the cosine and the azimuth of the decay in the rest frame of the pair.
+    """
+
+    letter: ClassVar[str] = "E"
+    column: int
+    neutrinos: tuple[int, int]
+    shared: Ints
+    own: tuple[Ints, Ints]
+
+    def solve(self, p: Floats, jacobian: Floats, x: Floats) -> Solutions:
+        return _block_e(p, jacobian, x, self.column, *self.neutrinos, self.shared, *self.own)
+
+
+@kernel
+def _block_e(
+    p: Floats,
+    jacobian: Floats,
+    x: Floats,
+    column: int,
+    first: int,
+    second: int,
+    shared: Ints,
+    own_1: Ints,
+    own_2: Ints,
+) -> Solutions:
+    out, n = room(p, 2), 0
+    for i in range(len(p)):
+        seen, (_, px, py, _) = total(p, i, shared), load(p, i, second)
+        all_x, all_y = seen[1] + px, seen[2] + py
+        half_mt = 0.5 * sqrt(get(x, (i, column, 0)) + all_x * all_x + all_y * all_y)
+        forward = exp(get(x, (i, column + 1, 0)))
+        plus, minus = half_mt * forward, half_mt / forward
+        pair = (plus + minus - seen[0], px, py, plus - minus - seen[3])
+        mass = sqrt(dot(pair, pair))
+        factor = lanes(1 / 16)  # dE dpz = ds dy / 2, and two massless bodies give dΩ / 8
+        u, v = vector(0.0, 0.0, 0.0, 1.0), vector(0.0, 1.0, 0.0, 0.0)
+        cos, last = get(x, (i, column + 2, 0)), get(x, (i, column + 3, 0))
+        if len(own_1):
+            u = boosted(total(p, i, own_1), pair, mass, -1.0)
+            size = sqrt(dot3(u, u))
+            cos, factor = (u[0] - (cos - dot(u, u)) / mass) / size, factor / (mass * size)
+        if len(own_2):
+            v = boosted(total(p, i, own_2), pair, mass, -1.0)
+        e_z, sin = per_momentum(u), sqrt(1.0 - cos * cos)
+        e_x = per_momentum(add(v, e_z, -dot3(v, e_z)))
+        e_y = vector(
+            0.0,
+            e_z[2] * e_x[3] - e_z[3] * e_x[2],
+            e_z[3] * e_x[1] - e_z[1] * e_x[3],
+            e_z[1] * e_x[2] - e_z[2] * e_x[1],
+        )
+        if len(own_2):
+            reach = sin * dot3(v, e_x)
+            cos_phi = ((last - dot(v, v)) / mass - v[0] - cos * dot3(v, e_z)) / reach
+            sin_phi = sqrt(1.0 - cos_phi * cos_phi)
+            factor = factor / (mass * reach * sin_phi)
+        else:
+            cos_phi, sin_phi = cos_and_sin(last)
+        for root in range(2 if len(own_2) else 1):
+            aim = add(
+                add(scaled(e_z, cos), e_x, sin * cos_phi), e_y, (1.0 - 2 * root) * sin * sin_phi
+            )
+            nu = boosted(on_shell(scaled(aim, 0.5 * mass), 0.0), pair, mass, 1.0)
+            if append(p, jacobian, i, factor, both(pair[0], nu[0]), out, n):
+                store(out.p, n, first, on_shell(nu, 0.0))
+                store(out.p, n, second, on_shell(add(pair, nu, -1.0), 0.0))
+                n += 1
+    return filled(out, n)
