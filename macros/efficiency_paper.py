@@ -129,7 +129,7 @@ def draw_distributions(figure, closure, variables):
 def draw_score(figure, closure):
     left, right = figure.subplots(1, 2)
     plot.plot_score(closure, ax=left)
-    plot.plot_score_efficiency(closure, ax=right)
+    plot.plot_score_efficiency(closure, ax=right, relative=True)
 
 
 def draw_points(figure, truth, results, errors):
