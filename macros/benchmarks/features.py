@@ -103,6 +103,8 @@ def weighing_features(large, asked):
     size = 20_000 if large else 8
     if asked.standalone:
         theirs, ours, pairs = both_programs(asked.standalone)
+        # MadGraph's first points also find out which helicities vanish.
+        theirs.evaluator()(flat_points(ours, 100))
         peer, call = both_calls(theirs, ours, pairs, flat_points(ours, size))
     else:
         ours = mem.Process(PROCESSES[3])
