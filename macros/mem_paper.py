@@ -13,7 +13,7 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 
-from hepeff import mem, plot
+from hepeff import kinematics, mem, plot
 from hepeff.ntuple import Objects, Source
 
 NAMES = ("tth", "ttbb")
@@ -50,11 +50,6 @@ def fitted(weights, name):
     return np.transpose(parts, (2, 0, 1))
 
 
-def mass(momenta, legs):
-    total = momenta[:, list(legs)].sum(axis=1)
-    return np.sqrt(np.abs(total[:, 0] ** 2 - (total[:, 1:] ** 2).sum(axis=1)))
-
-
 def draw_figure_3(samples, figure):
     found = mem.compare_samples(*samples, NAMES, yields=mem.Yields())["chi"]
     left, right = figure.subfigures(1, 2)
@@ -83,7 +78,7 @@ def draw_figure_5(name, events, true, weights, figure):
             (true[good], {"color": "0.8"}),
             (best, {"histtype": "step", "lw": 2}),
         ):
-            ax.hist(np.concatenate([mass(momenta, legs) for legs in groups]), bins, **look)
+            ax.hist(kinematics.mass(momenta[:, groups].sum(axis=2)).ravel(), bins, **look)
         ax.set(xlabel=label, yscale="log", ylabel="Resonances")
         ax.ticklabel_format(axis="x", useOffset=False)
         ax.locator_params(axis="x", nbins=4)

@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.kinematics.records import (
-    with_vector_methods,
-)
+from hepeff.kinematics.records import with_vector_methods
 
 
 def as_array(momenta: Any) -> Floats:

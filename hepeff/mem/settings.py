@@ -11,6 +11,11 @@ from hepeff.mem.events.objects import Selection
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import DEFAULT_PDF
 from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.loading import (
+    DEFAULT_GENERATOR_TRANSFER,
+    DEFAULT_RECO_TRANSFER,
+    load_transfer,
+)
 
 # Table 1 of arXiv:1908.05286.
 OPTIMIZERS = (
@@ -109,6 +114,13 @@ class Settings:
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 msg = f"{name} must be zero or more, not {getattr(self, name)}"
                 raise InputError(msg)
+
+    def for_events(self, *, reconstructed: bool) -> tuple["Settings", Transfer]:
+        """With the recoil that such events need by default; and their transfer function."""
+        default = DEFAULT_RECO_TRANSFER if reconstructed else DEFAULT_GENERATOR_TRANSFER
+        recoil = self.recoil or ("met" if reconstructed else None)
+        transfer = load_transfer(default if self.transfer is None else self.transfer)
+        return replace(self, recoil=recoil), transfer
 
     def with_jet_cuts(self, applied: Mapping[str, float]) -> "Settings":
         """With the jet cuts filled in that are not set, from the finite ones among `applied`."""

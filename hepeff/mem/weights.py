@@ -1,7 +1,6 @@
 """Matrix-element weights of events under one or more hypotheses."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,11 +16,6 @@ from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.process import Process
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status
-from hepeff.mem.transfer.loading import (
-    DEFAULT_GENERATOR_TRANSFER,
-    DEFAULT_RECO_TRANSFER,
-    load_transfer,
-)
 
 Columns = dict[str, NDArray[Any]]
 Hypotheses = Hypothesis | str | Sequence[Hypothesis | str]
@@ -54,11 +48,7 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
     """
     _check_events(events)
     settings = (settings or Settings()).with_jet_cuts(jet_cuts_of(events))
-    is_reconstructed = "index" in events["jets"].fields
-    if is_reconstructed:
-        settings = replace(settings, recoil=settings.recoil or "met")
-    default = DEFAULT_RECO_TRANSFER if is_reconstructed else DEFAULT_GENERATOR_TRANSFER
-    transfer = load_transfer(settings.transfer or default)
+    settings, transfer = settings.for_events(reconstructed="index" in events["jets"].fields)
     weighers = prepare(hypotheses, settings)
     columns = {
         f"{name}_{column}": _blank(column, len(events))

@@ -6,10 +6,7 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hepeff.kinematics.records import (
-    momentum_layout,
-    with_vector_methods,
-)
+from hepeff.kinematics.records import momentum_layout, with_vector_methods
 
 # The endings that each coordinate has in some layout, in lower case and in order of preference.
 _ENDINGS = {

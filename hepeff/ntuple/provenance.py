@@ -150,11 +150,11 @@ def warn_of_foreign_friends(source: Source) -> None:
     def origin(files: list[dict[str, Any]]) -> set[str]:
         return {file["identity"] for file in files}
 
-    parts = source.record()
     for path in source.friend_paths:
         with suppress(InputError, KeyError):
             made_from = read_provenance(path)["sources"]["input"]["files"]
-            if not origin(made_from) & origin(parts["files"]) and not _is_output(source.paths[0]):
+            shared = origin(made_from) & origin(source.record()["files"])
+            if not shared and not _is_output(source.paths[0]):
                 logging.getLogger(__name__).warning(
                     "Warning: the friend %s was made from %s, not from %s",
                     *(path, made_from[0]["path"], source),

@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepeff.errors import InputError
-from hepeff.kinematics.records import (
-    to_gev,
-)
+from hepeff.kinematics.records import to_gev
 from hepeff.ntuple.blocks import concatenate
 from hepeff.ntuple.chain import Chain
 from hepeff.ntuple.chunk import Chunk
@@ -124,7 +122,7 @@ class Source:
     @property
     def definitions(self) -> dict[str, str]:
         """The expression behind each name that the user has defined."""
-        return self._space.definitions
+        return self._space.definitions | self.deferred
 
     @property
     def is_blank(self) -> bool:
@@ -179,7 +177,7 @@ class Source:
             [{"path": str(f), "entries": f.entries, "identity": f.identity} for f in chain.files]
             for chain in self._chains
         )
-        reading = {"definitions": self.definitions | self.deferred, "layout": self.layout}
+        reading = {"definitions": self.definitions, "layout": self.layout}
         return {"files": main, "friends": friends, "units": self.units or "GeV", **reading}
 
     def entry_range(self, entries: slice | None = None) -> range:

@@ -59,7 +59,7 @@ def separation_section(
     height = 1.25 if yields else 1
     curves = {each.label: each.roc for each in found.values()}
     blocks: _Blocks = [
-        separation_verdict(llr, yields),
+        _verdict(llr, yields),
         merit_table(found),
         *([_yields_text(yields)] if yields else []),
         Plot(
@@ -97,7 +97,7 @@ def _conditions(yields: Yields | None, config: Mapping[str, Any]) -> str:
     return f"{yields.luminosity:g} fb$^{{-1}}${energy}" if yields else energy.strip(" ()")
 
 
-def separation_verdict(llr: Discriminant, yields: Yields | None) -> Verdict:
+def _verdict(llr: Discriminant, yields: Yields | None) -> Verdict:
     headline = f"Area under the ROC curve of llr: {llr.roc.auc:.3f} ± {llr.roc.auc_error:.3f}"
     if llr.roc.auc < 0.5 - 2 * llr.roc.auc_error:
         detail = "The background looks more like signal than the signal: are the two swapped?"

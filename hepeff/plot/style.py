@@ -73,9 +73,10 @@ class Style:
 
     def add_label(self, ax: Axes) -> None:
         """Write the label above the axes, with a leading experiment's name in bold."""
-        name, _, rest = self.text(self.label).partition(" ")
+        text = self.text(self.label)
+        name, _, rest = text.partition(" ")
         if name not in STYLES:
-            ax.set_title(self.text(self.label), loc="left")
+            ax.set_title(text, loc="left")
             return
         title = ax.set_title(name, loc="left", fontweight="bold")
         slant = "italic" if name == "CMS" else "normal"

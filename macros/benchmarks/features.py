@@ -19,14 +19,14 @@ from typing import NamedTuple
 
 import numpy as np
 from amplitudes import PROCESSES, both_calls, both_programs, flat_points
+from mem import BOTH, read
 from scaling import EVENTS, repeated_lhe, run
 from threadpoolctl import threadpool_limits
 
 from hepeff import eff, jobs, mem, plot, samples
 from hepeff.eff.export import to_cpp
-from hepeff.ntuple import Objects, Source
+from hepeff.ntuple import Source
 
-BOTH = ["tth", "ttbb"]
 MASSES = [165.0, 169.0, 173.0, 177.0, 181.0]
 
 
@@ -81,11 +81,6 @@ def efficiency_features(large, asked):
         run(f"eff apply fit/model.json mc/selected.root --entries {entries} -o shard{shard}.root")
     merge = partial(jobs.merge_shards, "shard?.root", "merged.root", force=True)
     yield Feature("`merge`", amount, merge, "merge shard?.root -o merged.root")
-
-
-def read(path, collections, size):
-    source = Source(path)
-    return Objects(source, collections).read(source.chunk(0, size))
 
 
 def smeared(process, size):

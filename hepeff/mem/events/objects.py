@@ -24,10 +24,7 @@ import numpy as np
 
 from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError
-from hepeff.kinematics.records import (
-    momentum_layout,
-    with_vector_methods,
-)
+from hepeff.kinematics.records import momentum_layout, with_vector_methods
 from hepeff.mem.events.momenta import (
     COMPONENTS,
     Collection,

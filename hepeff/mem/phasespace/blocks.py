@@ -15,10 +15,7 @@ from hepeff._jit import inlined
 from hepeff._lanes.core import LANES
 from hepeff._lanes.primitives import Lanes, any_positive, get, put
 from hepeff.mem.phasespace.steps import multiply
-from hepeff.mem.phasespace.vectors import (
-    load,
-    store,
-)
+from hepeff.mem.phasespace.vectors import load, store
 
 # Conics are solved in this unit, in GeV, so that their coefficients are of one size.
 UNIT = 100.0

@@ -132,7 +132,7 @@ def _open_for_fit(
     def as_read(role: Role) -> SampleReading:
         reader, files = readers.get(role, readers["original"]), pair.by_role[role]
         return SampleReading(
-            definitions=reader.source.definitions | reader.source.deferred,
+            definitions=reader.source.definitions,
             prefixes=tuple(reader.daughters.values()),
             cut=files.cut,
             weight=files.weight,

@@ -60,7 +60,7 @@ class Reading(pydantic.BaseModel):
         candidates = [*(sample.prefixes for sample in samples if sample.prefixes), self.daughters]
         prefixes = prefixes or _first_that_works(candidates, lambda p: Daughters(source, p))
         daughters = pair_up(self.daughters, prefixes)
-        own, plain = source.definitions | source.deferred, Reader(source, daughters)
+        own, plain = source.definitions, Reader(source, daughters)
         aliases = {}
         for name in sorted((self.original.definitions | self.selected.definitions).keys() - own):
             meanings = [sample.definitions.get(name, name) for sample in samples]

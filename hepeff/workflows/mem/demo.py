@@ -24,6 +24,5 @@ def mem_demo(folder: Path, jobs: int = 1, seed: int = 0, *, quiet: bool = False)
             run_files(Source(path), physics, job, events=EventOptions(smear=0.15))
     signal, background = (Source(folder / output) for output in DEMO_FILES)
     title = "Matrix-element method: ttH against ttbb"
-    return compare_files(signal, background, Comparison(seed=seed, legend=("ttH", "ttbb")), title)[
-        1
-    ]
+    comparison = Comparison(seed=seed, legend=("ttH", "ttbb"))
+    return compare_files(signal, background, comparison, title)[1]

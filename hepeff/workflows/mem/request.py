@@ -12,11 +12,6 @@ from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import PDF
 from hepeff.mem.settings import Settings
 from hepeff.mem.transfer.fitted import FittedTransfer
-from hepeff.mem.transfer.loading import (
-    DEFAULT_GENERATOR_TRANSFER,
-    DEFAULT_RECO_TRANSFER,
-    load_transfer,
-)
 from hepeff.ntuple import Source
 from hepeff.workflows.mem.events import EventOptions, EventReader
 
@@ -85,13 +80,11 @@ class Setup:
         self, source: Source, physics: Physics, events: EventOptions, variations: Sequence[str] = ()
     ) -> None:
         self._physics, self.hypotheses = physics, physics.build()
-        defaults: dict[str, Any] = {"transfer": DEFAULT_RECO_TRANSFER, "recoil": "met"}
+        defaults: dict[str, Any] = {}
         if source.lhe is not None:
-            energy = 2 * math.sqrt(math.prod(source.lhe.beam_energies))
-            defaults = {"transfer": DEFAULT_GENERATOR_TRANSFER, "sqrt_s": energy}
-        chosen = {**defaults, **physics.settings}
-        settings = Settings(**chosen).with_jet_cuts(events.cuts)
-        self._transfer = load_transfer(chosen["transfer"])
+            defaults["sqrt_s"] = 2 * math.sqrt(math.prod(source.lhe.beam_energies))
+        chosen = Settings(**{**defaults, **physics.settings}).with_jet_cuts(events.cuts)
+        settings, self._transfer = chosen.for_events(reconstructed=source.lhe is None)
         # Loaded once, so that workers need not find the file.
         self.settings = dataclasses.replace(
             settings.with_recoil_for(self.hypotheses), transfer=self._transfer
