@@ -11,7 +11,7 @@ import pytest
 import hepeff
 
 PACKAGE = Path(hepeff.__file__).parent
-BASE = {"errors", "_arrays", "_atomic", "_jit", "_lanes", "_threads", "__version__"}
+BASE = {"errors", "expressions", "_arrays", "_atomic", "_jit", "_lanes", "_threads", "__version__"}
 LIBRARY = {"kinematics", "samples", "eff", "mem", "ntuple", "jobs", "plot"}
 MAY_IMPORT = {
     "kinematics": set(),

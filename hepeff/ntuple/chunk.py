@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from hepeff._arrays import Flags
 from hepeff.errors import InputError
+from hepeff.expressions import Value
+from hepeff.expressions.functions import NAMED_CONSTANTS
+from hepeff.expressions.program import quoted
 from hepeff.ntuple.chain import Chain
-from hepeff.ntuple.expressions import Value
-from hepeff.ntuple.expressions.functions import NAMED_CONSTANTS
-from hepeff.ntuple.expressions.program import quoted
 from hepeff.ntuple.namespace import ENTRY, Namespace, plain_name
 
 

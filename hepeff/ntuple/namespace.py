@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hepeff.errors import InputError, suggest
+from hepeff.expressions import Expression, parse
+from hepeff.expressions.functions import NAMED_CONSTANTS
 from hepeff.ntuple.chain import Chain
-from hepeff.ntuple.expressions import Expression, parse
-from hepeff.ntuple.expressions.functions import NAMED_CONSTANTS
 
 ENTRY = "Entry$"
 

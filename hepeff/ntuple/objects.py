@@ -7,10 +7,10 @@ import awkward as ak
 import numpy as np
 
 from hepeff.errors import InputError, suggest
+from hepeff.expressions import Value
 from hepeff.kinematics.records import LARGEST_MEDIAN_PT
 from hepeff.ntuple import coordinates
 from hepeff.ntuple.chunk import Chunk
-from hepeff.ntuple.expressions import Value
 from hepeff.ntuple.source import Source
 
 

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hepeff.errors import InputError
+from hepeff.expressions import parse
+from hepeff.expressions.functions import ALONG_AXIS, FUNCTIONS, OPERATORS
 from hepeff.ntuple import Source
-from hepeff.ntuple.expressions import parse
-from hepeff.ntuple.expressions.functions import ALONG_AXIS, FUNCTIONS, OPERATORS
 
 DATA = Path(__file__).parents[2] / "data"
 ANSWERS = json.loads((DATA / "ttreeformula/answers.json").read_text())

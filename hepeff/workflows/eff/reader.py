@@ -11,8 +11,8 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.eff.columns import PREFIX
 from hepeff.errors import InputError
+from hepeff.expressions import Expression, Value, parse
 from hepeff.ntuple import Chunk, Source
-from hepeff.ntuple.expressions import Expression, Value, parse
 from hepeff.workflows.eff.decay_columns import PARENT_MASS, DecayColumns
 
 Columns = dict[str, Any]

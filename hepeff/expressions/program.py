@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepeff.errors import InputError
-from hepeff.ntuple.expressions.functions import OPERATORS, Function
-from hepeff.ntuple.expressions.values import Value
+from hepeff.expressions.functions import OPERATORS, Function
+from hepeff.expressions.values import Value
 
 # A name to look up, a constant, or a function of the last results.
 Step = str | Value | Function

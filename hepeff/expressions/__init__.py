@@ -4,8 +4,8 @@
 `values` holds the numbers that it works on.
 """
 
-from hepeff.ntuple.expressions.program import Expression
-from hepeff.ntuple.expressions.syntax import parse
-from hepeff.ntuple.expressions.values import Value
+from hepeff.expressions.program import Expression
+from hepeff.expressions.syntax import parse
+from hepeff.expressions.values import Value
 
 __all__ = ["Expression", "Value", "parse"]

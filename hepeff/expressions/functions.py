@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepeff.errors import InputError
-from hepeff.ntuple.expressions.values import (
+from hepeff.expressions.values import (
     Array,
     Value,
     element,

@@ -7,9 +7,9 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from hepeff.errors import InputError, suggest
-from hepeff.ntuple.expressions.functions import ALONG_AXIS, FUNCTIONS, METHODS, OPERATORS
-from hepeff.ntuple.expressions.program import Expression, Step, quoted
-from hepeff.ntuple.expressions.values import Value
+from hepeff.expressions.functions import ALONG_AXIS, FUNCTIONS, METHODS, OPERATORS
+from hepeff.expressions.program import Expression, Step, quoted
+from hepeff.expressions.values import Value
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 100
