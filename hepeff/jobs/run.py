@@ -1,6 +1,7 @@
 """From a task and a source to a friend tree."""
 
 import dataclasses
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from hepeff.errors import InputError
 from hepeff.jobs.checkpoints import Checkpoints
 from hepeff.jobs.executors import Columns, Results, Task, Work, executor
 from hepeff.jobs.kept import Kept
 from hepeff.jobs.progress import progress_bar
 from hepeff.jobs.ranges import gaps, split
 from hepeff.ntuple import Provenance, Source, check_outputs, write_root
+from hepeff.ntuple.namespace import plain_name
 from hepeff.ntuple.root_writer import rebatched
 
 
@@ -31,6 +34,8 @@ class JobOptions:
         Local processes, unless `scheduler` gives the address of a dask scheduler.
     keep
         Input branches to copy to the output; * and ? are wildcards.
+    prefix
+        Goes before the name of each computed branch, and not of event numbers or kept branches.
     """
 
     output: Path
@@ -41,12 +46,21 @@ class JobOptions:
     scheduler: str | None = None
     keep: tuple[str, ...] = ()
     quiet: bool = False
+    prefix: str = ""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"([A-Za-z_]\w*)?", self.prefix, flags=re.ASCII):
+            msg = (
+                f"--prefix {self.prefix!r} starts the names of branches: "
+                "use letters, digits and _, and no digit first, as in acc_"
+            )
+            raise InputError(msg)
 
 
 @dataclass(frozen=True)
 class JobResult:
     """The rows written, how many of them an interrupted run had left, and a tally of each
-    branch whose name ends in "status"."""
+    branch whose name ends in "status", under its name without the prefix."""
 
     entries: int
     resumed: int
@@ -102,6 +116,7 @@ def run_job(
 
     work = Work(task, source)
     record["shard"] = {"tree": tree, "start": whole.start, "stop": whole.stop, "of": len(source)}
+    record["prefix"] = options.prefix
     status_counts: dict[str, Counter[int]] = {}
     label = provenance.command
     try:
@@ -111,14 +126,17 @@ def run_job(
         ):
             # One entry shows the branches and any fault at once, and compiles for all workers.
             blank = {k: column[:0] for k, column in work(_probe(whole, len(source))).items()}
-            kept.check_against(blank)
+            names = [options.prefix + name for name in blank]
+            _check_not_hidden(names, source, options.prefix)
+            kept.check_against(names)
             checkpoints.open()
             smallest = smallest_chunk or chunk_size
             todo = [part for gap in gaps(whole, finished) for part in source.by_file(gap)]
             parts = split(todo, chunk_size, smallest, pool.workers)
             results = _in_order(finished, parts, pool.run(parts), checkpoints, bar)
             batches = _tallied(rebatched(results) if whole else [blank], status_counts)
-            rows = rebatched(kept.beside(batches, whole.start))
+            named = ({options.prefix + k: v for k, v in batch.items()} for batch in batches)
+            rows = rebatched(kept.beside(named, whole.start))
             # Without an input tree the kept branches are unknown, and a first file that lacks
             # them would make hadd drop them from all others. It passes over a missing tree.
             trees = {} if source.is_blank else {tree: rows}
@@ -129,6 +147,19 @@ def run_job(
     checkpoints.remove()
     tallies = {name: dict(sorted(counts.items())) for name, counts in status_counts.items()}
     return JobResult(len(whole), resumed, tallies)
+
+
+def _check_not_hidden(names: Iterable[str], source: Source, prefix: str) -> None:
+    """Where a tree and its friend share a name, ROOT takes the tree's branch without a word."""
+    taken = {plain_name(name) for name in source.event_numbers}
+    if hidden := [name for name in names if source.stores(name) or name in taken]:
+        more = f" and {len(hidden) - 5} more" if len(hidden) > 5 else ""
+        msg = (
+            f"the output would have {', '.join(hidden[:5])}{more}, as {source} or a friend of it "
+            "has already, and ROOT would read the input's in its place; "
+            f"choose other names with {'another ' if prefix else ''}--prefix, as in --prefix new_"
+        )
+        raise InputError(msg)
 
 
 def _probe(whole: range, entries: int) -> range:

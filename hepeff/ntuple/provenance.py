@@ -122,7 +122,7 @@ def essence(record: Mapping[str, Any]) -> dict[str, Any]:
             return {k: v for name, item in items for k, v in flatten(item, f"{key}.{name}").items()}
         return {key: contents.get(value, value) if isinstance(value, str) else value}
 
-    flat = {"version of hepeff": record["versions"]["hepeff"]}
+    flat = {"version of hepeff": record["versions"]["hepeff"], "prefix": record.get("prefix", "")}
     for key in ("command", "config", "sources", "files"):
         flat |= flatten(record[key], key)
     return flat

@@ -109,6 +109,10 @@ class Source:
     def __contains__(self, name: str) -> bool:
         return name in self._space
 
+    def stores(self, name: str) -> bool:
+        """Whether the files, or those of a friend, have this branch. A definition is not stored."""
+        return self._space.find(name) is not None
+
     def close(self) -> None:
         """Release the files. They are opened again when needed."""
         for chain in self._chains:

@@ -54,6 +54,7 @@ def test_mixed_shards(shard, events, tmp_path):
         ({"scale": 2.0}, r"config\.scale is 1\.0 and 2\.0"),
         ({"source": events.with_name("ttbb_reco.root")}, "different input files"),
         ({"source": Source(events, definitions={"nJet": "4"})}, "different configs"),
+        ({"prefix": "new_"}, "prefix is '' and 'new_'"),
         ({"keep": ("MET_pt",)}, "only one of .* has MET_pt"),
     ]:
         with pytest.raises(InputError, match=reason):

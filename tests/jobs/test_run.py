@@ -52,6 +52,22 @@ def test_faults_in_keep(tasks, events, log, tmp_path, keep, reason):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_an_output_that_the_input_would_hide(tasks, events, log, tmp_path, bits):
+    first, second = tmp_path / "first.root", tmp_path / "second.root"
+    tasks.run(events, first, tasks.Task(log))
+    source = Source(events, friends=[first])
+    with pytest.raises(InputError, match=r"would have value, pair, status, .*--prefix"):
+        tasks.run(source, second, tasks.Task(log))
+    with pytest.raises(InputError, match="letters, digits"):
+        tasks.run(source, second, tasks.Task(log), prefix="new.")
+    result = tasks.run(source, second, tasks.Task(log), prefix="new_", keep=("value",))
+    written = bits(second)
+    assert list(written) == ["run", "event", "value", "new_value", "new_pair", "new_status"]
+    assert written["new_value"] == written["value"]
+    assert list(result.status_counts) == ["status"]
+    assert read_provenance(second)["prefix"] == "new_"
+
+
 def test_a_shard_without_events_has_the_same_branches(tasks, events, log, tmp_path, bits, serial):
     tasks.run(events, tmp_path / "out.root", tasks.Task(log), entries=slice(400, 500))
     assert bits(tmp_path / "out.root") == {name: (kind, []) for name, (kind, _) in serial.items()}
