@@ -20,10 +20,13 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def atomic(path: str | os.PathLike[str], *, scratch: Path | None = None) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds.
+def atomic(
+    path: str | os.PathLike[str], *, scratch: Path | None = None, replace: bool = True
+) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which becomes `path` if the block succeeds.
 
-    `scratch` is a folder on the same disk to hold it; by default that of `path`.
+    `scratch` is a folder on the same disk to hold it; by default that of `path`. With `replace`
+    false, a file that another run has put at `path` in the meantime stays, and this one fails.
     """
     target = Path(path).resolve()
     # The leading dot hides it from the globs of other jobs.
@@ -35,13 +38,24 @@ def atomic(path: str | os.PathLike[str], *, scratch: Path | None = None) -> Iter
             # Network file systems report a full disk only now.
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
+            if not replace:
+                _claim(target)
             temporary.replace(target)
     finally:
         with suppress(OSError):
             temporary.unlink()
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
+def _claim(path: Path) -> None:
+    """Of several runs that create one file exclusively, exactly one succeeds."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        msg = f"another run has written {path} in the meantime; give each its own output"
+        raise OutputError(msg) from None
+
+
+def write_text(path: str | os.PathLike[str], text: str, *, replace: bool = True) -> None:
     """Write UTF-8, atomically."""
-    with atomic(path) as temporary:
+    with atomic(path, replace=replace) as temporary:
         temporary.write_text(text, encoding="utf-8")
