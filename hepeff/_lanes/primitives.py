@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from hepeff._lanes.core import LANES, REAL, SINGLE, LanesType, intrinsic, lower
+from hepeff._lanes.core import LANES, REAL, SINGLE, SINGLE_LANES, LanesType, intrinsic, lower
 
 # Kernels see numba's type; to a type checker it is opaque.
 Lanes = Any
@@ -153,6 +153,23 @@ def power_of_two(_context: Any, exponent: Any) -> Any:
         return [builder.bitcast(builder.shl(biased, _integers(_MANTISSA_BITS)), _DOUBLES)]
 
     return REAL(exponent), lower(rule)
+
+
+@intrinsic
+def split_singles(_context: Any, x: Any) -> Any:
+    """The whole k and the m between √½ and √2 for which x = m 2^k, for positive normal singles."""
+    integers = ir.VectorType(ir.IntType(32), SINGLE_LANES)
+    sqrt_half, shift = (ir.Constant(integers, [n] * SINGLE_LANES) for n in (0x3F3504F3, 23))
+
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        bits = builder.bitcast(builder.extract_value(operands[0], 0), integers)
+        exponent = builder.ashr(builder.sub(bits, sqrt_half), shift)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), SINGLE.vector)
+        halves = (builder.sitofp(exponent, SINGLE.vector), mantissa)
+        values = [cgutils.pack_array(builder, [half]) for half in halves]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return types.UniTuple(SINGLE, 2)(SINGLE), generate
 
 
 @intrinsic

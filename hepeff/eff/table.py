@@ -16,6 +16,9 @@ from hepeff.errors import InputError
 from hepeff.kinematics import mass
 
 FEWEST_EVENTS = 10
+# A variable that is flat from zero has 0.1% of its values below a thousandth of its range. If a
+# selection kept no more than that, next to no original events would measure its efficiency.
+LEAST_OVERLAP = 0.005
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,13 @@ def build_table(
     variables: Sequence[str],
     decay: Sequence[str],
     spectators: Sequence[str] = (),
+    *,
+    check_units: bool = True,
 ) -> Table:
     """Check the samples and join them. Rows that are the same event become one row.
 
-    The inputs are the variables, the daughters' four-momenta and then the spectators.
+    The inputs are the variables, the daughters' four-momenta and then the spectators. With
+    `check_units`, samples are refused if one looks like the other in a unit 1000 times larger.
     """
     if (selected.events is None) == (passed is None):
         msg = "give either a selected sample or `passed`, which marks it among the original events"
@@ -91,7 +97,10 @@ def build_table(
     inputs, total, ids = _read(original, variables, decay, spectators)
     if passed is None:
         more_inputs, weight, more_ids = _read(selected, variables, decay, spectators)
-        _check_units(inputs[:own], more_inputs[:own], variables, decay)
+        if check_units:
+            _check_units(
+                inputs[:own], more_inputs[:own], variables, decay, (original.name, selected.name)
+            )
         table = Table(
             np.concatenate([inputs, more_inputs], axis=1),
             np.concatenate([total, np.zeros_like(weight)]),
@@ -104,7 +113,7 @@ def build_table(
         weight = total if selected.weight is None else _weights(selected, len(total), chosen)
         table = Table(inputs, total, weight * chosen, False, ids)
     table = _merge_repeats(table, own)
-    _check_sums(table)
+    _check_sums(table, original.name, selected.name)
     return _recognise_subset(table, rescale=passed is None)
 
 
@@ -165,36 +174,57 @@ def _flags(passed: ArrayLike, size: int) -> Floats:
     return values
 
 
-def _check_sums(table: Table) -> None:
-    for name, weights in (("original", table.total), ("selected", table.passed)):
+def _check_sums(table: Table, original: str, selected: str) -> None:
+    for name, weights in ((original, table.total), (selected, table.passed)):
         if weights.any() and weights.sum() <= 0:
             msg = f"the weights of the {name} sample add up to {weights.sum():g}, not above zero"
             raise InputError(msg)
-        if (count := effective_count(weights)) < FEWEST_EVENTS:
-            msg = f"the {name} sample is worth {count:.3g} events; {FEWEST_EVENTS} are needed"
+        if (count := np.count_nonzero(weights)) < FEWEST_EVENTS:
+            msg = f"the {name} sample has {count} events; {FEWEST_EVENTS} are needed"
             raise InputError(msg)
 
 
 def _check_units(
-    original: Floats, selected: Floats, variables: Sequence[str], decay: Sequence[str]
+    original: Floats,
+    selected: Floats,
+    variables: Sequence[str],
+    decay: Sequence[str],
+    samples: tuple[str, str],
 ) -> None:
-    sizes = [_typical_sizes(x[:, :100_000], len(variables)) for x in (original, selected)]
+    """Refuse a quantity whose spectra do not overlap, but would after a change from MeV to GeV.
+
+    A mere shift of the spectrum proves nothing: a cut on a χ² or a classifier's output can move it
+    by any factor. But a selection can only keep values that the original sample has too.
+    """
     names = [*variables, *(["the mass of " + " + ".join(decay)] if decay else [])]
+    sizes = [
+        _magnitudes(x[:, :: 1 + x.shape[1] // 100_000], len(variables))
+        for x in (original, selected)
+    ]
     for name, first, second in zip(names, *sizes, strict=True):
-        # No selection shifts a spectrum that far and still leaves a ratio to be measured.
-        if min(first, second) > 0 and not 1 / 200 < second / first < 200:
+        if len(first) == 0 or len(second) == 0:
+            continue
+        low, typical, high = np.quantile(second, [0.1, 0.5, 0.9])
+        # The share of the original events among the bulk of the selected ones, in either unit.
+        as_given, *converted = (
+            np.mean((first >= 0.9 * low * factor) & (first <= 1.1 * high * factor))
+            for factor in (1, 1e3, 1e-3, 1e6, 1e-6)
+        )
+        if as_given < LEAST_OVERLAP and max(converted) > 0.5:
             msg = (
-                f"{name} is typically {first:.4g} in the original sample and {second:.4g} in the "
-                "selected one: is one in MeV and the other in GeV? Give both in the same unit"
+                f"{name} is typically {np.median(first):.4g} in the {samples[0]} sample and "
+                f"{typical:.4g} in the {samples[1]} one: is one in MeV and the other in GeV? "
+                "Give both in the same unit, or declare their units"
             )
             raise InputError(msg)
 
 
-def _typical_sizes(inputs: Floats, variables: int) -> list[float]:
+def _magnitudes(inputs: Floats, variables: int) -> list[Floats]:
+    """The sizes of each variable and of the parent's mass, without zeros, which have no unit."""
     rows = list(inputs[:variables])
     if len(inputs) > variables:
         rows.append(mass(inputs[variables:].reshape(-1, 4, inputs.shape[1]).sum(axis=0).T))
-    return [float(np.quantile(np.abs(row), 0.9)) for row in rows]
+    return [np.abs(row[row != 0]) for row in rows]
 
 
 def _merge_repeats(table: Table, inputs: int) -> Table:

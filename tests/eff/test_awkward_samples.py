@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from hepeff import eff
+from hepeff.eff.table import Sample, build_table
 from hepeff.errors import InputError
 
 XY = {"variables": ("x", "y")}
@@ -149,6 +150,21 @@ def test_a_constant_or_repeated_variable_changes_nothing(toy):
 
     model = eff.fit(*map(extended, toy.samples(8000)), variables=["x", "y", "x", "again", "three"])
     np.testing.assert_allclose(model(extended(toy.probes())).eff, toy.model()(toy.probes()).eff)
+
+
+@pytest.mark.parametrize("method", eff.METHODS[:3])
+def test_a_fit_whose_only_variable_is_constant_gives_the_mean(method):
+    model = eff.fit({"x": np.ones(400)}, passed=np.arange(400) < 100, variables="x", method=method)
+    prediction = model({"x": [1.0]})
+    assert prediction.eff == pytest.approx(0.25, abs=0.01)
+    assert prediction.eff_err == pytest.approx(np.sqrt(0.25 * 0.75 / 400), rel=0.2)
+
+
+@pytest.mark.parametrize("keep", [lambda x: x < 3, lambda x: x > 3000])
+def test_a_cut_that_moves_a_spectrum_far_is_not_taken_for_another_unit(keep):
+    chi2, more = np.random.default_rng(0).lognormal(4.5, 2.0, (2, 4000))
+    samples = [Sample("any", {"x": x}, None, None) for x in (chi2, more[keep(more)])]
+    assert len(build_table(*samples, None, ["x"], [])) > 4000
 
 
 def test_samples_in_different_units_or_ranges_are_refused(toy):

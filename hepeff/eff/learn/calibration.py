@@ -12,23 +12,22 @@ from hepeff.eff.statistics import bin_sums
 DEGREE = 5
 
 
-def direct_rate(recipe: Recipe, problem: Problem, binomial: bool) -> int:
+def direct_rate(recipe: Recipe, problem: Problem) -> int:
     """Take the score at its word: as the log-odds to pass, or the log of the efficiency."""
-    if binomial:
-        return recipe.add("logistic", recipe.affine(0, 1.0, problem.offset))
-    return recipe.add("exp", recipe.add("clip", 0, constants=(-30, 10)))
+    if problem.ceiling < np.inf:
+        return recipe.add("logistic", recipe.affine(0, 1.0, problem.offsets[0]))
+    return recipe.add("exp", recipe.add("clip", 0, constants=(-30, 20)))
 
 
-def fitted_ratio(
-    recipe: Recipe, problem: Problem, held_out: Floats, binomial: bool, prune: bool
-) -> int:
+def fitted_ratio(recipe: Recipe, problem: Problem, held_out: Floats, prune: bool) -> int:
     """The paper's way: histogram the score of unseen events, and fit a polynomial to the ratio.
 
     The polynomial's variable is the classifier's output between 0 and 1, and it is constant
     beyond the scores that were histogrammed. With `prune`, its order is lowered from five as long
     as the ratio does not need the higher terms.
     """
-    shift = problem.offset if binomial else 0.0
+    binomial, offset = problem.ceiling < np.inf, float(problem.offsets.mean())
+    shift = offset if binomial else 0.0
     output = expit(held_out + shift)
     bins = int(np.clip(np.sqrt(problem.information) / 3, 1, 100))
     # Finer bins in the tails, where the efficiency is furthest from its mean.
@@ -44,13 +43,11 @@ def fitted_ratio(
     means /= np.bincount(index)[filled, None]
 
     ratio = selected[filled] / original[filled]
-    rate = expit(problem.offset) if binomial else 1.0
+    rate = expit(offset) if binomial else 1.0
     expected = np.full(len(ratio), rate)
     for _ in range(3):
         # Errors from the fitted ratio, not the observed one, which would pull the fit down.
-        spread = (
-            np.maximum(1 - expected, 1e-3) if binomial else 1 + expected * np.exp(problem.offset)
-        )
+        spread = np.maximum(1 - expected, 1e-3) if binomial else 1 + expected * np.exp(offset)
         precision = np.sqrt(original[filled] / (expected * spread))
         coefficients = _polynomial(means * precision[:, None], ratio * precision, prune)
         expected = np.maximum(means[:, : len(coefficients)] @ coefficients, 0.01 * rate)

@@ -9,7 +9,7 @@ from scipy.linalg.blas import ssyrk
 
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff._lanes.core import SINGLE_LANES
-from hepeff.eff.learn.dense_kernel import ACTIVATIONS, TILE, passes
+from hepeff.eff.learn.dense_kernel import ACTIVATIONS, EXTRA_ROWS, TILE, passes
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Activation, Layer, Network
 
@@ -26,9 +26,10 @@ def _aligned_zeros(*shape: int) -> Singles:
 def tiles_of(problem: Problem, rows: Ints) -> Singles:
     """Deal the rows to tiles in turn, so that every tile is a fair sample of all."""
     count = -(-len(rows) // TILE)
-    tiles = np.zeros((count, len(problem.x) + 2, TILE), np.float32)
+    tiles = np.zeros((count, len(problem.x) + EXTRA_ROWS, TILE), np.float32)
     column = np.zeros(count * TILE, np.float32)
-    for index, values in enumerate([*problem.x, *problem.weights[:2]]):
+    extra = problem.successes, problem.trials, problem.offsets, problem.exposure
+    for index, values in enumerate([*problem.x, *extra]):
         column[: len(rows)] = values[rows]
         tiles[:, index] = column.reshape(TILE, count).T
     return tiles
@@ -42,12 +43,9 @@ class Dense:
     """
 
     def __init__(self, problem: Problem, layers: Layers) -> None:
-        features, self._signed = len(problem.x), problem.signed
+        features, self._mixing = len(problem.x), problem.mixing
         self.features, self.widths = features, [width for width, _ in layers]
-        self.activations, self._offset = (
-            [activation for _, activation in layers],
-            problem.weights[2],
-        )
+        self.activations = [activation for _, activation in layers]
         sizes = [features, *self.widths, 1]
         firsts = np.cumsum([0] + [size + 1 for size in sizes]).tolist()
         maps = [(firsts[i], a + 1, firsts[i + 1], b) for i, (a, b) in enumerate(pairwise(sizes))]
@@ -68,8 +66,7 @@ class Dense:
             self._maps,
             np.array([ACTIVATIONS.index(name) for name in self.activations]),
             tiles,
-            self._offset,
-            self._signed,
+            self._mixing,
             self._work,
             self._sums,
             jacobian,
@@ -86,7 +83,7 @@ class Dense:
         return loss, gradient
 
     def curvature(self, theta: Floats, tiles: Singles) -> Floats:
-        """The upper triangle of the Gauss-Newton matrix, with every weight taken as positive."""
+        """The upper triangle of the Gauss-Newton matrix."""
         matrix = np.zeros((self.size, self.size), np.float32, order="F")
         for piece in np.array_split(tiles, -(-len(tiles) // 7)):
             jacobian = np.empty((self.size, len(piece) * TILE), np.float32)

@@ -12,11 +12,23 @@ import numpy as np
 from hepeff._arrays import Ints, Singles
 from hepeff._jit import inlined, kernel
 from hepeff._lanes.core import SINGLE_LANES as LANES
-from hepeff._lanes.primitives import Lanes, get, larger, put, singles, sqrt
+from hepeff._lanes.primitives import (
+    Lanes,
+    fabs,
+    get,
+    if_positive,
+    larger,
+    put,
+    singles,
+    split_singles,
+    sqrt,
+)
 
 TILE = 4 * LANES
 ACTIVATIONS = ("tanh", "hyperbola", "square")
 TANH, HYPERBOLA = 0, 1
+# The rows of a tile that follow its features.
+SUCCESSES, TRIALS, OFFSET, EXPOSURE, EXTRA_ROWS = range(5)
 
 
 @inlined
@@ -42,19 +54,28 @@ def _exp(x: Lanes) -> Lanes:
 
 
 @inlined
-def _loss(z: Lanes, successes: Lanes, trials: Lanes, signed: bool) -> tuple[Lanes, Lanes, Lanes]:
-    """The loss of a `Problem` at log-odds z, its slope, and its curvature for positive weights."""
-    positive = larger(z, 0.0)
-    odds = _exp(z - 2.0 * positive)
-    rate, change = _exp(z - positive) / (1.0 + odds), odds / ((1.0 + odds) * (1.0 + odds))
-    slope, curvature = trials * rate - successes, larger(trials, 0.0 - trials) * change
-    if signed:
-        return 2.0 * rate * (slope - successes), 4.0 * change * slope, 4.0 * change * curvature
-    # log(1 + odds) = 2 atanh(s), with s below 1/3.
-    s, series = odds / (2.0 + odds), singles(0.0)
-    for order in range(11, 0, -2):
+def _log(x: Lanes) -> Lanes:
+    """ln(m 2^k) = k ln 2 + 2 atanh(s), with s = (m − 1) / (m + 1) below 0.18."""
+    exponent, mantissa = split_singles(x)
+    s, series = (mantissa - 1.0) / (mantissa + 1.0), singles(0.0)
+    for order in range(7, 0, -2):
         series = series * s * s + 2 / order
-    return trials * (positive + s * series) - successes * z, slope, curvature
+    return exponent * np.log(2.0) + s * series
+
+
+@inlined
+def _loss(z: Lanes, successes: Lanes, trials: Lanes, mixing: float) -> tuple[Lanes, Lanes, Lanes]:
+    """The loss of a `Problem` at log-odds z, its slope, and its curvature for one trial."""
+    odds = _exp(0.0 - fabs(z))
+    likelier = 1.0 / (1.0 + odds)
+    rate = if_positive(z, likelier, odds * likelier)
+    miss = if_positive(z, odds * likelier, likelier)
+    kept = 1.0 - 2.0 * mixing
+    mixed_rate, mixed_miss = mixing + kept * rate, mixing + kept * miss
+    mixed_successes = mixing * trials + kept * successes
+    loss = (mixed_successes - trials) * _log(mixed_miss) - mixed_successes * _log(mixed_rate)
+    damping = kept * kept * rate * miss / (mixed_rate * mixed_miss)
+    return loss, damping * (trials * rate - successes), damping * rate * miss
 
 
 @inlined
@@ -129,36 +150,41 @@ def passes(
     maps: Ints,
     activations: Ints,
     tiles: Singles,
-    offset: float,
-    signed: bool,
+    mixing: float,
     work: Singles,
     sums: Singles,
     jacobian: Singles,
 ) -> float:
     """Return the loss, and add its gradient to `sums`, shape (parameters, LANES).
 
-    `tiles` has shape (tiles, features + 2, TILE) and ends with the successes and the trials. If
+    `tiles` has shape (tiles, features + EXTRA_ROWS, TILE), with the arrays of a `Problem`. If
     `jacobian`, shape (parameters, rows), has any columns, it is filled instead of `sums`: with the
     derivatives of the score, times the root of the loss's curvature.
     """
     values, slopes, back = work[0].reshape(-1), work[1].reshape(-1), work[2].reshape(-1)
     flat_tiles, flat_sums, flat_jacobian = tiles.reshape(-1), sums.reshape(-1), jacobian.reshape(-1)
-    features, score = tiles.shape[1] - 2, maps[-1, 2] * TILE
+    features, score = tiles.shape[1] - EXTRA_ROWS, maps[-1, 2] * TILE
     loss, lane_losses = 0.0, np.empty(LANES, np.float32)
     for tile in range(len(tiles)):
-        data = tile * (features + 2) * TILE
+        data = tile * tiles.shape[1] * TILE
         for at in range(0, features * TILE, LANES):
             _store(values, at, _load(flat_tiles, data + at))
         _forward(w, maps, activations, values, slopes)
 
         tile_loss = singles(0.0)
         for lane in range(0, TILE, LANES):
-            z = _load(values, score + lane) + _load(values, score + TILE + lane) + offset
-            successes = _load(flat_tiles, data + features * TILE + lane)
-            trials = _load(flat_tiles, data + (features + 1) * TILE + lane)
-            lost, slope, curvature = _loss(z, successes, trials, signed)
+            extra = data + features * TILE + lane
+            z = _load(values, score + lane) + _load(values, score + TILE + lane)
+            lost, slope, curvature = _loss(
+                z + _load(flat_tiles, extra + OFFSET * TILE),
+                _load(flat_tiles, extra + SUCCESSES * TILE),
+                _load(flat_tiles, extra + TRIALS * TILE),
+                mixing,
+            )
             tile_loss = tile_loss + lost
-            _store(back, score + lane, sqrt(curvature) if jacobian.size else slope)
+            if jacobian.size:
+                slope = sqrt(curvature * _load(flat_tiles, extra + EXPOSURE * TILE))
+            _store(back, score + lane, slope)
         _store(lane_losses, 0, tile_loss)
         for lane in range(LANES):
             loss += lane_losses[lane]

@@ -11,7 +11,7 @@ from hepeff._arrays import Floats
 from hepeff.eff.learn.boosting import boost
 from hepeff.eff.learn.dense import Layers
 from hepeff.eff.learn.evidence import Architecture, Fit, train
-from hepeff.eff.learn.preparation import Prepared
+from hepeff.eff.learn.first_stage import scaled
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Layer, Network, Part
 
@@ -29,9 +29,11 @@ class Plan:
     trees: bool
 
 
-def plan_for(method: str, data: Prepared, hidden: Sequence[int] | None) -> Plan:
+def plan_for(
+    method: str, problem: Problem, axes: int, complexity: float, hidden: Sequence[int] | None
+) -> Plan:
     """Size the learners by what the samples can determine."""
-    features, size = len(data.training.x), data.training.information / 100_000
+    features, size = len(problem.x), problem.information / 100_000
     given: Layers = tuple((width, "tanh") for width in hidden or ())
     if method == "xgboost":
         return Plan(FOLDS[method], (), trees=True)
@@ -42,7 +44,7 @@ def plan_for(method: str, data: Prepared, hidden: Sequence[int] | None) -> Plan:
     # Many features need fewer neurons to combine them, and make each round dearer.
     thrift = min((8 / features) ** 0.3, 1.0)
     growth = min(size**0.3, size**0.08)
-    width = min(26 * growth * thrift, 6 + data.complexity / 3, 4 + 6 * len(data.features.axes))
+    width = min(26 * growth * thrift, 6 + complexity / 3, 4 + 6 * axes)
     width = 4 * round(np.clip(width / 4, 2, 8))
     rounds = round(np.clip(min(30 * size**0.2 * thrift, 1.25 * width), 12, 30))
     caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**4), 0.6, 1.0))
@@ -82,7 +84,7 @@ def fit_members(
     shares, constant = _blend(problem, fits)
     members = [_weighted_sum(candidates, shares, constant, problem) for candidates in fits]
     scores = np.array([problem.score(parts) for parts in members])
-    if plan.trees:
+    if plan.trees and axes:
         for fold, trees in enumerate(boost(problem, axes, scores, bool(plan.networks))):
             members[fold].append(trees)
             scores[fold] += problem.score([trees])
@@ -137,8 +139,6 @@ def _weighted_sum(fits: list[Fit], shares: Floats, constant: float, problem: Pro
         weights += share * direct.layers[0].weights
         bias += share * direct.layers[0].bias
         if share:
-            *inner, last = hidden.layers
-            last = Layer(weights=share * last.weights, bias=share * last.bias, activation="linear")
-            parts.append(Network(inputs=hidden.inputs, layers=(*inner, last)))
+            parts.append(scaled(hidden, share))
     layer = Layer(weights=weights, bias=bias, activation="linear")
     return [*parts, Network(inputs=problem.registers, layers=(layer,))]

@@ -144,7 +144,7 @@ def train(
             if (size := sizes[min(done, len(sizes) - 1)]) > len(descent.tiles):
                 curvature *= descent.widen(tiles[:size])
             count = min(max(size // 60, ROWS_PER_WEIGHT * net.size // TILE, 8), size)
-            stand_for = problem.signs * size / count
+            stand_for = size / count
             sample = tiles[rng.choice(size, count, replace=False)]
             renewal = 0.4 if done and count < size else 1.0
             curvature *= 1 - renewal

@@ -1,7 +1,6 @@
 """The course of a fit, from the table of events to the fields of a model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -10,15 +9,19 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.eff.folds import fingerprints, identifies_events
 from hepeff.eff.learn.calibration import direct_rate, fitted_ratio
-from hepeff.eff.learn.ensemble import FOLDS, fit_members, plan_for
-from hepeff.eff.learn.features import Style
+from hepeff.eff.learn.ensemble import FOLDS
+from hepeff.eff.learn.jumps import with_jumps
 from hepeff.eff.learn.moments import choose_orders, fit_moments
 from hepeff.eff.learn.preparation import Prepared, prepare
-from hepeff.eff.learn.uncertainty import effective_parameters, variations, with_normalisation
+from hepeff.eff.learn.score import fit_score, held_out
+from hepeff.eff.learn.settings import Settings
+from hepeff.eff.learn.uncertainty import variations, with_normalisation
 from hepeff.eff.model import Member
 from hepeff.eff.parts import Legendre, Part
 from hepeff.eff.recipe import Recipe
 from hepeff.eff.table import Table, effective_count
+
+__all__ = ["Settings", "learn"]
 
 # An event whose efficiency is below this fraction of the mean gets no weight.
 FLOOR = 0.01
@@ -29,31 +32,6 @@ UNBOUNDED = 1e30
 DISAGREEMENT = 0.6
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The arguments of `fit` that shape the model."""
-
-    method: str
-    variables: tuple[str, ...]
-    classes: list[tuple[int, ...]]
-    passed: bool
-    generated: float | None
-    hidden: Sequence[int] | None
-    gaussianise: bool
-    orders: Sequence[int] | None
-    seed: int
-
-    @property
-    def absolute(self) -> bool:
-        return self.passed or self.generated is not None
-
-    @property
-    def style(self) -> Style:
-        if self.gaussianise:
-            return "gaussian"
-        return "rich" if self.method in {"auto", "mlp"} else "plain"
-
-
 def learn(
     table: Table, settings: Settings, jobs: int, progress: Callable[[int, int], object]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -61,16 +39,7 @@ def learn(
     mean = (
         table.passed.sum() / (settings.generated or table.total.sum()) if settings.absolute else 1
     )
-    data = prepare(
-        table,
-        settings.variables,
-        [] if settings.method == "legendre" else settings.classes,
-        settings.style,
-        FOLDS[settings.method],
-        settings.seed,
-        mean,
-        search=settings.method == "auto",
-    )
+    data = prepare(table, settings, FOLDS[settings.method], mean)
     if settings.method == "legendre":
         members, scores, fields, parameters = _moments(data, settings)
         progress(1, 1)
@@ -79,8 +48,7 @@ def learn(
     fields |= {
         "absolute": settings.absolute,
         "mean": float(mean),
-        "floor": FLOOR * float(mean),
-        "features": data.features.steps,
+        "floor": 1 / UNBOUNDED if settings.density_ratio else FLOOR * float(data.typical),
         "domain": data.features.domain,
         "holes": data.holes,
         "members": _with_fingerprints(members, scores, data),
@@ -92,11 +60,6 @@ def learn(
 Fitted = tuple[list[list[Part]], Floats, dict[str, Any], float]
 
 
-def _own(scores: Floats, fold: Any) -> Floats:
-    """Each row's score from the member that has not seen it."""
-    return scores[fold, np.arange(len(fold))]
-
-
 def _counting_error(data: Prepared) -> float:
     """The relative error of an absolute mean efficiency; it is not zero even if all events pass."""
     selected = effective_count(data.table.passed)
@@ -106,45 +69,42 @@ def _counting_error(data: Prepared) -> float:
 def _classifiers(
     data: Prepared, settings: Settings, jobs: int, progress: Callable[[int, int], object]
 ) -> Fitted:
-    table, problem, training = data.table, data.problem, data.training
-    plan = plan_for(settings.method, data, settings.hidden)
-    steps, done = plan.folds + 2, count(1)
+    steps, done = FOLDS[settings.method] + 2, count(1)
     progress(0, steps)
-    members, scores, determined = fit_members(
-        training, plan, data.features.axes, settings.seed, jobs, lambda: progress(next(done), steps)
-    )
-    parameters = effective_parameters(training, scores.mean(axis=0), _own(scores, training.fold))
-    # That measurement is noisy, and must not fluctuate far below the networks' own count, nor
-    # below that of the slopes in each variable, which are always fitted at nearly full size.
-    parameters = max(parameters, 0.7 * determined, 0.8 * len(data.features.variables), 0.1)
+    score = fit_score(data, settings, jobs, lambda: progress(next(done), steps))
+    table, members, parameters = data.table, score.members, score.parameters
+    training, features = with_jumps(data.training, data.features, score.cuts)
     parts = [part for member in members for part in member]
     rng = np.random.default_rng([settings.seed, 1])
     # An efficiency that takes many parameters has finer structure still, which the fit smooths.
     spread = variations(
         training,
-        scores.mean(axis=0),
+        score.values.mean(axis=0),
         parts,
         parameters * (1 + parameters / (parameters + 300)),
+        score.inherited,
         rng,
     )
-    if training is not problem:
+    problem, scores = training, score.values
+    if data.training is not data.problem:
+        problem = with_jumps(data.problem, data.features, score.cuts)[0]
         scores = np.array([problem.score(parts) for parts in members])
-    average = scores.mean(axis=0)
 
-    recipe = Recipe(average[None])
+    recipe = Recipe(scores.mean(axis=0)[None])
     if settings.method == "auto":
-        rate = direct_rate(recipe, problem, table.binomial)
+        rate = direct_rate(recipe, problem)
     else:
-        unseen = _own(scores, problem.fold)
-        rate = fitted_ratio(recipe, problem, unseen, table.binomial, settings.method != "paper")
-    rates = recipe.values[rate]
-    counted = settings.passed and table.binomial
-    scale = 1.0 if counted else data.mean * table.total.sum() / (table.total @ rates)
-    highest = 1.0 if settings.generated is not None else UNBOUNDED
+        rate = fitted_ratio(recipe, problem, held_out(scores, problem), settings.method != "paper")
+    rates, subset = recipe.values[rate], problem.ceiling < np.inf
+    if settings.passed and subset:
+        scale, highest = problem.ceiling, data.highest
+    else:
+        scale = data.mean * table.total.sum() / (table.total @ rates)
+        highest = 1.0 if settings.generated is not None else UNBOUNDED
     recipe.add("clip", recipe.affine(rate, scale), constants=(0.0, highest))
 
     if not settings.passed:
-        slope = rates * (1 - rates) if table.binomial else rates
+        slope = rates * (1 - rates) if subset else rates
         rows = np.flatnonzero(table.total)[:: 1 + len(table) // 100_000]
         means = np.average(problem.take(rows).evaluate(spread), 1, (table.total * slope)[rows])
         error = (
@@ -156,13 +116,14 @@ def _classifiers(
         spread = with_normalisation(spread, means, float(error))
     progress(steps, steps)
     fields = {
+        "features": features.steps,
         "calibration": recipe.steps,
-        "link": "logit" if table.binomial else "log",
-        "ceiling": float(scale) if table.binomial else highest,
+        "link": "logit" if subset else "log",
+        "ceiling": float(scale) if subset else highest,
         "spread": spread,
-        "disagreement": DISAGREEMENT / plan.folds**0.5 if plan.folds > 2 else 0.0,
+        "disagreement": DISAGREEMENT / len(members) ** 0.5 if len(members) > 2 else 0.0,
     }
-    return members, scores * (1 - rates if table.binomial else 1), fields, parameters
+    return members, scores * (1 - rates if subset else 1), fields, parameters
 
 
 def _moments(data: Prepared, settings: Settings) -> Fitted:
@@ -180,6 +141,7 @@ def _moments(data: Prepared, settings: Settings) -> Fitted:
     recipe = Recipe(np.zeros((1, 1)))
     recipe.add("clip", recipe.affine(0, data.mean), constants=(0.0, highest))
     fields = {
+        "features": data.features.steps,
         "calibration": recipe.steps,
         "link": "identity",
         "ceiling": highest,
@@ -196,7 +158,9 @@ def _with_fingerprints(members: list[list[Part]], logs: Floats, data: Prepared) 
     Differences in `logs` between members are those in the logarithm of their efficiencies.
     """
     fold, table = data.problem.fold, data.table
-    bias = np.average(logs.mean(axis=0) - _own(logs, fold), weights=table.passed)
+    bias = np.average(
+        logs.mean(axis=0) - held_out(logs, data.problem), weights=data.problem.successes
+    )
     if bias < TOLERATED_BIAS or not identifies_events(table.inputs):
         return [Member(parts=tuple(parts)) for parts in members]
     prints = fingerprints(table.inputs)

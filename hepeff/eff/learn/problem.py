@@ -6,23 +6,23 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit
 
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.parts import Part
-from hepeff.eff.table import Table
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Row i succeeds with probability logistic(offset + score), in `trials[i]` weighted trials.
+    """Row i has `successes[i]` in `trials[i]`, each with probability ρ = logistic(offset + score).
 
-    For independent samples a success is a selected event and a failure an original one, so the
-    score is the logarithm of the relative efficiency. For a subset it is the log-odds to pass,
-    minus that of the mean. Weights are scaled so that their sums count effective events.
+    `counts.py` derives these from the events' weights, so that their sums count effective events.
+    The loss is the quasi-likelihood (Wedderburn, 1974) for a variance ρ(1 − ρ) + κ in each trial:
 
-    The loss is the cross-entropy, unless some weights are negative. It would then fall without
-    end wherever their sum happens to be negative too, so the squared error of the probability
-    takes its place: bounded, with the same minimum and, at score zero, the same curvature.
+        d loss / dρ = (trials ρ − successes) / (ρ(1 − ρ) + κ).
+
+    For κ = 0 that is the cross-entropy. The constant κ is the noise of weights that cancel, which
+    remains where ρ is 0 or 1. It keeps the loss bounded where a sum of weights is negative.
 
     Attributes
     ----------
@@ -32,8 +32,14 @@ class Problem:
         Where the feature program leaves each of them.
     families
         Features with the same number are likely to matter together.
-    signed
-        Whether some weights are negative.
+    offset
+        One number, or one for each row.
+    unsigned_trials
+        Where some trials are negative: a stand-in that is not, and has the same local sums.
+    noise
+        κ. The default only keeps the loss finite.
+    ceiling
+        The score is logit(ε / ceiling) + constant, or ln ε + constant if this is infinite.
     exact_failures
         Whether the failures stand for a known density, and so do not fluctuate.
     """
@@ -43,9 +49,11 @@ class Problem:
     families: Ints
     successes: Floats
     trials: Floats
-    offset: float
+    offset: Floats | float
     fold: Ints
-    signed: bool = False
+    unsigned_trials: Floats | None = None
+    noise: float = 1e-6
+    ceiling: float = np.inf
     exact_failures: bool = False
 
     def __len__(self) -> int:
@@ -64,43 +72,42 @@ class Problem:
             x=self.x[:, rows],
             successes=self.successes[rows],
             trials=self.trials[rows],
+            offset=self.offsets[rows] if np.ndim(self.offset) else self.offset,
             fold=self.fold[rows],
+            unsigned_trials=None if self.unsigned_trials is None else self.unsigned_trials[rows],
         )
 
     @property
+    def offsets(self) -> Floats:
+        return np.broadcast_to(self.offset, len(self))
+
+    @property
+    def exposure(self) -> Floats:
+        """The trials as they enter a curvature, which must not be negative."""
+        return self.trials if self.unsigned_trials is None else self.unsigned_trials
+
+    @cached_property
     def information(self) -> float:
         """1 / variance of the mean score: the squared error is about parameters / information."""
-        return float(self.trials.sum() / (2 * np.cosh(self.offset / 2)) ** 2)
+        return float(self.derivatives(np.zeros(len(self)))[1].sum())
 
-    @cached_property
-    def weights(self) -> tuple[Floats, Floats, float]:
-        """The successes, trials and offset that enter the loss: if signed, with even odds."""
-        if not self.signed:
-            return self.successes, self.trials, self.offset
-        rate = 1 / (1 + np.exp(-self.offset))
-        successes = 2 * (1 - rate) * self.successes
-        return successes, successes + 2 * rate * (self.trials - self.successes), 0.0
-
-    @cached_property
-    def signs(self) -> float:
-        """Σ weight / Σ |weight|: a curvature takes each weight as its size times this."""
-        return float(self.weights[1].sum() / np.abs(self.weights[1]).sum())
+    @property
+    def mixing(self) -> float:
+        """The loss is the cross-entropy after this share of the outcomes has been swapped."""
+        return float(0.5 - 0.5 / np.sqrt(1 + 4 * self.noise))
 
     def derivatives(self, score: Floats) -> tuple[Floats, Floats]:
         """The derivative of the loss by each row's score, and its expected second derivative."""
-        successes, trials, offset = self.weights
-        rate = 0.5 + 0.5 * np.tanh(0.5 * (score + offset))
+        rate = 0.5 + 0.5 * np.tanh(0.5 * (score + self.offset))
         slope = rate * (1 - rate)
-        if not self.signed:
-            return trials * rate - successes, trials * slope
-        return 4 * slope * (trials * rate - successes), 4 * self.signs * np.abs(trials) * slope**2
+        damping = slope / (slope + self.noise)
+        return damping * (self.trials * rate - self.successes), damping * slope * self.exposure
 
     def losses(self, score: Floats) -> Floats:
-        successes, trials, offset = self.weights
-        if self.signed:
-            rate = 0.5 + 0.5 * np.tanh(0.5 * score)
-            return 2 * rate * (trials * rate - 2 * successes)
-        return trials * np.logaddexp(0.0, score + offset) - successes * (score + offset)
+        kept = 1 - 2 * self.mixing
+        rate = self.mixing + kept * expit(score + self.offset)
+        successes = self.mixing * self.trials + kept * self.successes
+        return -successes * np.log(rate) - (self.trials - successes) * np.log1p(-rate)
 
 
 def evaluate(parts: Sequence[Part], x: Singles, registers: tuple[int, ...]) -> Floats:
@@ -113,21 +120,3 @@ def evaluate(parts: Sequence[Part], x: Singles, registers: tuple[int, ...]) -> F
         for part in parts:
             total[:, rows] += part(values)
     return total
-
-
-def as_counts(weights: Floats) -> float:
-    """The factor that makes the sum of the weights equal to its variance."""
-    return float(weights.sum() / (weights @ weights))
-
-
-def trial_counts(table: Table) -> tuple[Floats, Floats, float]:
-    """Return the successes, the trials and the offset of a `Problem`."""
-    if table.binomial:
-        scale = as_counts(table.total)
-        successes, trials = scale * table.passed, scale * table.total
-    else:
-        successes = as_counts(table.passed) * table.passed
-        trials = successes + as_counts(table.total) * table.total
-    # Jeffreys' half events keep the odds finite when every event passes.
-    failures = max(trials.sum() - successes.sum(), 0.0)
-    return successes, trials, float(np.log((successes.sum() + 0.5) / (failures + 0.5)))

@@ -29,7 +29,8 @@ def effective_parameters(problem: Problem, average: Floats, held_out: Floats) ->
 
 def _basis(problem: Problem, parts: Sequence[Part], units: int, rng: np.random.Generator) -> Layer:
     features = len(problem.x)
-    learnt = [p.layers[0].weights for p in parts if isinstance(p, Network) and len(p.layers) > 1]
+    networks = [p for p in parts if isinstance(p, Network) and p.inputs == problem.registers]
+    learnt = [network.layers[0].weights for network in networks if len(network.layers) > 1]
     first_of_family = np.diff(problem.families, prepend=-1) != 0
     directions = rng.normal(size=(units, features)) * np.where(first_of_family, 1.0, 0.2)
     x = problem.x[:, :: 1 + len(problem) // 4000]
@@ -81,6 +82,7 @@ def variations(
     score: Floats,
     parts: Sequence[Part],
     parameters: float,
+    inherited: Part | None,
     rng: np.random.Generator,
 ) -> Network:
     """Return a network whose outputs are independent one-sigma shifts of the score.
@@ -88,7 +90,9 @@ def variations(
     The first moves the normalisation. The next follow the smoothest modes of the covariance, and
     the last are random mixtures of all further modes, which have their covariance on average.
     """
-    basis = _basis(problem, parts, int(np.clip(4 * parameters, 48, MAX_UNITS)), rng)
+    basis = _basis(
+        problem, parts, int(np.clip(4 * parameters, 96 if inherited else 48, MAX_UNITS)), rng
+    )
     scales = np.r_[
         1.0, np.full(len(problem.x), 1 / GENTLE), np.ones(len(basis.bias) - len(problem.x))
     ]
@@ -115,8 +119,20 @@ def variations(
     missing = max(parameters - share.sum(), 0.0)
     mixing *= np.sqrt(1 + missing / max(share[pure - 1 :].sum(), 1.0))
     outputs = (np.column_stack([shifts[:, :pure], shifts[:, pure:] @ mixing]) * scales[:, None]).T
+    if inherited is not None:
+        outputs = np.vstack([outputs, _projected(inherited, problem, basis)])
     last = Layer(weights=outputs[:, 1:], bias=outputs[:, 0], activation="linear")
     return Network(inputs=problem.registers, layers=(basis, last))
+
+
+def _projected(shifts: Part, problem: Problem, basis: Layer) -> Floats:
+    """The leading principal components of some variations, as coefficients of (1, basis)."""
+    sample = problem.take(slice(None, None, 1 + len(problem) // 8000))
+    terms = np.tanh(basis.weights @ sample.x + basis.bias[:, None])
+    terms = np.vstack([np.ones(len(sample)), terms])
+    values = sample.evaluate(shifts)
+    values = np.linalg.eigh(values @ values.T)[1][:, ::-1][:, :PURE].T @ values
+    return np.linalg.lstsq(terms.T, values.T, rcond=1e-5)[0].T
 
 
 def with_normalisation(spread: Network, means: Floats, error: float) -> Network:

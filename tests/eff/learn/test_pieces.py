@@ -31,7 +31,9 @@ LAYERS = st.tuples(st.integers(1, 7), st.sampled_from(["tanh", "hyperbola", "squ
 )
 def test_the_kernel_agrees_with_the_stored_network(layers, features, size, signed):
     rng = np.random.default_rng(size)
-    problem = replace(problem_of(rng.normal(size=(features, size)), 0.5, rng), signed=signed)
+    problem = replace(
+        problem_of(rng.normal(size=(features, size)), 0.5, rng), noise=0.1 if signed else 1e-5
+    )
     net = Dense(problem, tuple(layers))
     theta, step = rng.normal(size=(2, net.size)) * [[0.3], [1e-6]]
     tiles = tiles_of(problem, np.arange(size))

@@ -1,0 +1,67 @@
+"""An estimate of the score that is made by other means, and that the learner only corrects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hepeff.eff.learn.features import Features
+from hepeff.eff.learn.problem import Problem
+from hepeff.eff.parts import Layer, Legendre, Network, Part, Trees
+from hepeff.eff.table import Table
+
+# The trust stays at 1 unless the events prefer another value by more than this χ².
+TRUST_CHI2 = 6.0
+
+
+@dataclass(frozen=True)
+class FirstStage:
+    """Stored parts that read the registers of the features.
+
+    Attributes
+    ----------
+    parts
+        Their sum is the score of the `Problem`, up to a constant.
+    spread
+        Its outputs are independent shifts of that score by one standard deviation.
+    report
+        Is told the factor with which the parts entered the model: 0 if they were not used.
+    """
+
+    parts: tuple[Part, ...]
+    spread: Part | None = None
+    report: Callable[[float], object] = lambda trust: None
+
+
+FirstStageFit = Callable[[Table, Features, Problem, int], FirstStage | None]
+
+
+def trusted_parts(stage: FirstStage, problem: Problem) -> tuple[list[Part], float]:
+    """Fit score = trust × estimate + constant, and return that score's parts and the trust."""
+    estimate = problem.score(stage.parts)
+    centre = float(np.average(estimate, weights=problem.exposure))
+    terms = np.array([np.ones(len(problem)), estimate - centre])
+    values = np.array([0.0, 1.0])
+    for _ in range(6):
+        gradient, hessian = problem.derivatives(values @ terms)
+        covariance = np.linalg.inv((terms * hessian) @ terms.T + np.eye(2))
+        values -= np.clip(covariance @ (terms @ gradient), -0.5, 0.5)
+    chi2 = (values[1] - 1) ** 2 / covariance[1, 1]
+    trust = max(1 + (values[1] - 1) * (1 - TRUST_CHI2 / max(chi2, TRUST_CHI2)), 0.0)
+    constant = values[0] + (trust - values[1]) * covariance[0, 1] / covariance[1, 1]
+    layer = Layer(
+        weights=np.zeros((1, 1)), bias=np.array([constant - trust * centre]), activation="linear"
+    )
+    level = Network(inputs=problem.registers[:1], layers=(layer,))
+    return [*(scaled(part, trust) for part in stage.parts), level], float(trust)
+
+
+def scaled(part: Part, factor: float) -> Part:
+    """The part times a factor. The last layer of a network must be linear."""
+    if isinstance(part, Trees):
+        return part.model_copy(update={"leaves": factor * part.leaves})
+    if isinstance(part, Legendre):
+        return part.model_copy(update={"coefficients": factor * part.coefficients})
+    *inner, last = part.layers
+    last = Layer(weights=factor * last.weights, bias=factor * last.bias, activation="linear")
+    return Network(inputs=part.inputs, layers=(*inner, last))
