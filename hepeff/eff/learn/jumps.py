@@ -37,10 +37,19 @@ class Jump(NamedTuple):
     last: int
 
 
-def find_jumps(
-    problem: Problem, features: Features, seed: int
-) -> tuple[list[tuple[int, float]], float]:
-    """Return the index of the feature and the cut for each jump, and the pilot's parameters."""
+class Pilot(NamedTuple):
+    """The index of the feature and the cut for each jump, and what the last pilot fit found.
+
+    `gain` is the log-likelihood that it would gain on new events, by Akaike's estimate.
+    """
+
+    cuts: list[tuple[int, float]]
+    parameters: float
+    gain: float
+
+
+def find_jumps(problem: Problem, features: Features, seed: int) -> Pilot:
+    """Fit a pilot, look for jumps in its residuals, and repeat with those as features."""
     bins = SLABS * int(np.clip(problem.information / 300, 2, 32))
     x = problem.x[list(features.axes)]
     fine = [_quantile_bins(axis, bins) for axis in x]
@@ -52,7 +61,8 @@ def find_jumps(
         (fit,) = train(
             extended, np.arange(len(problem)), pilot, np.random.default_rng([seed, search])
         )
-        gradient, hessian = problem.derivatives(extended.score(fit.parts))
+        score = extended.score(fit.parts)
+        gradient, hessian = problem.derivatives(score)
         known = len(cuts)
         for jump in _separate(list(_scan(fine, bins, gradient, hessian))):
             slab = fine[jump.other] * SLABS // bins
@@ -62,7 +72,8 @@ def find_jumps(
             cuts += [(features.axes[jump.axis], cut)] * (len(cuts) < MAX_JUMPS)
         if len(cuts) in (known, MAX_JUMPS):
             break
-    return list(dict.fromkeys(cuts)), fit.determined
+    gain = float(np.sum(problem.losses(0 * score) - problem.losses(score))) - fit.determined
+    return Pilot(list(dict.fromkeys(cuts)), fit.determined, gain)
 
 
 def with_jumps(

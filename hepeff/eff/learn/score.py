@@ -9,7 +9,7 @@ from hepeff._arrays import Floats
 from hepeff.eff.learn.ensemble import fit_members, plan_for
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.first_stage import trusted_parts
-from hepeff.eff.learn.jumps import find_jumps, with_jumps
+from hepeff.eff.learn.jumps import Pilot, find_jumps, with_jumps
 from hepeff.eff.learn.preparation import Prepared
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.settings import Settings
@@ -59,7 +59,8 @@ def fit_score(
     if settings.first_stage is not None and settings.method == "auto":
         stage = settings.first_stage(data.table, data.features, data.problem, settings.seed)
     if stage is None:
-        return _fit(problem, data.features, settings, jobs, advance)
+        pilot = _pilot(problem, data.features, settings)
+        return _fit(problem, data.features, pilot, settings, jobs, advance)
 
     def loss(score: Score) -> float:
         return float(problem.losses(held_out(score.values, problem)).sum())
@@ -67,32 +68,37 @@ def fit_score(
     parts, trust = trusted_parts(stage, problem)
     start = problem.score(parts)
     best = Score([parts], [], start[None], 0.0, stage.spread)
-    rest = _fit(
-        replace(problem, offset=problem.offset + start), data.features, settings, jobs, advance
-    )
-    members = [parts + member for member in rest.members]
-    corrected = replace(rest, members=members, values=rest.values + start, inherited=stage.spread)
-    if loss(corrected) < loss(best) - WORTHWHILE_GAIN:
-        # The first stage misses something, and may then be a hindrance.
-        alone = _fit(problem, data.features, settings, jobs, lambda: None)
-        best, trust = (alone, 0.0) if loss(alone) < loss(corrected) else (corrected, trust)
+    remainder = replace(problem, offset=problem.offset + start)
+    pilot = _pilot(remainder, data.features, settings)
+    if pilot.cuts or pilot.gain > WORTHWHILE_GAIN:
+        rest = _fit(remainder, data.features, pilot, settings, jobs, advance)
+        members = [parts + member for member in rest.members]
+        both = replace(rest, members=members, values=rest.values + start, inherited=stage.spread)
+        if loss(both) < loss(best) - WORTHWHILE_GAIN:
+            # The first stage misses something, and may then be a hindrance.
+            pilot = _pilot(problem, data.features, settings)
+            alone = _fit(problem, data.features, pilot, settings, jobs, lambda: None)
+            best, trust = (alone, 0.0) if loss(alone) < loss(both) else (both, trust)
     stage.report(trust)
     return best
+
+
+def _pilot(problem: Problem, features: Features, settings: Settings) -> Pilot:
+    if settings.method == "auto" and features.axes:
+        return find_jumps(problem, features, settings.seed)
+    return Pilot([], np.inf, np.inf)
 
 
 def _fit(
     problem: Problem,
     features: Features,
+    pilot: Pilot,
     settings: Settings,
     jobs: int,
     advance: Callable[[], object],
 ) -> Score:
-    cuts: list[tuple[int, float]] = []
-    complexity = np.inf
-    if settings.method == "auto" and features.axes:
-        cuts, complexity = find_jumps(problem, features, settings.seed)
-        problem, features = with_jumps(problem, features, cuts)
-    plan = plan_for(settings.method, problem, len(features.axes), complexity, settings.hidden)
+    problem, features = with_jumps(problem, features, pilot.cuts)
+    plan = plan_for(settings.method, problem, len(features.axes), pilot.parameters, settings.hidden)
     members, values, determined = fit_members(
         problem, plan, features.axes, settings.seed, jobs, advance
     )
@@ -100,4 +106,4 @@ def _fit(
     # That measurement is noisy, and must not fluctuate far below the networks' own count, nor
     # below that of the slopes in each variable, which are always fitted at nearly full size.
     parameters = max(parameters, 0.7 * determined, 0.8 * len(features.variables), 0.1)
-    return Score(members, cuts, values, parameters)
+    return Score(members, pilot.cuts, values, parameters)
