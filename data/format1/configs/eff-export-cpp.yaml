@@ -1,0 +1,4 @@
+model: models/mlp.json
+format: cpp
+namespace: mine
+output: out.hpp

@@ -1,0 +1,10 @@
+names: [zh]
+hypothesis: [tt=tt_dilep]
+parameter: [mt=171]
+alpha-s: 0.12
+scale: 125
+pdf: NNPDF23_lo_as_0130_qed
+sqrt-s: 13000
+seed: 3
+recoil: met
+met-resolution: 20
