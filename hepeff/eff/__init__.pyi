@@ -1,4 +1,5 @@
-from .checks.closure import closure, slices
+from .checks.binning import slices
+from .checks.closure import closure
 from .checks.results import Closure, Comparison, Discrepancy, ScoreCurve
 from .columns import BadValueError
 from .fitting import METHODS, fit

@@ -1,9 +1,7 @@
 """`closure`: weight the selected sample by 1 / ε, and test whether that gives the original."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import combinations, pairwise
+from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,33 +9,28 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from hepeff._arrays import Floats
-from hepeff.eff.checks.correction import Correction, correct
-from hepeff.eff.checks.residuals import (
-    Residuals,
-    bin_edges,
-    combined,
-    compare,
-    decimals,
-    largest_of_many,
-)
-from hepeff.eff.checks.results import Closure, Comparison, Discrepancy
-from hepeff.eff.checks.second_classifier import classifier_test
+from hepeff.eff.checks.binning import Regions
+from hepeff.eff.checks.correction import decay_features, draw_probes, evaluate, score_curve
+from hepeff.eff.checks.residuals import Residuals
+from hepeff.eff.checks.results import Closure, Discrepancy
+from hepeff.eff.checks.shapes import compare_shapes
+from hepeff.eff.checks.totals import against_generated, without_weight
 from hepeff.eff.model import Model
-from hepeff.eff.recipe import run
 from hepeff.eff.statistics import simes
-from hepeff.eff.table import Sample, build_table, check_generated
+from hepeff.eff.table import (
+    FEWEST_EVENTS,
+    Sample,
+    Table,
+    build_table,
+    check_generated,
+    effective_count,
+)
 from hepeff.errors import InputError
 from hepeff.kinematics import mass
 
-Regions = Mapping[str, Mapping[str, tuple[float, float]]]
-
-
-def slices(variable: str, edges: ArrayLike) -> dict[str, dict[str, tuple[float, float]]]:
-    """Regions for `closure`: one between each two neighbouring edges of a variable."""
-    return {
-        f"{low:.5g} <= {variable} < {high:.5g}": {variable: (low, high)}
-        for low, high in pairwise(np.asarray(edges, dtype=np.float64).tolist())
-    }
+# The test of the events without a weight is one-sided and nearly always gives 1. It gets a tenth
+# of the others' rate of false failures on top, and not a share of theirs.
+NO_WEIGHT_SHARE = 0.1
 
 
 def closure(
@@ -53,6 +46,7 @@ def closure(
     generated: float | None = None,
     spectators: Sequence[str] = (),
     regions: Regions | None = None,
+    tolerance: float = 0.0,
     seed: int = 0,
 ) -> Closure:
     """Test a model on samples, which are given as to `fit`.
@@ -69,7 +63,13 @@ def closure(
     regions
         Each region's name, and its ranges ``low <= column < high``; `slices` makes such a
         mapping. By default, slices of every variable.
+    tolerance
+        A relative discrepancy, such as 0.005, that does not count against the model. Millions of
+        events make significant what may be far below an analysis's other uncertainties.
     """
+    if not 0 <= tolerance < 1:
+        msg = f"the tolerance is a fraction from 0 to below 1, such as 0.005, not {tolerance:g}"
+        raise InputError(msg)
     limited = [name for ranges in (regions or {}).values() for name in ranges]
     extra = [name for name in dict.fromkeys([*spectators, *limited]) if name not in model.variables]
     table = build_table(
@@ -84,12 +84,20 @@ def closure(
     if generated is not None and not model.absolute:
         msg = "the model is relative, so a generated count has nothing to test: leave it out"
         raise InputError(msg)
+    columns = _columns(model, table.inputs, extra)
     with threadpool_limits(1):
-        correction = correct(model, table, model.absolute and passed is not None, generated, seed)
-        columns = _columns(model, correction.inputs, extra)
-        untrained = [name for name in extra if name in spectators]
-        trained = [name for name in columns if name not in extra]
-        return _test(model, correction, columns, trained, untrained, regions)
+        return _test(
+            model,
+            table,
+            columns,
+            variables=[name for name in columns if name not in extra],
+            spectators=[name for name in extra if name in spectators],
+            regions=regions,
+            normalised=not model.absolute or passed is None,
+            generated=generated,
+            tolerance=tolerance,
+            seed=seed,
+        )
 
 
 def _columns(model: Model, inputs: Floats, extra: Sequence[str]) -> dict[str, Floats]:
@@ -102,113 +110,62 @@ def _columns(model: Model, inputs: Floats, extra: Sequence[str]) -> dict[str, Fl
     return columns | dict(zip(extra, inputs[len(inputs) - len(extra) :], strict=True))
 
 
-def _default_regions(columns: Mapping[str, Floats], events: float) -> Regions:
-    regions: dict[str, dict[str, tuple[float, float]]] = {}
-    count = int(np.clip(events / 500, 0, 4 if len(columns) <= 6 else 2))
-    for name, values in columns.items():
-        if count > 1 and len(columns) > 1:
-            edges = np.quantile(values[:50_000], np.linspace(0, 1, count + 1))
-            # Edges that read well, and still enclose all values.
-            digits = decimals(np.ptp(np.quantile(values[:50_000], [0.25, 0.75])) or np.ptp(values))
-            edges[[0, -1]] = values.min() - 0.5 / 10.0**digits, values.max() + 0.51 / 10.0**digits
-            regions |= slices(name, np.unique(edges.round(digits) + 0.0))
-    return regions
-
-
 def _test(
     model: Model,
-    correction: Correction,
+    table: Table,
     columns: dict[str, Floats],
-    trained: list[str],
-    untrained: list[str],
+    *,
+    variables: list[str],
+    spectators: list[str],
     regions: Regions | None,
+    normalised: bool,
+    generated: float | None,
+    tolerance: float,
+    seed: int,
 ) -> Closure:
-    rows = correction.residuals
-    whole = rows.variance.sum()
-    events = min(rows.original.sum() ** 2 / whole, len(rows))
-    found: list[Discrepancy] = []
-
-    def compare_all(names: Sequence[str], index: Any, region: str = "") -> list[Comparison]:
-        part: Residuals = rows.take(index) if region else rows
-        share = part.variance.sum() / whole
-        bins = int(np.clip(np.sqrt(events * share / 20), 3, 20 if region else 40))
-        comparisons = []
-        for name in names:
-            values = columns[name][index]
-            comparison, largest = compare(
-                part, share, name, values, bin_edges(values, bins), region
-            )
-            comparisons.append(comparison)
-            found.extend(largest)
-        return comparisons
-
-    varying = [name for name in trained if np.ptp(columns[name]) > 0] or trained[:1]
-    projections = compare_all(varying, slice(None))
-    spectators = compare_all(untrained, slice(None))
-    if regions is None:
-        regions = _default_regions({name: columns[name] for name in varying}, events)
-    in_regions = []
-    for region, ranges in regions.items():
-        inside = np.ones(len(rows), bool)
-        for name, (low, high) in ranges.items():
-            inside &= (columns[name] >= low) & (columns[name] < high)
-        if inside.any():
-            others = [name for name in varying if name not in ranges] or varying
-            in_regions += compare_all(others, np.flatnonzero(inside), region or "everywhere")
-
-    classifier = _second_classifier(model, correction, {n: columns[n] for n in varying + untrained})
-    local = largest_of_many(found, projections + spectators + in_regions)
-    found += classifier[1] if classifier else []
-    tests = {
-        "projections": combined(projections),
-        "spectators": combined(spectators),
-        "regions": combined(in_regions),
-        "worst bins": local,
-        "classifier": classifier[0].p_value if classifier else None,
-    }
-    if total := correction.normalisation:
-        tests["normalisation"] = math.erfc(abs(total.pull) / math.sqrt(2))
-        found.append(total)
-    p_values = {name: p for name, p in tests.items() if p is not None}
-    overall = simes(list(p_values.values()))
-    if correction.unweighted is not None:
-        p_value, discrepancy = correction.unweighted
-        p_values["no weight"] = p_value
-        # This test is one-sided and nearly always 1, so it does not share the others' budget.
-        overall = min(overall, 10 * p_value)
-        found.append(discrepancy)
-    nothing = Discrepancy(
-        "all events (no bin has enough events, or failures, to test)",
-        0.0,
-        events**-0.5,
-        0.0,
+    found = evaluate(model, table)
+    events = min(effective_count(w[found.good]) for w in (table.total, table.passed))
+    if events < FEWEST_EVENTS:
+        msg = (
+            "the model gives next to none of these events a weight: check that they have the "
+            "units and the definitions of the samples that it was fitted to"
+        )
+        raise InputError(msg)
+    rows = Residuals.of(
+        table.total,
+        table.passed,
+        np.divide(1, found.eff, np.zeros(len(table)), where=found.good),
+        normalised=normalised,
+        own=found.own,
+        tolerance=tolerance,
     )
+    probes = draw_probes(model, table, rows, seed)
+    scale = float(rows.factor[probes.index[0]] * found.eff[probes.index[0]])
+    features = decay_features(model, table, probes)
+    shapes = compare_shapes(rows, probes, columns, variables, spectators, regions, features)
+
+    tests, discrepancies = dict(shapes.tests), list(shapes.discrepancies)
+    if generated is not None:
+        tests["normalisation"], total = against_generated(table, found, probes, generated)
+        discrepancies.append(total)
+    overall = simes(list(tests.values()))
+    if stray := without_weight(table, found, scale, tolerance):
+        tests["no weight"] = stray[0]
+        overall = min(overall, stray[0] / NO_WEIGHT_SHARE)
+        discrepancies.append(stray[1])
+    untested = "all events (no bin has enough events, or failures, to test)"
+    nothing = Discrepancy(untested, 0.0, events**-0.5, 0.0)
     return Closure(
         overall,
-        p_values,
-        max(found, key=lambda discrepancy: abs(discrepancy.pull), default=nothing),
-        correction.unrecoverable,
-        projections,
-        spectators,
-        in_regions,
-        classifier[0] if classifier else None,
-        correction.score,
-        rows.own,
-        not rows.normalised or total is not None,
+        tests,
+        max(discrepancies, key=lambda discrepancy: abs(discrepancy.pull), default=nothing),
+        float(np.clip(table.total[~found.good].sum() / table.total.sum(), 0.0, 1.0)),
+        shapes.projections,
+        shapes.spectators,
+        shapes.regions,
+        shapes.classifier,
+        score_curve(model, rows, found, scale),
+        cross_fitted=found.own,
+        tests_scale=not normalised or generated is not None,
+        tolerance=tolerance,
     )
-
-
-def _second_classifier(
-    model: Model, correction: Correction, columns: dict[str, Floats]
-) -> tuple[Comparison, list[Discrepancy]] | None:
-    size = len(correction.residuals.variations)
-    rows = replace(correction.residuals.take(np.arange(size)), stand_for=1.0)
-    columns = {name: values[:size] for name, values in columns.items()}
-    x = list(columns.values())
-    if model.decay:
-        inputs = correction.inputs[: len(model.variables) + 4 * len(model.decay), :size]
-        chunks = np.array_split(inputs, 1 + size // 4096, axis=1)
-        x += list(
-            np.hstack([run(model.features, c)[list(model.spread.inputs[:16])] for c in chunks])
-        )
-    return classifier_test(np.array(x, np.float32), rows, correction.half[:size], columns)

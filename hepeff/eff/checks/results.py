@@ -23,7 +23,8 @@ class Comparison:
     selected
         Before the correction, scaled to the sum of the whole original sample.
     pulls
-        Corrected minus original, over its error; 0 in bins with too few events to tell.
+        Corrected minus original, over its error; 0 in bins with too few events to tell. Where only
+        shapes are compared, the common scale is fitted first.
     model_error
         The uncertainty of each corrected bin that comes from the model.
     ndf
@@ -90,6 +91,8 @@ class Closure:
         not seen it.
     tests_scale
         Whether the size of an absolute efficiency was tested, and not only its shape.
+    tolerance
+        The relative discrepancy that was not counted against the model.
     """
 
     p_value: float
@@ -103,6 +106,7 @@ class Closure:
     score: ScoreCurve
     cross_fitted: bool
     tests_scale: bool
+    tolerance: float
 
     @property
     def passed(self) -> bool:
@@ -111,7 +115,8 @@ class Closure:
     @property
     def verdict(self) -> str:
         p = f"p = {self.p_value:.2g}" if self.p_value > 1e-15 else "p < 1e-15"
-        text = f"Closure {'passes' if self.passed else 'fails'} ({p}). "
+        within = f" at a tolerance of {100 * self.tolerance:g}%" if self.tolerance else ""
+        text = f"Closure {'passes' if self.passed else 'fails'}{within} ({p}). "
         text += f"The largest discrepancy is {self.worst}."
         if self.unrecoverable >= 5e-4:
             text += f" No weight can recover {self.unrecoverable:.1%} of the original sample."
@@ -126,6 +131,7 @@ class Closure:
             "unrecoverable": self.unrecoverable,
             "cross_fitted": self.cross_fitted,
             "tests_scale": self.tests_scale,
+            "tolerance": self.tolerance,
         }
 
     def summary(self) -> dict[str, Any]:

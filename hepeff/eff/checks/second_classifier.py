@@ -4,80 +4,115 @@ Trees learn where the two differ on one half of the events. On the other half, t
 output times (corrected − original) has mean zero if the model is right.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
 from hepeff._arrays import Flags, Floats, Singles
-from hepeff.eff.checks.residuals import Residuals, bin_index, compare, gaussian_pulls
+from hepeff.eff.checks.binning import Binned, Columns, bin_index, in_bins
+from hepeff.eff.checks.comparison import compare, differences
+from hepeff.eff.checks.residuals import Probes, Residuals
 from hepeff.eff.checks.results import Comparison, Discrepancy
+from hepeff.eff.checks.variance import beyond, significance
 
 NAME = "second classifier"
 TREES = 30
+# A leaf holds at least this share of the events' weight.
+SMALLEST_LEAF = 1 / 300
+# The output is shown in bins between these quantiles; the outer two on each side are its tails.
+QUANTILES = (0, 0.02, 0.1, 0.3, 0.7, 0.9, 0.98, 1)
+# The first variations follow whole modes of the model's covariance, and later ones mix several.
+LEADING = 8
+# The mixtures give what the trees learn of the model's own error only to about this fraction.
+ROUGHNESS = 0.4
 
 
-def _train(x: Singles, rows: Residuals, first: Flags) -> Floats:
-    """Regress corrected / original − 1 on the first half; return the output for all rows."""
+def classifier_test(
+    x: Singles, probes: Probes, columns: Columns, selected_scale: float
+) -> tuple[Comparison, list[Discrepancy]] | None:
+    """Test the probes, whose features are `x`, shape (features, probes), and `columns`."""
+    first, second = probes.half, ~probes.half
+    learnt, test = probes.rows.take(first), probes.rows.take(second)
+    if not all(np.any(half.corrected != half.original) for half in (learnt, test)):
+        return None
+    output = _train(x[:, first], learnt).inplace_predict(x[:, second].T, predict_type="margin")
+    if not test.original.sum() > 0 < learnt.original.sum():
+        return None
+    # A constant then adds nothing, so the scale of the corrected sample does not matter.
+    output = output - np.average(output, weights=test.original)
+    edges = np.unique(np.quantile(output, QUANTILES))
+    if len(edges) < 3:
+        return None
+
+    sums = test.times(output).sums()
+    expected, model_variance = _from_the_models_error(probes, output)
+    statistic = sums.corrected - sums.original - expected
+    excess = beyond(statistic, test.tolerance * np.abs(output) @ test.original)
+    pull = float(significance(excess, sums.variance + model_variance, sums.third_cumulant))
+
+    index, shifts = bin_index(output, edges), probes.shifts[second]
+    filled = (in_bins(index, terms, len(edges)) for terms in (test.terms(), shifts))
+    found = differences(Binned(NAME, "", edges, *filled), test.normalised)
+    comparison = replace(
+        compare(found, test, selected_scale),
+        chi2=max(pull, 0.0) ** 2,
+        ndf=1.0,
+        p_value=float(ndtr(-pull)),
+    )
+    named = {name: values[second] for name, values in columns.items()}
+    tails = {-1: index <= min(1, len(edges) - 3), 1: index >= max(len(edges) - 3, 1)}
+    described = [
+        (side, _discrepancy(test, shifts, tail, named))
+        for side, tail in tails.items()
+        if test.original[tail].sum() > 0
+    ]
+    # A tail that is off the other way than the trees predict is no evidence against the model.
+    return comparison, [each for side, each in described if side * each.size > 0]
+
+
+def _train(x: Singles, rows: Residuals) -> Any:
+    """Regress corrected / original − 1 by least squares."""
     import xgboost  # Slow to import, and not needed to apply a model.
 
-    data = xgboost.DMatrix(x[:, first].T, nthread=1)
+    data = xgboost.DMatrix(x.T, nthread=1)
+    size = (np.abs(rows.original) + np.abs(rows.corrected)) / 2
+    difference = rows.corrected - rows.original
     # In this unit each row's gradient has the variance of its hessian, as in a likelihood.
-    size = (np.abs(rows.original) + np.abs(rows.corrected))[first] / 2
-    unit = size.sum() / rows.variance[first].sum()
-    difference, size = (rows.corrected - rows.original)[first] * unit, size * unit
+    unit = size.sum() / (difference @ difference)
+    difference, size = difference * unit, size * unit
     settings = {"max_depth": 6, "eta": 0.3, "max_bin": 32, "base_score": 0.0, "nthread": 1}
-    booster = xgboost.Booster(settings | {"min_child_weight": size.sum() / 300}, [data])
+    booster = xgboost.Booster(settings | {"min_child_weight": size.sum() * SMALLEST_LEAF}, [data])
     output = np.zeros(len(size))
     for tree in range(TREES):
         booster.boost(data, tree, grad=size * output - difference, hess=size)
         output = booster.predict(data, output_margin=True)
-    return booster.inplace_predict(x.T, predict_type="margin").astype(np.float64)
+    return booster
 
 
-def classifier_test(
-    x: Singles, rows: Residuals, first: Flags, columns: Mapping[str, Floats]
-) -> tuple[Comparison, list[Discrepancy]] | None:
-    """Test rows that all have their variations; `first` marks the half to learn from."""
-    if min(rows.variance[first].sum(), rows.variance[~first].sum()) <= 0:
-        return None
-    output = _train(x, rows, first)
-    test, output = rows.take(np.flatnonzero(~first)), output[~first]
-    output -= np.average(output, weights=np.abs(test.original))
-    edges = np.unique(np.quantile(output, [0, 0.02, 0.1, 0.3, 0.7, 0.9, 0.98, 1]))
-    if len(edges) < 3:
-        return None
-    statistic = output @ (test.corrected - test.original)
-    variance = output**2 @ test.variance
-    if not rows.own:
-        # Both halves share the model's own error, which the trees partly learn. The first half
-        # says how large each variation is, and so what the second should show.
-        along = output @ test.shifts
-        learnt = rows.take(np.flatnonzero(first))
-        precision = learnt.variations * (learnt.original.sum() / learnt.variance.sum())
-        seen = (learnt.corrected - learnt.original) @ precision
-        signal = np.median(np.sum(precision[:, :8] * learnt.shifts[:, :8], axis=0))
-        expected = along @ seen / (1 + signal)
-        statistic -= expected
-        variance += along @ along / (1 + signal) + (0.4 * expected) ** 2
-    pull = float(gaussian_pulls(statistic, variance, output**3 @ test.skew))
+def _from_the_models_error(probes: Probes, output: Floats) -> tuple[float, float]:
+    """The mean and the variance that the model's own error gives the statistic.
 
-    comparison, _ = compare(test, 0.5, NAME, output, edges, "")
-    comparison = replace(comparison, chi2=max(pull, 0.0) ** 2, ndf=1.0, p_value=float(ndtr(-pull)))
-    index = bin_index(output, edges)
-    tails = [index <= min(1, len(edges) - 3), index >= max(len(edges) - 3, 1)]
-    named = {name: values[~first] for name, values in columns.items()}
-    found = [
-        (side, _discrepancy(test, tail, named))
-        for side, tail in zip((-1, 1), tails, strict=True)
-        if test.original[tail].sum() > 0
-    ]
-    # A tail that is off the other way than the trees predict is no evidence against the model.
-    return comparison, [each for side, each in found if side * each.size > 0]
+    Both halves share that error, and the trees partly learn it. The first half measures each
+    variation, with a `signal` to noise, and so says what the second should show: the same on new
+    samples, and the opposite on the model's own, whose sum the fit has balanced.
+    """
+    learnt, sign = probes.rows.take(probes.half), probes.rows.model_sign
+    variations, residuals = probes.variations[probes.half], learnt.corrected - learnt.original
+    along = output.astype(np.float32) @ probes.shifts[~probes.half]
+    if learnt.normalised:
+        variations -= np.average(variations, axis=0, weights=learnt.original)
+    precision = learnt.original.sum() / (residuals @ residuals)
+    seen = precision * (residuals @ variations)
+    signal = precision * np.median(learnt.original @ variations[:, :LEADING] ** 2)
+    # Half of a model's own samples cannot hold more than half of its information.
+    spread = 1 - np.clip(signal, 0.0, 0.5) if learnt.own else 1 + max(signal, 0.0)
+    expected = sign * along @ seen / spread
+    return float(expected), float(along @ along / spread * (sign > 0) + (ROUGHNESS * expected) ** 2)
 
 
-def _discrepancy(rows: Residuals, tail: Flags, columns: Mapping[str, Floats]) -> Discrepancy:
+def _discrepancy(rows: Residuals, shifts: Singles, tail: Flags, columns: Columns) -> Discrepancy:
     """Describe a tail of the output by the variables in which it is most confined."""
     ranges = []
     for name, values in columns.items():
@@ -86,10 +121,13 @@ def _discrepancy(rows: Residuals, tail: Flags, columns: Mapping[str, Floats]) ->
         ranges.append((share, f"{low:.4g} < {name} < {high:.4g}"))
     tightest, *others = sorted(ranges)[:3]
     where = " and ".join([tightest[1], *(text for share, text in others if share < 0.6)])
-    total, difference = rows.original[tail].sum(), (rows.corrected - rows.original)[tail].sum()
-    model = 0.0 if rows.own else np.sum(rows.shifts[tail].sum(axis=0, dtype=np.float64) ** 2)
-    error = np.sqrt(rows.variance[tail].sum() + model)
-    name = f"the {tail.mean():.0%} of events that the {NAME} picks out, mostly at {where}"
+    sums = rows.take(tail).sums()
+    model = 0.0 if rows.own else np.sum(shifts[tail].sum(axis=0, dtype=np.float64) ** 2)
+    difference, variance = sums.corrected - sums.original, sums.variance + model
+    excess = beyond(difference, rows.tolerance * sums.original)
     return Discrepancy(
-        name, float(difference / total), float(error / total), float(difference / error)
+        f"the {tail.mean():.0%} of events that the {NAME} picks out, mostly at {where}",
+        float(difference / sums.original),
+        float(np.sqrt(variance) / sums.original),
+        float(significance(excess, variance, sums.third_cumulant)),
     )

@@ -1,0 +1,86 @@
+"""The most significant run of neighbouring bins: a local fault, which a χ² would dilute."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from hepeff._arrays import Floats
+from hepeff.eff.checks.binning import decimals
+from hepeff.eff.checks.comparison import MOST_ABSORBED, Differences
+from hepeff.eff.checks.residuals import Residuals
+from hepeff.eff.checks.results import Discrepancy
+from hepeff.eff.checks.variance import Sums, beyond, significance
+
+
+@dataclass(frozen=True)
+class Runs:
+    """All runs of one comparison.
+
+    Attributes
+    ----------
+    widths
+        The RMS of each run's pull for a right model: below 1 where a fit has absorbed part of it.
+    ends
+        Shape (2, runs): the error of a run's first and of its last bin, over that of the run.
+    """
+
+    worst: Discrepancy
+    widths: Floats
+    ends: Floats
+
+
+def scan(found: Differences, rows: Residuals) -> Runs | None:
+    """Test every run of one or more bins; None if there is nothing to test."""
+    edges, bins = found.binned.edges, np.arange(len(found.values))
+    first, last = np.triu_indices(len(bins))
+    # Not as differences of running sums, in which heavy bins would swamp light ones.
+    members = ((bins >= first[:, None]) & (bins <= last[:, None])).astype(float)
+    sums = Sums.from_columns(members @ found.sums)
+    tested = (sums.variance > 0) & (sums.original > 0)
+    if not tested.any():
+        return None
+    values, model = members @ found.values, np.sum((members @ found.shifts) ** 2, axis=1)
+    variance = np.where(tested, sums.variance + model * (not rows.own), np.inf)
+    excess = beyond(values, rows.tolerance * sums.original)
+    pulls = significance(excess, variance, sums.third_cumulant)
+
+    absorbed = (members @ found.scale) ** 2 + model * rows.own
+    widths = np.sqrt(1 - np.minimum(absorbed / variance, MOST_ABSORBED))
+    single = np.where(tested, variance, 0.0)[first == last]
+    ends = np.sqrt(np.minimum(single[np.array([first, last])] / variance, 1.0))
+
+    best = int(np.argmax(np.where(tested, np.abs(pulls), -1)))
+    low, high = edges[[first[best], last[best] + 1]].round(1 + decimals(np.ptp(edges))) + 0.0
+    where = f"{low:.6g} < {found.binned.variable} < {high:.6g}"
+    region, content = found.binned.region, sums.original[best]
+    worst = Discrepancy(
+        f"{region} and {where}" if region else where,
+        float(values[best] / content),
+        float(np.sqrt(variance[best]) / content),
+        float(pulls[best]),
+    )
+    return Runs(worst, widths[tested], ends[:, tested])
+
+
+def chance_of_worst(scans: Sequence[Runs]) -> float | None:
+    """The chance that a right model has some run as far off as the worst one.
+
+    Runs overlap, so their excesses come in clumps. The expected number of clumps is the sum over
+    runs of the chance to exceed, times the chance to be the highest of its clump. The second is a
+    factor x² ν(x) / 2 for each end of the run, with x the pull times the end's share of the error
+    (Siegmund's approximation for scan statistics).
+    """
+    if not scans:
+        return None
+    worst = max(abs(each.worst.pull) for each in scans)
+    clumps = 0.0
+    for each in scans:
+        level = worst / each.widths
+        x = np.maximum(level * each.ends / each.widths, 1e-6)
+        density = np.exp(-(x**2) / 8) / np.sqrt(2 * np.pi)
+        highest = x * (ndtr(x / 2) - 0.5) / (x / 2 * ndtr(x / 2) + density)
+        clumps += 2 * ndtr(-level) @ highest.prod(axis=0)
+    # The approximation is for high levels. No search is less likely to succeed than one look.
+    return float(max(-np.expm1(-clumps), 2 * ndtr(-worst)))
