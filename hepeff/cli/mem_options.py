@@ -229,12 +229,9 @@ _EVENTS = {
 
 
 def _events(given: dict[str, Any]) -> Any:
-    from hepeff.workflows.mem.events import EventOptions
+    from hepeff.mem.events.options import EventOptions
 
-    ids = {f"{name[:-3]}s": given.pop(name) for name in list(given) if name.endswith("_id")}
-    is_cut = ("_pt_min", "_eta_max", "overlap")
-    cuts = {name: given.pop(name) for name in list(given) if name.endswith(is_cut)}
-    return EventOptions(cuts=cuts, ids=ids, **given)
+    return EventOptions(**given)
 
 
 events = _group("events", _events, _EVENTS)

@@ -158,7 +158,6 @@ def _opening(function: Callback, name: str, prefix: str, *declared: Decorator) -
     @functools.wraps(function)
     def with_source(**values: Any) -> Any:
         from hepeff.ntuple import Source
-        from hepeff.ntuple.provenance import warn_of_foreign_friends
 
         shared = click.get_current_context().meta
         specs, has_own_units = values.pop(name), values.get(f"{name}_units")
@@ -173,8 +172,6 @@ def _opening(function: Callback, name: str, prefix: str, *declared: Decorator) -
             msg = f"--{name}-units, --{name}-friend and --{name}-branch need --{name}"
             raise click.UsageError(msg)
         source = Source(specs, **reading) if specs else None
-        if source:
-            warn_of_foreign_friends(source)
         return function(**{name: source}, **values)
 
     whose = f"--{name}" if prefix else "the input"

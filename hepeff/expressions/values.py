@@ -1,6 +1,6 @@
 """What an expression works on: a number for each entry, or a list of numbers for each entry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -55,6 +55,23 @@ class Value:
         wide = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}.get(array.dtype.kind, str)
         with np.errstate(invalid="ignore"):
             return cls(array.astype(wide, copy=False), counts, present)
+
+    @classmethod
+    def joined(cls, values: Sequence["Value"]) -> "Value":
+        """Of consecutive entries. Where some are lists, a single number is a list of one."""
+        if len({value.data.dtype.kind == "U" for value in values}) > 1:
+            msg = "is text in some files and numbers in others"
+            raise InputError(msg)
+        counts = present = None
+        if any(value.counts is not None for value in values):
+            ones = (
+                np.ones(len(v.data), np.int64) if v.counts is None else v.counts for v in values
+            )
+            counts = np.concatenate(list(ones))
+        if any(value.present is not None for value in values):
+            masks = (np.ones(len(v.data), bool) if v.present is None else v.present for v in values)
+            present = np.concatenate(list(masks))
+        return cls(np.concatenate([value.data for value in values]), counts, present)
 
     def for_entries(self, entries: int) -> "Value":
         """With a constant repeated for each entry."""

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hepeff.errors import InputError
+from hepeff.jobs.kept import Kept
 from hepeff.jobs.ranges import gaps, spelt
 from hepeff.ntuple import Source, check_outputs, read_provenance, write_root
+from hepeff.ntuple.namespace import plain_name
 from hepeff.ntuple.provenance import essence
 from hepeff.ntuple.root_writer import COUNTER_SUFFIX, rebatched, rows_at_a_time
 from hepeff.ntuple.specs import Spec, Specs, expand
@@ -105,5 +107,8 @@ def _covering(shards: list[_Shard], whole: range) -> list[_Shard]:
 
 
 def _rows(paths: list[str], tree: str, branches: list[str]) -> Iterator[dict[str, Any]]:
-    for chunk in Source(dict.fromkeys(paths, tree)).chunks(rows_at_a_time(len(branches))):
-        yield {name: chunk.branch(name) for name in branches}
+    shards = Source(dict.fromkeys(paths, tree))
+    kept = Kept(shards, branches, range(len(shards)))
+    for chunk in shards.chunks(rows_at_a_time(len(branches))):
+        columns = kept.columns(chunk)
+        yield {name: columns[plain_name(name)] for name in branches}

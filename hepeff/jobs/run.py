@@ -102,7 +102,7 @@ def run_job(
             provenance, sources={**provenance.sources, "input": source}
         )
     check_outputs(output, provenance, force=options.force)
-    kept = Kept(source, options.keep)
+    kept = Kept(source, options.keep, whole)
     reads = [*expressions, *kept.event_numbers, *kept.names]
     source.branches_of(reads)
     record = provenance.record()
@@ -116,6 +116,8 @@ def run_job(
 
     work = Work(task, source)
     record["shard"] = {"tree": tree, "start": whole.start, "stop": whole.stop, "of": len(source)}
+    role = next(role for role, known in provenance.sources.items() if known is source)
+    record["shard"] |= {"role": role, "origins": source.origins()}
     record["prefix"] = options.prefix
     status_counts: dict[str, Counter[int]] = {}
     label = provenance.command

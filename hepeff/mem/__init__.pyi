@@ -5,6 +5,8 @@ from .analysis.separation import Discriminant, compare_samples
 from .cross_section import Cuts, cross_section_scan, visible_cross_section
 from .description import describe
 from .events.objects import Selection, generator_events, reconstructed_events, select_objects
+from .events.options import EventOptions
+from .events.reading import read_events
 from .hypothesis import BUILT_IN, Hypothesis
 from .pdf import PDF
 from .plugins import FunctionProcess, NewParticle, StandaloneProcess
@@ -24,6 +26,7 @@ __all__ = [
     "PDF",
     "Cuts",
     "Discriminant",
+    "EventOptions",
     "FunctionProcess",
     "Hypothesis",
     "Likelihood",
@@ -47,6 +50,7 @@ __all__ = [
     "likelihood_scan",
     "load_transfer",
     "match_jets",
+    "read_events",
     "reconstructed_events",
     "roc_curve",
     "scan_method",

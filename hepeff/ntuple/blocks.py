@@ -18,6 +18,13 @@ def concatenate(pieces: Sequence[Any]) -> Any:
     return ak.concatenate([ak.to_packed(piece) for piece in pieces])
 
 
+def simplest(array: Any) -> Any:
+    """As a NumPy array if it has one number an entry."""
+    if isinstance(array, np.ndarray) or not isinstance(array.type.content, ak.types.NumpyType):
+        return array
+    return ak.to_numpy(array)
+
+
 class BlockCache:
     """Keeps the last blocks read, so that ascending ranges decode each block once.
 

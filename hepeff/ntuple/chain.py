@@ -4,13 +4,15 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import Any
 
-from hepeff.errors import InputError
-from hepeff.ntuple.blocks import concatenate
-from hepeff.ntuple.lhe_file import LheFile
-from hepeff.ntuple.root_file import RootFile
-from hepeff.ntuple.specs import Specs, expand, is_lhe
+import awkward as ak
 
-File = RootFile | LheFile
+from hepeff.errors import InputError
+from hepeff.ntuple.lhe_file import LheFile, is_lhe
+from hepeff.ntuple.memory import MemoryFile
+from hepeff.ntuple.root_file import RootFile
+from hepeff.ntuple.specs import Specs, expand
+
+File = RootFile | LheFile | MemoryFile
 
 _OPEN_FILES = 2
 
@@ -26,17 +28,22 @@ class Chain:
         The first file with entries. Its branches count as those of the chain.
     """
 
-    def __init__(self, specs: Specs) -> None:
-        found, self.lists = expand(specs)
-        if len({is_lhe(path) for path, _ in found}) > 1:
+    def __init__(self, specs: Specs | ak.Array) -> None:
+        self.files: list[File]
+        self.lists: list[str] = []
+        if isinstance(specs, ak.Array):
+            self.files = [MemoryFile(specs)]
+        else:
+            found, self.lists = expand(specs)
+            self.files = [_open(path, tree) for path, tree in found]
+        if len({type(file) for file in self.files}) > 1:
             msg = "LHE and ROOT files cannot be mixed in one source"
             raise InputError(msg)
-        self.files: list[File] = [
-            LheFile(path) if is_lhe(path) else RootFile(path, tree) for path, tree in found
-        ]
+        _check_distinct(self.files)
         self.model = max(self.files, key=lambda file: (file.entries > 0, file.tree is not None))
         self.edges = [0, *accumulate(file.entries for file in self.files)]
         self._recent: list[File] = []
+        self._is_somewhere: dict[str, bool] = {}
 
     def __len__(self) -> int:
         return self.edges[-1]
@@ -56,15 +63,44 @@ class Chain:
         index = min(bisect_right(self.edges, entry), len(self.files)) - 1
         return self.files[index], entry - self.edges[index]
 
-    def read(self, name: str, start: int, stop: int) -> Any:
-        pieces = []
-        while start < stop:
-            file, first = self.locate(start)
-            if file is not self.model and file not in self._recent:
-                self._recent.append(file)
-                if len(self._recent) > _OPEN_FILES:
-                    self._recent.pop(0).close()
-            count = min(stop - start, file.entries - first)
-            pieces.append(file.read(name, first, first + count))
-            start += count
-        return concatenate(pieces) if pieces else self.model.read(name, 0, 0)
+    def file_of(self, entries: range) -> File:
+        """The one file that holds these entries, ready to be read; the model if there are none."""
+        return self._used(self.locate(entries.start)[0]) if entries else self.model
+
+    def read(self, name: str, entries: range) -> Any:
+        """A branch in entries that all lie in one file."""
+        first = self.locate(entries.start)[1] if entries else 0
+        return self.file_of(entries).read(name, first, first + len(entries))
+
+    def has_anywhere(self, name: str) -> bool:
+        """Whether any file has a branch. Unlike `model.has`, this may open them all."""
+        if name not in self._is_somewhere:
+            self._is_somewhere[name] = any(self._used(file).has(name) for file in self.files)
+        return self._is_somewhere[name]
+
+    def _used(self, file: File) -> File:
+        if file is not self.model and file not in self._recent:
+            self._recent.append(file)
+            if len(self._recent) > _OPEN_FILES:
+                self._recent.pop(0).close()
+        return file
+
+
+def _open(path: str, tree: str | None) -> File:
+    if not is_lhe(path):
+        return RootFile(path, tree)
+    if tree:
+        msg = f"{path} is an LHE file, which has no trees; drop the ':{tree}'"
+        raise InputError(msg)
+    return LheFile(path)
+
+
+def _check_distinct(files: list[File]) -> None:
+    """Files count by content, so a link or a copy is the same file. Another tree in it is not."""
+    seen: dict[str, File] = {}
+    for file in files:
+        first = seen.setdefault(file.identity.partition(";")[0], file)  # of any cycle
+        if first is not file and file.entries:
+            twice = "is given twice" if str(first) == str(file) else f"has the events of {first}"
+            msg = f"{file} {twice}, and each event would count double; give it once"
+            raise InputError(msg)

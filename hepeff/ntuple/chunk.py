@@ -1,5 +1,6 @@
 """Consecutive entries of a source, read when they are asked for."""
 
+from collections.abc import Callable
 from typing import Any
 
 import awkward as ak
@@ -11,8 +12,10 @@ from hepeff.errors import InputError
 from hepeff.expressions import Value
 from hepeff.expressions.functions import NAMED_CONSTANTS
 from hepeff.expressions.program import quoted
+from hepeff.ntuple.blocks import concatenate
 from hepeff.ntuple.chain import Chain
-from hepeff.ntuple.namespace import ENTRY, Namespace, plain_name
+from hepeff.ntuple.namespace import ENTRY, EVENT, Namespace, is_built_in, plain_name
+from hepeff.ntuple.widening import ColumnType, widened, widest
 
 
 class Chunk:
@@ -24,14 +27,35 @@ class Chunk:
 
     def __init__(self, space: Namespace, entries: range) -> None:
         self.start, self.stop = entries.start, entries.stop
-        self._space = space
+        self._space, self._entries = space, entries
         self._aligned = [space.main]
+        # Files may differ in their branches, so a chunk of several is read one file at a time.
+        parts = space.by_file(entries)
+        self._parts = [Chunk(space, part) for part in parts] if len(parts) > 1 else []
 
     def __len__(self) -> int:
         return self.stop - self.start
 
     def __repr__(self) -> str:
         return f"<Chunk {self.start}:{self.stop} of {self._space.main}>"
+
+    def __contains__(self, name: str) -> bool:
+        """Whether it is a definition, or a branch of the files that hold the first entry."""
+        if name in self._space.definitions:
+            return True
+        found = self._space.find(name)
+        chain, stored = found or (self._space.main, name)
+        return chain.file_of(self._entries).has(stored)
+
+    @property
+    def names(self) -> list[str]:
+        """The definitions, and the branches of the files that hold the first entry."""
+        return self._space.names_at(self._entries)
+
+    @property
+    def file(self) -> str:
+        """The file that holds the first entry, as a message names it."""
+        return str(self._space.main.file_of(self._entries))
 
     def column(self, expression: str) -> NDArray[np.float64]:
         """One number for each entry; NaN where there is no value."""
@@ -49,6 +73,8 @@ class Chunk:
 
     def branch(self, name: str) -> Any:
         """In its stored type: a NumPy array for one number an entry, otherwise awkward."""
+        if self._parts:
+            return self._joined(name, lambda part: part.branch(name))
         if name not in self._space.definitions:
             return self._stored(name)
         text = self._space.definitions[name]
@@ -57,39 +83,64 @@ class Chunk:
         array = self.array(name)
         return ak.to_numpy(array) if array.ndim == 1 else array
 
+    def _joined(self, name: str, read: Callable[["Chunk"], Any]) -> Any:
+        pieces = [(read(part), part.file) for part in self._parts]
+        wanted = widest(name, {ColumnType.of(column): file for column, file in pieces})
+        return concatenate([widened(name, column, wanted) for column, _ in pieces])
+
     def event_numbers(self) -> dict[str, NDArray[Any]]:
-        """The run and event numbers that the source has, under the names that outputs use."""
-        found = {}
-        for name in self._space.event_numbers:
-            stored = self.branch(name)
-            is_flat = isinstance(stored, np.ndarray)
-            found[plain_name(name)] = stored if is_flat else self._one_each(name).filled(-1)
-        return found
+        """The run and event numbers that the source has, under the names that outputs use.
+
+        In a file that lacks one, it is 0. An absent event number is −1 − entry, so that no two
+        entries count as one event.
+        """
+        return {plain_name(name): self._number(name) for name in self._space.event_numbers}
+
+    def _number(self, name: str) -> Any:
+        if self._parts:
+            return self._joined(name, lambda part: part._number(name))
+        if name not in self:
+            if name in EVENT:
+                return -1 - np.arange(self.start, self.stop)
+            return np.zeros(len(self), self._space.main.read(name, range(0)).dtype)
+        stored = self.branch(name)
+        return stored if isinstance(stored, np.ndarray) else self._one_each(name).filled(-1)
 
     def value(self, expression: str) -> Value:
         """The result as flat arrays, of which the layouts build their lists."""
-        return self._evaluate(expression, stored_only=False)
+        if not self._parts:
+            return self._evaluate(expression, stored_only=False)
+        values = [part.value(expression).for_entries(len(part)) for part in self._parts]
+        try:
+            return Value.joined(values)
+        except InputError as error:
+            msg = f"{quoted(expression)} {error} of {self._space.main}"
+            raise InputError(msg) from None
 
     def _evaluate(self, text: str, *, stored_only: bool) -> Value:
         space = self._space
+        expression = space.parse(text, stored_only=stored_only)
 
-        def look_up(name: str) -> Value:
+        def look_up(name: str) -> Value | None:
             if name in space.definitions and not stored_only:
                 return self._evaluate(space.definitions[name], stored_only=True)
             if name == ENTRY:
                 return Value(np.arange(self.start, self.stop))
-            if space.find(name) is None and not space.is_blank:
-                if name in NAMED_CONSTANTS:
-                    return Value(np.asarray(NAMED_CONSTANTS[name]))
-                raise space.unknown(name, text)
-            stored = self._stored(name)
+            if is_built_in(name) and space.find(name) is None:
+                return Value(np.asarray(NAMED_CONSTANTS[name]))
+            found = space.find(name, anywhere=name not in needed)
+            if found is None:
+                raise space.unknown(name, text, is_needed=name in needed)
+            if name not in needed and not found[0].file_of(self._entries).has(found[1]):
+                return None
+            stored = self._stored(name, found)
             try:
                 return Value.of(stored)
             except InputError as error:
-                msg = f"branch {name!r} of {space.main} {error}"
+                msg = f"branch {name!r} of {self.file} {error}"
                 raise InputError(msg) from None
 
-        expression = space.parse(text, stored_only=stored_only)
+        needed = expression.needed_names
         return Value(np.zeros(0)) if space.is_blank else expression.evaluate(look_up)
 
     def _one_each(self, text: str) -> Value:
@@ -112,24 +163,31 @@ class Chunk:
             raise InputError(msg)
         return value
 
-    def _stored(self, name: str) -> Any:
-        found = self._space.find(name)
+    def _stored(self, name: str, found: tuple[Chain, str] | None = None) -> Any:
+        found = found or self._space.find(name)
         if found is None:
             if self._space.is_blank:
                 return np.zeros(0)
             raise self._space.unknown(name, name)
+        self._space.check_unambiguous(name)
         chain, stored = found
+        if not (file := chain.file_of(self._entries)).has(stored):
+            msg = (
+                f"{file} has no branch {stored!r}, though {chain.model} has; "
+                f"give its value for such a file, as in Alt$({name}, 0)"
+            )
+            raise InputError(msg)
         if chain not in self._aligned:
             self._aligned.append(chain)
             self._check_alignment(chain)
-        return chain.read(stored, self.start, self.stop)
+        return chain.read(stored, self._entries)
 
     def _check_alignment(self, friend: Chain) -> None:
         """ROOT would join the rows of a friend that was merged in another order."""
-        for name, ours in self.event_numbers().items():
-            if not friend.model.has(name):
+        for name in filter(self.__contains__, self._space.event_numbers):
+            if not friend.file_of(self._entries).has(plain_name(name)):
                 continue
-            theirs = friend.read(name, self.start, self.stop)
+            ours, theirs = self._number(name), friend.read(plain_name(name), self._entries)
             if isinstance(theirs, np.ndarray) and (ours != theirs).any():
                 row = int(np.argmax(ours != theirs))
                 msg = (

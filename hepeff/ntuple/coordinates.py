@@ -20,6 +20,7 @@ _ENDINGS = {
     "mass": ("mass", "m", "fcoordinates.fm"),
     "charge": ("charge", "q"),
     "pdgId": ("pdgid", "pid"),
+    "btag": ("btag",),
 }
 _MEMBERS = "fP.fX fP.fY fP.fZ fE fX fY".split()  # noqa: SIM905
 _MEMBERS += [f"fCoordinates.f{name}" for name in ("X", "Y", "Z", "T", "Pt", "Eta", "Phi", "E", "M")]
@@ -31,7 +32,6 @@ _TRUE = {
     "energy": ("TRUEP_E", "TRUEENERGY"),
 }
 
-FIELDS = tuple(_ENDINGS)
 _CARTESIAN, _POLAR = ("px", "py", "pz"), ("pt", "eta", "phi")
 SYSTEMS_4D: list[tuple[str, ...]] = [
     (*space, time) for space in (_CARTESIAN, _POLAR) for time in ("energy", "mass")
@@ -41,14 +41,14 @@ _ENERGIES = {"px", "py", "pz", "pt", "energy", "mass"}
 
 
 def with_prefix(source: Any, prefix: str) -> dict[str, str]:
-    """An expression for each field of which a branch `prefix_ending` or `prefix.ending` exists."""
-    stem = prefix.rstrip("_.")
+    """An expression for each field of which a branch exists, joined to `prefix` by _, . or :."""
+    stem = prefix.rstrip("_.:")
     members = [f"{stem}.{member}" for member in _MEMBERS]
     names = [*source.names, *(member for member in members if member in source)]
     by_ending = {
         name[len(stem) + 1 :].lower(): name
         for name in reversed(names)
-        if name.startswith((f"{stem}_", f"{stem}."))
+        if name.startswith((f"{stem}_", f"{stem}.", f"{stem}:"))
     }
     return {
         field: by_ending[ending]

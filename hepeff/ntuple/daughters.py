@@ -21,6 +21,9 @@ class Daughters:
     """
 
     def __init__(self, source: Source, prefixes: Sequence[str]) -> None:
+        if len(set(prefixes)) < len(prefixes):
+            msg = f"the daughters {', '.join(prefixes)} name one particle twice"
+            raise InputError(msg)
         self._to_gev = source.to_gev
         self._coordinates = {prefix: _find(source, prefix) for prefix in prefixes}
 
@@ -39,10 +42,33 @@ class Daughters:
         }
 
 
+def pdg_code_branch(source: Source, prefix: str) -> str:
+    """The branch with a daughter's signed PDG code, in LHCb's, Belle II's or NanoAOD's spelling.
+
+    It is the code assigned in the reconstruction, as in data, unless the tree has only the true
+    one or the prefix asks for the true momentum, as `K_TRUEP` does.
+    """
+    particle = _particle(prefix)
+    assigned, true = ("ID", "PDG", "pdgId"), ("TRUEID", "mcPDG")
+    endings = (*assigned, *true) if particle == prefix else (*true, *assigned)
+    names = [f"{particle.rstrip('_')}_{ending}" for ending in endings]
+    if found := [name for name in names if name in source or source.is_blank]:
+        return found[0]
+    msg = (
+        f"the charge of {prefix} is needed, but {source} has none of {', '.join(names)}; "
+        f"define {names[0]} as its PDG code, such as 321 for a K+ or -13 for a mu+"
+    )
+    raise InputError(msg)
+
+
+def _particle(prefix: str) -> str:
+    return re.sub(r"_TRUEP?_?$", "", prefix)
+
+
 def _find(source: Source, prefix: str) -> dict[str, str]:
     if source.is_blank:
         return dict.fromkeys(coordinates.SYSTEMS_4D[0], "0")
-    particle = re.sub(r"_TRUEP?_?$", "", prefix)
+    particle = _particle(prefix)
     candidates = coordinates.with_prefix(source, prefix), coordinates.generated(source, particle)
     for found in candidates:
         if system := coordinates.complete(found, coordinates.SYSTEMS_4D):

@@ -40,6 +40,11 @@ _PARTICLE_FIELDS = {"pdgId": "id", "E": "e", "mass": "m"} | {
 _INTEGERS = {"nParticle", "processId", "pdgId", "status", "mother1", "mother2"}
 
 
+def is_lhe(path: str) -> bool:
+    """By the endings that generators use."""
+    return bool(re.search(r"\.(lhef?|events)(\.gz)?$", path, re.IGNORECASE))
+
+
 @dataclass(frozen=True)
 class LheHeader:
     """The file's <init> block. The cross section is in pb, summed over its processes."""
@@ -57,6 +62,7 @@ class LheFile:
     """
 
     tree = None
+    is_output = False
     names = (*_EVENT_FIELDS, *(f"Particle_{k}" for k in (*_PARTICLE_FIELDS, "pt", "eta", "phi")))
 
     def __init__(self, path: str) -> None:

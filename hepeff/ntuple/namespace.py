@@ -2,7 +2,9 @@
 
 import functools
 import re
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,16 +12,21 @@ from hepeff.errors import InputError, suggest
 from hepeff.expressions import Expression, parse
 from hepeff.expressions.functions import NAMED_CONSTANTS
 from hepeff.ntuple.chain import Chain
+from hepeff.ntuple.friends import Friend
 
 ENTRY = "Entry$"
 
-# NanoAOD, DecayTreeTuple, ATLAS's formats and Delphes, in the order of preference.
-_RUN = ("run", "runNumber", "RunNumber", "Run", "RUNNUMBER", "EventInfoAuxDyn.runNumber")
-_LUMINOSITY_BLOCK = ("luminosityBlock",)
-_EVENT = (
-    *("event", "eventNumber", "EventNumber", "EVENTNUMBER"),
-    *("EventInfoAuxDyn.eventNumber", "Event.Number", "Event"),
+# In NanoAOD, DecayTreeTuple, ATLAS's formats, Belle II's basf2 and Delphes, by preference.
+_RUN = (
+    *("run", "runNumber", "RunNumber", "Run", "RUNNUMBER"),
+    *("EventInfoAuxDyn.runNumber", "__run__"),
 )
+EVENT = (
+    *("event", "eventNumber", "EventNumber", "EVENTNUMBER"),
+    *("EventInfoAuxDyn.eventNumber", "__event__", "Event.Number", "Event"),
+)
+# Together these name a collision. Belle II's `__candidate__` does not: it counts within one.
+_EVENT_NUMBERS = (("__experiment__",), _RUN, ("luminosityBlock",), EVENT, ("__production__",))
 
 
 def plain_name(branch: str) -> str:
@@ -31,9 +38,10 @@ class Namespace:
     """Definitions come first, then the main tree, then the friends in order, as in ROOT."""
 
     def __init__(
-        self, main: Chain, friends: Sequence[tuple[str, Chain]], definitions: Mapping[str, str]
+        self, main: Chain, friends: Sequence[Friend], definitions: Mapping[str, str]
     ) -> None:
         self.main, self._friends, self.definitions = main, list(friends), dict(definitions)
+        self.chains = [main, *(friend.chain for friend in friends)]
         for name in self.definitions:
             self.branches_of(name)
 
@@ -47,15 +55,25 @@ class Namespace:
 
     @property
     def names(self) -> list[str]:
-        chains = [self.main, *(chain for _, chain in self._friends)]
-        stored = [name for chain in chains for name in chain.model.names]
+        return self.names_at(range(0))
+
+    def names_at(self, entries: range) -> list[str]:
+        """The definitions, and the branches of the files that hold these entries."""
+        stored = [name for chain in self.chains for name in chain.file_of(entries).names]
         return list(dict.fromkeys([*self.definitions, *stored]))
+
+    def by_file(self, entries: range) -> list[range]:
+        """The entries, cut wherever a file of the main tree or of a friend ends."""
+        edges = {entries.start, entries.stop}
+        for chain in self.chains:
+            first, last = (bisect_left(chain.edges, end) for end in (entries.start, entries.stop))
+            edges.update(chain.edges[first:last])
+        return [range(start, stop) for start, stop in pairwise(sorted(edges))]
 
     @functools.cached_property
     def event_numbers(self) -> list[str]:
         found = (
-            next((name for name in names if self._is_count(name)), None)
-            for names in (_RUN, _LUMINOSITY_BLOCK, _EVENT)
+            next((name for name in names if self._is_count(name)), None) for names in _EVENT_NUMBERS
         )
         return [name for name in found if name]
 
@@ -64,22 +82,43 @@ class Namespace:
         if name in self.definitions or not self.main.model.has(name):
             return name in self.definitions
         try:
-            first = self.main.read(name, 0, min(1, len(self.main)))
+            first = self.main.read(name, range(min(1, len(self.main))))
         except InputError:
             return False
         if isinstance(first, np.ndarray):
             return first.dtype.kind in "iuf"
         return name == "Event.Number" and all(len(numbers) == 1 for numbers in first)
 
-    def find(self, name: str) -> tuple[Chain, str] | None:
-        """The chain that stores a branch, and its name there."""
-        if self.main.model.has(name):
-            return self.main, name
-        for alias, chain in self._friends:
-            for stored in (name, name.removeprefix(f"{alias}.")):
-                if chain.model.has(stored):
-                    return chain, stored
-        return None
+    def find(self, name: str, *, anywhere: bool = False) -> tuple[Chain, str] | None:
+        """The chain that stores a branch, and its name there.
+
+        A chain has the branches of its first file or, with `anywhere`, of any file.
+        """
+        places = self._places(name)
+        found = next((place for place in places if place[0].model.has(place[1])), None)
+        if found is None and anywhere:
+            return next((place for place in places if place[0].has_anywhere(place[1])), None)
+        return found
+
+    def _places(self, name: str) -> list[tuple[Chain, str]]:
+        places = [(self.main, name)]
+        for friend in self._friends:
+            spellings = dict.fromkeys((name, name.removeprefix(f"{friend.name}.")))
+            places += [(friend.chain, stored) for stored in spellings]
+        return places
+
+    def check_unambiguous(self, name: str) -> None:
+        """Refuse a name that two friends have, of which ROOT would take the first."""
+        if len(self._friends) < 2 or self.main.model.has(name):
+            return
+        holders = {c.model.identity: c for c, stored in self._places(name) if c.model.has(stored)}
+        if len(holders) > 1:
+            first, second, *_ = holders.values()
+            msg = (
+                f"the friends {first} and {second} both have {name!r}; name them, as in "
+                f"--friend a=FILE --friend b=FILE, and write a.{name.rpartition('.')[2]}"
+            )
+            raise InputError(msg)
 
     def parse(self, text: str, *, stored_only: bool = False) -> Expression:
         """A text that is the name of a branch is that branch, whatever characters it has."""
@@ -89,20 +128,30 @@ class Namespace:
 
     def branches_of(self, text: str, *, stored_only: bool = False) -> list[str]:
         """Raises InputError for a name that stands for nothing."""
-        branches = []
-        for name in self.parse(text, stored_only=stored_only).names:
+        branches, expression = [], self.parse(text, stored_only=stored_only)
+        needed = expression.needed_names
+        for name in expression.names:
             if name in self.definitions and not stored_only:
                 branches += self.branches_of(self.definitions[name], stored_only=True)
-            elif self.find(name) is not None:
+            elif self.find(name, anywhere=name not in needed and not is_built_in(name)):
+                self.check_unambiguous(name)
                 branches.append(name)
-            elif name not in NAMED_CONSTANTS and name != ENTRY and not self.is_blank:
-                raise self.unknown(name, text)
+            elif not is_built_in(name) and not self.is_blank:
+                raise self.unknown(name, text, is_needed=name in needed)
         return branches
 
-    def unknown(self, name: str, text: str) -> InputError:
+    def unknown(self, name: str, text: str, *, is_needed: bool = True) -> InputError:
         where = "" if text.strip() == name else f" (in {text[:200]!r})"
-        if name in self.definitions:
+        is_defined, name = name in self.definitions, name[:200]
+        cure = suggest(name, self.names)
+        if is_defined:
             cure = "; a definition can use stored branches only, not other definitions"
-        else:
-            cure = suggest(name[:200], self.names)
-        return InputError(f"{self.main} has no branch {name[:200]!r}{where}{cure}")
+        elif not is_needed:
+            cure += f" (Alt$ needs it in at least one file; otherwise add --branch {name}=0)"
+        elif len(self.main.files) > 1:
+            cure += f" (if only later files have it, write Alt$({name}, 0))"
+        return InputError(f"{self.main} has no branch {name!r}{where}{cure}")
+
+
+def is_built_in(name: str) -> bool:
+    return name == ENTRY or name in NAMED_CONSTANTS

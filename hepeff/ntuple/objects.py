@@ -1,51 +1,40 @@
 """Jets, leptons and missing momentum, from NanoAOD, Delphes, LHE or any mapped layout."""
 
+import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import awkward as ak
 import numpy as np
 
-from hepeff.errors import InputError, suggest
+from hepeff._arrays import Flags
+from hepeff.errors import InputError
 from hepeff.expressions import Value
 from hepeff.kinematics.records import LARGEST_MEDIAN_PT
-from hepeff.ntuple import coordinates
+from hepeff.ntuple import coordinates, layouts, nanoaod
 from hepeff.ntuple.chunk import Chunk
+from hepeff.ntuple.layouts import KINDS, PREFIX, Fields
 from hepeff.ntuple.source import Source
 
+Columns = dict[str, Any]
 
-class _Kind(NamedTuple):
-    prefixes: tuple[str, ...]  # in NanoAOD and Delphes
-    needs: tuple[str, ...] = ()
-    mass: float | None = None  # in GeV, where the layout stores none
-
-
-_KINDS = {
-    "jets": _Kind(("Jet",)),
-    "electrons": _Kind(("Electron",), ("charge",), 0.000510999),
-    "muons": _Kind(("Muon",), ("charge",), 0.105658376),
-    "photons": _Kind(("Photon",), (), 0.0),
-    "met": _Kind(("MET", "PuppiMET", "PFMET", "MissingET")),
-    "partons": _Kind(("LHEPart",), ("pdgId",)),
-    "particles": _Kind((), ("pdgId",)),
-}
-_DEFAULT_TAGS = ("Jet_btag", "Jet.BTag")
-_SYNONYMS = {"e": "energy", "m": "mass"} | {key.lower(): key for key in coordinates.FIELDS}
-
-# No collider sample has its median object below this, in GeV.
-_LOWEST_MEDIAN_PT = 0.2
+# Most stored muons are loose ones, so that this many without one mean a flag that is not filled.
+_MUONS_TO_JUDGE = 20
 _ENTRIES_FOR_UNITS = 200
 
 
 class Objects:
     """Reads collections as `vector` momenta in GeV.
 
+    Jets also have an `index`: their place in the stored list, or among the layout's prefixes.
+
     Parameters
     ----------
     source
-        Its `layout` overrides the usual names. For each collection it may give a prefix
-        (`jets`), expressions for coordinates and other fields (`jets.pt`, `jets.btag`,
-        `muons.charge`), and a condition that objects must meet (`jets.where`).
+        Its `layout` overrides the usual names. For each collection it may give one prefix or
+        several (`jets`), expressions for coordinates and other fields (`jets.pt`, `jets.btag`,
+        `muons.charge`), and a condition that objects must meet (`jets.where`). In an expression
+        for the objects, `{}` stands for each prefix.
     collections
         Of "jets", "electrons", "muons", "photons", "met", "partons" (the generator's final
         state) and, for LHE, "particles" (its final state). Leptons have a `charge`, partons and
@@ -53,14 +42,21 @@ class Objects:
     optional
         Collections that are empty where the source lacks them; "met" is then left out.
     btag
-        An expression for each jet's field `btag`. By default `Jet_btag` or `Jet.BTag`, if stored.
+        An expression for each jet's field `btag`. By default the branch `btag` or `BTag` under the
+        jets' prefix, if stored.
     extra
         More fields, as `{"jets": {"parton": "Jet_partonIdx"}}`.
+    identify
+        Whether to keep only the objects of NanoAOD that pass CMS's recommended identification.
+    ids
+        Conditions to apply in its place, as `{"muons": "Muon_tightId"}`.
 
     Attributes
     ----------
     found
         The collections that the source has.
+    ids
+        The identification of each collection that has one, with its `name` and `condition`.
     """
 
     def __init__(
@@ -71,89 +67,216 @@ class Objects:
         optional: Iterable[str] = (),
         btag: str | None = None,
         extra: Mapping[str, Mapping[str, str]] | None = None,
+        identify: bool = True,
+        ids: Mapping[str, str] | None = None,
     ) -> None:
-        self._to_gev, self._is_blank = source.to_gev, source.is_blank
-        mapped, required = _mapped(source.layout), list(collections)
-        self._fields: dict[str, dict[str, str]] = {}
-        for name in [*required, *optional]:
-            fields = _find(source, name, mapped.get(name, {}))
-            if not fields and name in required and not source.is_blank:
+        self._source, self.ids = source, dict[str, nanoaod.Rule]()
+        self._parts: dict[str, list[Fields]] = {}
+        self._recommended: dict[str, nanoaod.Rule | None] = {}
+        mapped, required = layouts.by_collection(source.layout), list(collections)
+        ids, extra = dict(ids or {}), dict(extra or {})
+        if btag and mapped.setdefault("jets", {}).setdefault("btag", btag) != btag:
+            msg = f"--btag is {btag!r}, but the layout has {mapped['jets']['btag']!r}; keep one"
+            raise InputError(msg)
+        for name in dict.fromkeys([*required, *optional]):
+            given = mapped.get(name, {})
+            self._parts[name] = self._find(
+                name, given, extra.get(name, {}), ids.get(name), identify
+            )
+            if not self._parts[name] and (name in required or name in ids) and not source.is_blank:
                 raise _absent(source, name)
-            self._fields[name] = fields and fields | dict((extra or {}).get(name, {}))
-        self.found = [name for name, fields in self._fields.items() if fields]
-        if jets := self._fields.get("jets"):
-            is_usual = "jets" not in mapped or "" not in mapped["jets"]
-            usual = next((tag for tag in _DEFAULT_TAGS if is_usual and tag in source), None)
-            if tag := btag or jets.get("btag") or usual:
-                jets["btag"] = tag
+        self.found = [name for name, parts in self._parts.items() if parts]
+        if unread := [name for name in (*ids, *extra) if name not in self._parts]:
+            msg = f"the {unread[0]} are not read, so a condition or field for them has no effect"
+            raise InputError(msg)
+        self._has_usual_met = "met" in self.found and "met" not in mapped
+        self._checked: set[str] = set()
         source.branches_of(self.expressions)
-        self._check_units(source)
+        self._check_distinct()
+        if source.units is None and source.lhe is None:
+            self._refuse_mev()
+
+    def _find(
+        self, name: str, given: Fields, extra: Mapping[str, str], own: str | None, identify: bool
+    ) -> list[Fields]:
+        if name not in KINDS:
+            msg = f"no collection is called {name!r}; there are {', '.join(KINDS)}"
+            raise InputError(msg)
+        source, parts = self._source, []
+        prefixes = [] if source.is_blank else layouts.prefixes_of(source, name, given)
+        if name == "met" and len(prefixes) > 1:
+            msg = f"layout: an event has one missing momentum; choose one of {given[PREFIX]}"
+            raise InputError(msg)
+        for prefix in prefixes:
+            stated = {key: text for key, text in given.items() if key != PREFIX}
+            stated = {key: layouts.for_prefix(x, prefix, prefixes) for key, x in stated.items()}
+            fields = layouts.fields_of(source, name, prefix, stated)
+            rule = nanoaod.Rule("as given", own) if own else None
+            usual = f"{nanoaod.PREFIXES.get(name)}_"
+            direction = fields.get("phi") or fields["px"]
+            if (
+                identify
+                and not own
+                and any(n.startswith(usual) for n in source.names_in(direction))
+            ):
+                rule = self._recommended[name] = nanoaod.identification(name, source)
+            more = dict(extra)
+            if rule:
+                self.ids[name], more["identified"] = rule, rule.condition
+            parts.append(
+                fields | {key: layouts.for_prefix(x, prefix, prefixes) for key, x in more.items()}
+            )
+        if len({"btag" in fields for fields in parts}) > 1:
+            msg = (
+                f"only some of {', '.join(prefixes)} have a b tag in {source}; "
+                "give one for all, as in --btag '{}_btag>0.5'"
+            )
+            raise InputError(msg)
+        return parts
 
     @property
     def has_btag(self) -> bool:
         """Whether the jets have the field `btag`."""
-        return "btag" in self._fields.get("jets", {})
+        return bool(self.expressions_of("jets", "btag"))
 
     @property
     def expressions(self) -> list[str]:
         """What it reads."""
-        return [text for fields in self._fields.values() for text in fields.values()]
+        return [text for name in self._parts for text in self.expressions_of(name)]
+
+    def expressions_of(self, collection: str, field: str | None = None) -> list[str]:
+        """What it reads for one collection, or for one field of it."""
+        parts = self._parts.get(collection, [])
+        return [text for fields in parts for key, text in fields.items() if field in (None, key)]
 
     def read(self, chunk: Chunk) -> ak.Array:
         """A record for each entry, with a list for each collection and one momentum as `met`."""
-        parts = {}
-        for name, fields in self._fields.items():
+        for sample in self._source.samples(chunk):
+            self._check_file(sample)
+        to_gev, found = self._source.to_gev, {}
+        for name, parts in self._parts.items():
             if name != "met":
-                parts[name] = (
-                    self._lists(chunk, name, fields) if fields else _none(name, len(chunk))
-                )
-            elif fields or self._is_blank:
-                fields = fields or {"pt": "0", "phi": "0"}
+                columns, counts = _collection(chunk, name, parts)
+                found[name] = coordinates.momenta(columns, to_gev, counts)
+            elif parts or self._source.is_blank:
+                fields = parts[0] if parts else {"pt": "0", "phi": "0"}
                 columns = {key: chunk.column(text) for key, text in fields.items()}
-                parts[name] = coordinates.momenta(columns, self._to_gev)
-        return ak.zip(parts, depth_limit=1)
+                found[name] = coordinates.momenta(columns, to_gev)
+        return ak.zip(found, depth_limit=1)
 
-    def _lists(self, chunk: Chunk, name: str, fields: dict[str, str]) -> ak.Array:
-        values = {key: chunk.value(text) for key, text in fields.items()}
-        counts = next(iter(values.values())).counts
-        if counts is None:  # one object an entry, as in a flat tree
-            counts = np.ones(len(chunk), np.int64)
-        columns = {}
-        for key, value in values.items():
-            if value.counts is not None and not np.array_equal(value.counts, counts):
+    def _check_file(self, sample: Chunk) -> None:
+        """The first file has decided the rules. Refuse a file for which they would be wrong."""
+        if sample.file in self._checked:
+            return
+        differing = [
+            f"identification of the {name}"
+            for name, rule in self._recommended.items()
+            if nanoaod.identification(name, sample) != rule
+        ]
+        if self._has_usual_met and nanoaod.kind_of_jets(sample) != nanoaod.kind_of_jets(
+            self._source
+        ):
+            differing.append("missing momentum")
+        if differing:
+            msg = (
+                f"{sample.file} has other branches of NanoAOD than the first file, and needs "
+                f"another {' and '.join(differing)}; run on each version by itself"
+            )
+            raise InputError(msg)
+        muons = self._recommended.get("muons")
+        if muons and nanoaod.LOOSE_MUON_FLAG in muons.condition:
+            is_loose = sample.value(nanoaod.LOOSE_MUON_FLAG).data
+            if is_loose.size >= _MUONS_TO_JUDGE and not is_loose.any():
                 msg = (
-                    f"{name}.{key}: {fields[key]!r} does not have one value for each of the {name}"
+                    f"{nanoaod.LOOSE_MUON_FLAG} is false for all of the first {is_loose.size} "
+                    f"muons of {sample.file}, so it is not filled; choose them with --muon-id"
                 )
                 raise InputError(msg)
-            columns[key] = _for_each_object(value, counts, 0 if key == "where" else np.nan)
-        if "btag" in columns:
-            columns["btag"] = columns["btag"].astype(float)
-        if "where" in columns:
-            kept = columns.pop("where") != 0
-            owner = np.repeat(np.arange(len(counts)), counts)
-            counts = np.bincount(owner[kept], minlength=len(counts))
-            columns = {key: column[kept] for key, column in columns.items()}
-        return coordinates.momenta(columns, self._to_gev, counts)
+        self._checked.add(sample.file)
 
-    def _check_units(self, source: Source) -> None:
+    def _check_distinct(self) -> None:
+        for first, second in itertools.combinations(nanoaod.PREFIXES.keys() & self.found, 2):
+            ours, theirs = (
+                {
+                    tuple(map(part.get, ("pt", "px", "where", "identified")))
+                    for part in self._parts[name]
+                }
+                for name in (first, second)
+            )
+            if ours & theirs:
+                first, second = sorted((first, second))
+                msg = (
+                    f"layout: the same objects would be both {first} and {second}; "
+                    f"tell them apart with {first}.where and {second}.where"
+                )
+                raise InputError(msg)
+
+    def _refuse_mev(self) -> None:
         """Judged once, on the first entries, so that no single event decides."""
-        if source.lhe is not None:
-            return
-        first = source.chunk(0, _ENTRIES_FOR_UNITS)
-        pts = [np.zeros(0)]
+        first, pts = self._source.chunk(0, _ENTRIES_FOR_UNITS), [np.zeros(0)]
         for name in set(self.found) - {"met"}:
-            fields = self._fields[name]
-            transverse = fields.get("pt") or f"hypot({fields['px']}, {fields['py']})"
-            pts.append(np.ravel(first.value(transverse).data))
-        pt = np.concatenate(pts) * self._to_gev
-        pt = pt[pt > 0]
-        median = float(np.median(pt)) if len(pt) else 1.0
-        if median > LARGEST_MEDIAN_PT and source.units is None:
-            msg = f"{source} seems to be in MeV (median pT {median:,.0f}); declare --units MeV"
+            columns, _ = _collection(first, name, self._parts[name])
+            pts.append(columns["pt"] if "pt" in columns else np.hypot(columns["px"], columns["py"]))
+        pt = np.concatenate(pts)
+        if (pt > 0).any() and (median := np.median(pt[pt > 0])) > LARGEST_MEDIAN_PT:
+            msg = (
+                f"{self._source} seems to be in MeV (median pT {median:,.0f}); "
+                "declare --units MeV, or --units GeV if it is not"
+            )
             raise InputError(msg)
-        if median < _LOWEST_MEDIAN_PT and source.units == "MeV":
-            msg = f"{source} seems to be in GeV (median pT {median * 1e3:.3g}); drop --units MeV"
+
+
+def _collection(chunk: Chunk, name: str, parts: list[Fields]) -> tuple[Columns, Any]:
+    """The flat columns of the objects that count, and their number in each entry."""
+    if not parts:
+        nothing: Columns = dict.fromkeys(("pt", "eta", "phi", "mass"), np.zeros(0))
+        nothing |= dict.fromkeys(KINDS[name].needs, np.zeros(0, np.int64))
+        return nothing, np.zeros(len(chunk), np.int64)
+    pieces, before = [], np.zeros(len(chunk), np.int64)
+    for fields in parts:
+        columns, counts, kept = _stored(chunk, name, fields)
+        columns["owner"] = owner = np.repeat(np.arange(len(chunk)), counts)
+        if name == "jets":
+            columns["index"] = np.arange(len(owner)) + (before + counts - np.cumsum(counts))[owner]
+        before += counts
+        pieces.append({key: column[kept] for key, column in columns.items()})
+    if any(piece.keys() != pieces[0].keys() for piece in pieces):
+        msg = f"layout: the prefixes of the {name} differ in their coordinates; map one set for all"
+        raise InputError(msg)
+    joined = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
+    owner = joined.pop("owner")
+    order = np.argsort(owner, kind="stable") if len(parts) > 1 else slice(None)
+    return {key: x[order] for key, x in joined.items()}, np.bincount(owner, minlength=len(chunk))
+
+
+def _stored(chunk: Chunk, name: str, fields: Fields) -> tuple[Columns, Any, Flags]:
+    """All objects under one prefix, their number in each entry, and which of them count."""
+    values = {key: chunk.value(text) for key, text in fields.items()}
+    lists = next(iter(values.values())).counts
+    counts = np.ones(len(chunk), np.int64) if lists is None else lists
+    columns, kept = {}, np.ones(counts.sum(), bool)
+    for key, value in values.items():
+        if value.counts is not None and not np.array_equal(value.counts, counts):
+            msg = f"{name}.{key}: {fields[key]!r} does not have one value for each of the {name}"
             raise InputError(msg)
+        if key in ("where", "identified"):
+            kept &= _for_each_object(value, counts, 0) != 0
+        else:
+            columns[key] = _for_each_object(value, counts, np.nan)
+    if "btag" in columns:
+        columns["btag"] = columns["btag"].astype(float)
+    return columns, counts, kept if lists is not None else kept & ~_is_placeholder(columns)
+
+
+def _is_placeholder(columns: Columns) -> Flags:
+    """Where a tree with one set of branches for each object marks the object as absent.
+
+    Such trees leave a pT or an energy that is not positive, or one filler in every coordinate.
+    """
+    first, second, third, fourth = itertools.islice(columns.values(), 4)
+    is_filler = (first == second) & (first == third) & ((first <= 0) | (first == fourth))
+    is_filler |= np.isnan(first) & np.isnan(second) & np.isnan(third)
+    return is_filler | (columns.get("pt", 1) <= 0) | (columns.get("energy", 1) <= 0)
 
 
 def _for_each_object(value: Value, counts: Any, filler: float) -> Any:
@@ -163,61 +286,8 @@ def _for_each_object(value: Value, counts: Any, filler: float) -> Any:
     return np.repeat(data, counts if data.ndim else counts.sum())
 
 
-def _none(name: str, entries: int) -> ak.Array:
-    columns = dict.fromkeys(("pt", "eta", "phi", "mass"), np.zeros(0))
-    columns |= dict.fromkeys(_KINDS[name].needs, np.zeros(0, np.int64))
-    return coordinates.momenta(columns, 1, np.zeros(entries, np.int64))
-
-
-def _mapped(layout: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """The layout by collection and field. The field "" is the prefix."""
-    mapped: dict[str, dict[str, str]] = {}
-    known = _SYNONYMS | {"btag": "btag", "where": "where", "prefix": "", "": ""}
-    for key, text in layout.items():
-        name, _, field = key.partition(".")
-        if name not in _KINDS:
-            hint = suggest(name, _KINDS) or f"; there are {', '.join(_KINDS)}"
-            msg = f"layout: {key}: no collection is called {name!r}{hint}"
-            raise InputError(msg)
-        if field.lower() not in known:
-            msg = f"layout: {key}: no field is called {field!r}{suggest(field, known)}"
-            raise InputError(msg)
-        mapped.setdefault(name, {})[known[field.lower()]] = text
-    return mapped
-
-
-def _find(source: Source, name: str, mapped: dict[str, str]) -> dict[str, str]:
-    """The expression of each field of a collection; none if the source lacks it."""
-    kind, given = _KINDS[name], {key: text for key, text in mapped.items() if key}
-    prefixes = [mapped[""]] if "" in mapped else kind.prefixes
-    if source.lhe is not None and name in ("partons", "particles"):
-        prefixes, given = ["Particle"], {"where": "Particle_status == 1"} | given
-    stored = next(filter(None, (coordinates.with_prefix(source, p) for p in prefixes)), {})
-    if name == "partons" and not mapped and "LHEPart_status" in source:
-        given["status"] = "LHEPart_status"  # no cut, which would shift the indices into the list
-    if source.is_blank or not (stored or mapped):
-        return {}
-    systems = coordinates.SYSTEMS_2D if name == "met" else coordinates.SYSTEMS_4D
-    # The user's own coordinates decide the system; stored ones and the known mass fill it up.
-    systems = sorted(systems, key=lambda system: -len(given.keys() & system))
-    fields = stored | given
-    if kind.mass is not None:
-        fields.setdefault("mass", repr(kind.mass / source.to_gev))
-    system = coordinates.complete(fields, systems)
-    closest = max(systems, key=lambda system: len(fields.keys() & system))
-    lacking = [key for key in (*(() if system else closest), *kind.needs) if key not in fields]
-    if system is None or lacking:
-        msg = (
-            f"the {name} of {source} lack {', '.join(lacking)}; "
-            f"say where they are, as in --layout {name}.{lacking[0]}=EXPRESSION"
-        )
-        raise InputError(msg)
-    others = (*kind.needs, "btag", "where", "status")
-    return system | {key: fields[key] for key in others if key in fields}
-
-
 def _absent(source: Source, name: str) -> InputError:
-    usual = " or ".join(f"{prefix}_*" for prefix in _KINDS[name].prefixes[:1]) or "an LHE record"
+    usual = " or ".join(f"{prefix}_*" for prefix in KINDS[name].prefixes[:1]) or "an LHE record"
     return InputError(
         f"{source} has no {name} under the names of NanoAOD ({usual}) or Delphes; "
         f"say where they are, as in --layout {name}=PREFIX or --layout {name}.pt=EXPRESSION"

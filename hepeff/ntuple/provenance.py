@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import hashlib
 import json
-import logging
 import os
 import platform
 from collections.abc import Mapping, Sequence
@@ -18,7 +17,7 @@ import numpy as np
 
 from hepeff import __version__
 from hepeff.errors import InputError
-from hepeff.ntuple.root_file import PROVENANCE_KEY, open_root, reading
+from hepeff.ntuple.root_file import PROVENANCE_KEY, stored_records
 from hepeff.ntuple.source import Source
 from hepeff.ntuple.specs import Spec
 
@@ -130,39 +129,11 @@ def essence(record: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_provenance(path: Spec) -> dict[str, Any]:
     """The record in a ROOT file that hepeff wrote; of the last part, if `hadd` joined several."""
-    with open_root(os.fspath(path)) as top, reading(os.fspath(path)):
-        if PROVENANCE_KEY not in top:
-            msg = f"{path} was not written by hepeff: it has no {PROVENANCE_KEY}"
-            raise InputError(msg)
-        record = json.loads(str(top[PROVENANCE_KEY]))
-        if record["format"] > FORMAT:
-            msg = f"{path} was written by hepeff {record['versions']['hepeff']}; upgrade to read it"
-            raise InputError(msg)
+    if not (records := stored_records(os.fspath(path))):
+        msg = f"{path} was not written by hepeff: it has no {PROVENANCE_KEY}"
+        raise InputError(msg)
+    record = records[-1]
+    if record["format"] > FORMAT:
+        msg = f"{path} was written by hepeff {record['versions']['hepeff']}; upgrade to read it"
+        raise InputError(msg)
     return record
-
-
-def warn_of_foreign_friends(source: Source) -> None:
-    """Event numbers cannot tell two samples apart that both count from 1, but the provenance can.
-
-    It is no error, since a rewritten copy of a file may well have the same rows.
-    """
-
-    def origin(files: list[dict[str, Any]]) -> set[str]:
-        return {file["identity"] for file in files}
-
-    for path in source.friend_paths:
-        with suppress(InputError, KeyError):
-            made_from = read_provenance(path)["sources"]["input"]["files"]
-            shared = origin(made_from) & origin(source.record()["files"])
-            if not shared and not _is_output(source.paths[0]):
-                logging.getLogger(__name__).warning(
-                    "Warning: the friend %s was made from %s, not from %s",
-                    *(path, made_from[0]["path"], source),
-                )
-
-
-def _is_output(path: str) -> bool:
-    """Whether it is a friend tree itself."""
-    with suppress(InputError):
-        return "shard" in read_provenance(path)
-    return False

@@ -1,22 +1,25 @@
 """One TTree or RNTuple in one ROOT file."""
 
 import functools
+import hashlib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import awkward as ak
-import numpy as np
 import uproot
 
 from hepeff.errors import HepeffError, InputError, suggest
-from hepeff.ntuple.blocks import BlockCache
+from hepeff.ntuple.blocks import BlockCache, simplest
 from hepeff.ntuple.specs import is_remote
 
 PROVENANCE_KEY = "hepeff_provenance"
 _TREE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
+# What NanoAOD keeps beside its tree Events.
+_BOOKKEEPING = {"Runs", "LuminosityBlocks", "MetaData", "ParameterSets"}
+_BYTES_FOR_IDENTITY = 1 << 20
 
 
 @contextmanager
@@ -46,13 +49,20 @@ def open_root(path: str) -> Any:
         return uproot.open({path: None}, array_cache=None, **options)
 
 
+def stored_records(path: str) -> list[dict[str, Any]]:
+    """The provenance records in a file: none, one, or one for each part that `hadd` has joined."""
+    with open_root(path) as top, reading(path):
+        keys = top.keys(recursive=False, filter_name=PROVENANCE_KEY)
+        return [json.loads(str(top[key])) for key in sorted(keys, key=lambda k: top.key(k).fCycle)]
+
+
 def _check_local(path: Path) -> None:
     with path.open("rb") as file:
         header = file.read(20)
     size = path.stat().st_size
     if not header.startswith(b"root"):
         found = "is empty (0 bytes)" if size == 0 else "is not a ROOT file"
-        msg = f"{path} {found}; hepeff reads ROOT files, .lhe, .lhe.gz and file lists (.txt)"
+        msg = f"{path} {found}; hepeff reads ROOT files, LHE (.lhe, .events) and file lists (.txt)"
         raise InputError(msg)
     has_long_offsets = int.from_bytes(header[4:8]) >= 1_000_000
     declared = int.from_bytes(header[12:20] if has_long_offsets else header[12:16])
@@ -78,6 +88,8 @@ def _find_tree(top: Any, path: str, wanted: str | None) -> str | None:
     if wanted is None:
         if len(trees) == 1:
             return trees[0]
+        if set(trees) - _BOOKKEEPING == {"Events"}:
+            return "Events"
         msg = f"{path} holds several trees: {', '.join(trees)}; name one, as in FILE.root:TREE"
         raise InputError(msg)
     name = wanted.strip("/").partition(";")[0]
@@ -104,6 +116,8 @@ class RootFile:
     ----------
     identity
         Tells this content from any other, wherever the file is copied to.
+    is_output
+        Whether hepeff wrote it.
     """
 
     def __init__(self, path: str, tree: str | None) -> None:
@@ -114,6 +128,7 @@ class RootFile:
             self.tree = _find_tree(top, path, tree)
             self.entries = _count_entries(top, self.tree) if self.tree else 0
             self.identity = self._identify(top)
+            self.is_output = PROVENANCE_KEY in top
 
     def __str__(self) -> str:
         return f"{self.path}:{self.tree}" if self.tree else self.path
@@ -131,7 +146,11 @@ class RootFile:
             self.__dict__ = self.__getstate__()
 
     def _identify(self, top: Any) -> str:
-        return f"{top.file.hex_uuid}:{top.file.fEND}:{self.tree}"
+        stamp, size = top.file.hex_uuid, top.file.fEND
+        if not top.file.uuid.int:  # as in RNTuple's own writer, or ROOT's "reproducible" files
+            start = top.file.source.chunk(0, min(size, _BYTES_FOR_IDENTITY))
+            stamp = hashlib.sha256(start.raw_data.tobytes()).hexdigest()[:32]
+        return f"{stamp}:{size}:{self.tree}"
 
     @functools.cached_property
     def _branches(self) -> dict[str, Any]:
@@ -154,9 +173,9 @@ class RootFile:
 
     def has(self, name: str) -> bool:
         """Whether it is a branch, or a member of the objects in one, as in `p4.fP.fX`."""
-        if name in self._branches:
-            return True
         branch, members = self._resolve(name)
+        if branch is not None and not members:
+            return True
         if branch is None or self._split_members(branch):
             return False
         array = self.read(branch, 0, min(1, self.entries))
@@ -171,6 +190,10 @@ class RootFile:
         return [member.name for member in getattr(self._branches[branch], "branches", ())]
 
     def _resolve(self, name: str) -> tuple[str | None, list[str]]:
+        # ATLAS's RNTuples have `JetsAuxDyn:pt` where its TTrees have `JetsAuxDyn.pt`.
+        for spelling in (name, name.replace(".", ":", 1)):
+            if spelling in self._branches:
+                return spelling, []
         parts = name.split(".")
         for length in range(min(len(parts), 10), 0, -1):
             if (branch := ".".join(parts[:length])) in self._branches:
@@ -190,7 +213,7 @@ class RootFile:
             if branch not in self._caches:
                 self._caches[branch] = _cache_for(self._branches[branch], self.entries)
             array = self._caches[branch].read(start, stop)
-            return _simplest(array[tuple(members)]) if members else array
+            return simplest(array[tuple(members)]) if members else array
 
 
 def _by_name(tree: Any) -> dict[str, Any]:
@@ -237,12 +260,6 @@ def _cache_for(holder: Any, entries: int) -> BlockCache:
         read = holder.array
 
     def decode(start: int, stop: int) -> Any:
-        return _simplest(read(entry_start=start, entry_stop=stop + excess)[: stop - start])
+        return simplest(read(entry_start=start, entry_stop=stop + excess)[: stop - start])
 
     return BlockCache(sorted({0, entries, *(int(e) for e in edges if e < entries)}), decode)
-
-
-def _simplest(array: Any) -> Any:
-    if isinstance(array, np.ndarray) or not isinstance(array.type.content, ak.types.NumpyType):
-        return array
-    return ak.to_numpy(array)

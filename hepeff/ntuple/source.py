@@ -1,13 +1,10 @@
 """A sample of events: its files, friends, definitions and units."""
 
-import os
-import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
+import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,11 +13,14 @@ from hepeff.kinematics.records import to_gev
 from hepeff.ntuple.blocks import concatenate
 from hepeff.ntuple.chain import Chain
 from hepeff.ntuple.chunk import Chunk
+from hepeff.ntuple.friends import Rows, check_no_row_twice, open_friends, origins
 from hepeff.ntuple.lhe_file import LheFile, LheHeader
 from hepeff.ntuple.namespace import Namespace
 from hepeff.ntuple.specs import Spec, Specs
 
 _CHUNK_SIZE = 100_000
+# Enough entries to judge how a file is filled, and few enough to read before every run.
+_SAMPLE_SIZE = 200
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,13 @@ class Source:
     ----------
     specs
         `file.root:tree`, a glob, a URL, an LHE file, a `.txt` list of those, several of them,
-        or `{file: tree}`. The tree may be left out where a file has only one.
+        or `{file: tree}`. The tree may be left out where a file has only one, or is NanoAOD.
+        Or an awkward array with a record for each event, flat or as coffea's NanoEvents.
     friends
         Sources with the same rows, each optionally as `NAME=spec`. Their branches are found
         as `NAME.branch` or `tree.branch`, and as `branch` if the main tree has none so named.
+        An output of hepeff must have been made from these files, unless you vouch for it with
+        `same-rows:spec`.
     definitions
         New names, each for an expression of stored branches. They hide branches so named.
     units
@@ -58,7 +61,7 @@ class Source:
 
     def __init__(
         self,
-        specs: Specs,
+        specs: Specs | ak.Array,
         *,
         friends: Iterable[Spec] = (),
         definitions: Mapping[str, str] | None = None,
@@ -69,7 +72,8 @@ class Source:
         self.units, self.to_gev = units, to_gev(units)
         self.layout = _flattened(layout or {})
         self._chain = Chain(specs)
-        befriended = [_friend(os.fspath(spec), self._chain) for spec in friends]
+        check_no_row_twice(self._chain)
+        befriended = open_friends(friends, self._chain)
         stored = Namespace(self._chain, befriended, {})
         self.deferred = {
             name: text
@@ -81,7 +85,7 @@ class Source:
             name: text for name, text in (definitions or {}).items() if name not in self.deferred
         }
         self._space = Namespace(self._chain, befriended, own)
-        self._chains = [self._chain, *(chain for _, chain in befriended)]
+        self._chains = self._space.chains
         if self.lhe is not None:
             self._check_lhe()
 
@@ -139,10 +143,9 @@ class Source:
         listed = [path for chain in self._chains for path in chain.lists]
         return [file.path for chain in self._chains for file in chain.files] + listed
 
-    @property
-    def friend_paths(self) -> list[str]:
-        """The first file of each friend."""
-        return [chain.model.path for chain in self._chains[1:]]
+    def origins(self) -> list[Rows]:
+        """If it is itself an output of hepeff, the entries that its rows stand for."""
+        return origins(self._chain)
 
     @property
     def event_numbers(self) -> list[str]:
@@ -159,6 +162,10 @@ class Source:
         """An entry as a message names it."""
         file, within = self._chain.locate(entry)
         return f"entry {within} of {file}"
+
+    def names_in(self, expression: str) -> list[str]:
+        """The definitions and branches that an expression names."""
+        return self._space.parse(expression).names
 
     def branches_of(self, expressions: Iterable[str | None]) -> list[str]:
         """The stored branches that these need. Raises InputError for an unknown name."""
@@ -206,12 +213,17 @@ class Source:
                 yield self.chunk(start, min(start + size, part.stop))
 
     def by_file(self, entries: range) -> list[range]:
-        """Cut where a file ends. A chunk across many files would open each for every branch."""
-        edges = {entries.start, entries.stop}
-        for chain in self._chains:
-            first, last = (bisect_left(chain.edges, end) for end in (entries.start, entries.stop))
-            edges.update(chain.edges[first:last])
-        return [range(start, stop) for start, stop in pairwise(sorted(edges))]
+        """The entries, cut wherever a file of the source or of a friend ends."""
+        return self._space.by_file(entries)
+
+    def sample(self, entry: int = 0) -> Chunk:
+        """The first entries of the file that holds an entry, by which to judge that file."""
+        file, within = self._chain.locate(entry)
+        return self.chunk(entry - within, entry - within + min(file.entries, _SAMPLE_SIZE))
+
+    def samples(self, chunk: Chunk) -> list[Chunk]:
+        """The `sample` of each file that a chunk reaches into."""
+        return [self.sample(part.start) for part in self.by_file(range(chunk.start, chunk.stop))]
 
     def read(
         self,
@@ -239,22 +251,15 @@ class Source:
         return Table(joined, np.concatenate(rows))
 
 
-def _friend(spec: str, main: Chain) -> tuple[str, Chain]:
-    named = re.fullmatch(r"(\w+)=(.+)", spec)
-    chain = Chain(named[2] if named else spec)
-    if len(chain) != len(main):
-        msg = f"the friend {chain} has {len(chain):,} entries, but {main} has {len(main):,}"
-        msg += "; a friend needs a row for each, so make it without --entries, or merge its shards"
-        raise InputError(msg)
-    return named[1] if named else re.sub(r".*/|;.*", "", chain.model.tree or ""), chain
-
-
 def _flattened(layout: Mapping[str, Any]) -> dict[str, str]:
-    """{"jets": {"pt": x}} as {"jets.pt": x}."""
+    """{"jets": {"pt": x}} as {"jets.pt": x}, and a list of prefixes as "a,b"."""
     flat: dict[str, str] = {}
     for key, value in layout.items():
-        if isinstance(value, Mapping):
-            flat |= {f"{key}.{field}": str(text) for field, text in value.items()}
-        else:
-            flat[key] = str(value)
+        fields = value.items() if isinstance(value, Mapping) else [("", value)]
+        for field, given in fields:
+            name = f"{key}.{field}" if field else key
+            text = ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+            if flat.setdefault(name, text) != text:
+                msg = f"layout: {name} is both {flat[name]!r} and {text!r}; keep one"
+                raise InputError(msg)
     return flat

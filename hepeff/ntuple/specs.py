@@ -19,10 +19,6 @@ def is_remote(path: str) -> bool:
     return "://" in path
 
 
-def is_lhe(path: str) -> bool:
-    return bool(re.search(r"\.lhef?(\.gz)?$", path, re.IGNORECASE))
-
-
 def expand(specs: Specs) -> tuple[list[tuple[str, str | None]], list[str]]:
     """Each file with its tree, if named, and the file lists that were read.
 

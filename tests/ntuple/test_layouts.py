@@ -96,11 +96,12 @@ def test_a_mapped_layout_in_mev(atlas):
     assert event.met.px == 20
 
 
-def test_wrong_units_are_refused(atlas, data_dir):
+def test_only_an_undeclared_unit_is_judged(atlas, data_dir):
     with pytest.raises(InputError, match="seems to be in MeV"):
         Objects(Source(atlas, layout=ATLAS_FLAT), ["jets"])
-    with pytest.raises(InputError, match="seems to be in GeV"):
-        Objects(Source(data_dir / "events/tth_reco.root", units="MeV"), ["jets"])
+    assert read(Source(atlas, layout=ATLAS_FLAT, units="GeV"), ["jets"]).jets.pt[0, 0] == 50e3
+    soft = Source(data_dir / "events/tth_reco.root", units="MeV")
+    assert read(soft, ["jets"]).jets.pt[0, 0] == soft.chunk().column("Jet_pt[0]")[0] * 1e-3
 
 
 @pytest.mark.parametrize(

@@ -93,10 +93,11 @@ def test_damage_is_named(text, tmp_path, damage, reason):
 def test_a_file_without_events_and_a_pickled_chain(text, tmp_path, data_dir):
     (tmp_path / "none.lhe").write_bytes(text[: text.index(b"<event")] + b"</LesHouchesEvents>")
     assert len(final_state(tmp_path / "none.lhe")) == 0
-    full = data_dir / "events/tth.lhe.gz"
-    chain = pickle.loads(pickle.dumps(Source([full, tmp_path / "none.lhe", full])))
-    scales = chain.chunk(0, 200).column("scale")
-    np.testing.assert_array_equal(chain.chunk(95, 105).column("scale"), np.roll(scales, 5)[:10])
+    first, last = data_dir / "events/tth.lhe.gz", data_dir / "events/ttbb.lhe.gz"
+    chain = pickle.loads(pickle.dumps(Source([first, tmp_path / "none.lhe", last])))
+    apart = Source(first).chunk(95, 100), Source(last).chunk(0, 5)
+    expected = np.concatenate([chunk.column("Particle_pz[0]") for chunk in apart])
+    np.testing.assert_array_equal(chain.chunk(95, 105).column("Particle_pz[0]"), expected)
 
 
 def test_other_beams_cannot_be_chained(text, tmp_path, data_dir):

@@ -32,7 +32,8 @@ def stored(spec, branch):
 def test_nanoaod(public_file, name):
     source = Source(public_file(name))
     assert source.event_numbers == ["run", "luminosityBlock", "event"]
-    assert read(source, ALL).jets.pt.to_list() == stored(str(source), "Jet_pt").to_list()
+    tight = stored(str(source), "Jet_pt")[stored(str(source), "Jet_jetId") >= 2]
+    assert read(source, ALL).jets.pt.to_list() == tight.to_list()
 
 
 def test_rntuple_of_muons_alone(public_file):

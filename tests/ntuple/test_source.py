@@ -49,12 +49,15 @@ def test_folders_and_cycles(tmp_path):
         Source(f"{path}:DecayTree")
 
 
-def test_several_trees_are_listed(tmp_path):
-    with uproot.recreate(tmp_path / "two.root") as file:
-        file.mktree("Events", {"x": X})
-        file.mktree("Runs", {"x": X[:1]})
-    with pytest.raises(InputError, match="several trees: Events, Runs"):
-        Source(tmp_path / "two.root")
+def test_the_tree_is_named_unless_the_others_are_bookkeeping(tmp_path):
+    with uproot.recreate(tmp_path / "nano.root") as file:
+        for name in ("Runs", "LuminosityBlocks", "Events", "MetaData", "ParameterSets"):
+            file.mktree(name, {"x": X if name == "Events" else X[:1]})
+    assert xs(Source(tmp_path / "nano.root")) == X.tolist()
+    with uproot.update(tmp_path / "nano.root") as file:
+        file.mktree("Events_up", {"x": X})
+    with pytest.raises(InputError, match="several trees: Runs, LuminosityBlocks, Events"):
+        Source(tmp_path / "nano.root")
 
 
 def test_empty_files_among_the_inputs_keep_rows_aligned(make_tree, tmp_path):

@@ -141,7 +141,7 @@ def refuse_mev(*collections: Collection) -> None:
     if len(pt) and np.median(pt) > LARGEST_MEDIAN_PT:
         msg = (
             f"the median pT of the objects is {np.median(pt):.0f}, which looks like MeV, not GeV: "
-            "declare it with --units MeV (units='MeV')"
+            "declare it with --units MeV (units='MeV'), or declare GeV if it is not"
         )
         raise InputError(msg)
 

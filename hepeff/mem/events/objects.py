@@ -38,6 +38,8 @@ from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.gaussians import NormalisedGaussian
 
 _CUTS = "hepeff_cuts"
+# A reconstructed photon within this ΔR of an electron is the same shower in the calorimeter.
+_SAME_SHOWER = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Selection:
     ----------
     overlap
         A jet closer than this in ΔR to a selected lepton or photon is that particle, and is
-        dropped. Zero keeps all jets.
+        dropped; so is a reconstructed photon within 0.1 of a selected electron. Zero keeps all.
     """
 
     jet_pt_min: float = 20.0
@@ -180,6 +182,10 @@ def select_objects(
     }
     for name in filter(events.fields.__contains__, limits):
         seen[name] = _accepted(_collection(events, name), *limits[name])
+        if name == "photons" and "index" in jets.columns:
+            electrons = seen["leptons"].take(np.abs(seen["leptons"]["pdgId"]) == ELECTRON)
+            is_electron = _is_near(seen[name], electrons, min(cuts.overlap, _SAME_SHOWER))
+            seen[name] = seen[name].take(~is_electron)
         is_real &= ~_is_near(jets, seen[name], cuts.overlap)
     factor = _for_each_jet(jet_scale, jets, "jet_scale")[is_real]
     factor = np.where(np.isfinite(factor) & (factor > 0), factor, np.nan)
@@ -234,6 +240,12 @@ def _tags(btag: ak.Array, jets: Collection) -> Flags:
         msg = (
             "the b tags are scores between 0 and 1, not decisions: state the working point, "
             "as in --btag 'BRANCH>0.3', or in Python btag=scores > 0.3"
+        )
+        raise InputError(msg)
+    if len(levels := np.unique(values[values > 0])) > 1:
+        msg = (
+            f"the b tags take the values {levels[0]:g}, {levels[1]:g} and so on, as bits or "
+            "working points do: say which count, as in --btag 'BRANCH>=3' or --btag '(BRANCH&1)!=0'"
         )
         raise InputError(msg)
     return values > 0

@@ -4,9 +4,9 @@ from importlib.resources import as_file, files
 from pathlib import Path
 
 from hepeff.jobs import JobOptions
+from hepeff.mem.events.options import EventOptions
 from hepeff.ntuple import Source
 from hepeff.plot import Section
-from hepeff.workflows.mem.events import EventOptions
 from hepeff.workflows.mem.report import Comparison, compare_files
 from hepeff.workflows.mem.request import Physics
 from hepeff.workflows.mem.run import run_files

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from hepeff.errors import InputError, suggest
+from hepeff.mem.events.options import EventOptions, cuts_in
+from hepeff.mem.events.reading import EventReader
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import PDF
 from hepeff.mem.settings import Settings
 from hepeff.mem.transfer.fitted import FittedTransfer
 from hepeff.ntuple import Source
-from hepeff.workflows.mem.events import EventOptions, EventReader
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Setup:
         defaults: dict[str, Any] = {}
         if source.lhe is not None:
             defaults["sqrt_s"] = 2 * math.sqrt(math.prod(source.lhe.beam_energies))
-        chosen = Settings(**{**defaults, **physics.settings}).with_jet_cuts(events.cuts)
+        chosen = Settings(**{**defaults, **physics.settings}).with_jet_cuts(cuts_in(events))
         settings, self._transfer = chosen.for_events(reconstructed=source.lhe is None)
         # Loaded once, so that workers need not find the file.
         self.settings = dataclasses.replace(
@@ -132,7 +133,7 @@ class Setup:
 
     def summary(self) -> str:
         """The choices that an analyst should see without asking."""
-        settings, reader, cuts = self.settings, self.reader, self.reader.selection
+        settings = self.settings
         recoil = str(settings.recoil)
         if recoil == "met":
             recoil = f"met ({settings.met_resolution:g} GeV)"
@@ -140,17 +141,4 @@ class Setup:
             f"Method: {settings.optimizer or settings.method}; transfer function: "
             f"{self._transfer.name}; recoil: {recoil}; sqrt(s) = {settings.sqrt_s:g} GeV"
         ]
-        if not reader.is_generated:
-            lines.append(
-                f"Jets: pT > {cuts.jet_pt_min:g} GeV, |eta| < {cuts.jet_eta_max:g}; "
-                f"leptons: pT > {cuts.lepton_pt_min:g} GeV, |eta| < {cuts.lepton_eta_max:g}"
-            )
-        if reader.ids:
-            lines.append(f"Identification: {'; '.join(reader.ids.values())}")
-        if (tags := reader.first_tags) is None:
-            lines.append("B tags: none, so every jet may be a b jet; give --btag EXPR to use them")
-        elif not reader.is_generated:
-            lines.append(f"B tags: {tags.sum():,} of the first {len(tags):,} jets")
-            if len(tags) >= 100 and not tags.any():
-                lines[-1] += ", so --btag is probably wrong: look at the values of its branch"
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.reader.summary()])

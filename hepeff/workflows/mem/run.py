@@ -11,11 +11,11 @@ from hepeff._arrays import Flags
 from hepeff.errors import InputError
 from hepeff.jobs import JobOptions, JobResult, run_job
 from hepeff.mem.description import describe
+from hepeff.mem.events.options import EventOptions
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.status import Status
 from hepeff.mem.weights import Columns, weigh
 from hepeff.ntuple import Chunk, Provenance, Source
-from hepeff.workflows.mem.events import EventOptions
 from hepeff.workflows.mem.request import Grid, Physics, Setup, with_parameters
 
 TREE = "mem"

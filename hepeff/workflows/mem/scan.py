@@ -12,9 +12,9 @@ import awkward as ak
 from hepeff.errors import InputError
 from hepeff.jobs import progress_bar
 from hepeff.mem.analysis.scan import METHODS, ScanRow, scan_method
+from hepeff.mem.events.options import EventOptions
 from hepeff.ntuple import Provenance, Source, check_outputs
 from hepeff.plot.mem_report import scan_section
-from hepeff.workflows.mem.events import EventOptions
 from hepeff.workflows.mem.outputs import SUMMARY, figures, write_summary
 from hepeff.workflows.mem.report import yields_for
 from hepeff.workflows.mem.request import Physics, Setup

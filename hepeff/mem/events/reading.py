@@ -1,0 +1,294 @@
+"""From a source to the events that hypotheses are tested on.
+
+This is the one module of `hepeff.mem` that knows of files.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from hepeff._arrays import Flags
+from hepeff.errors import InputError
+from hepeff.expressions import Value, parse
+from hepeff.mem.events.objects import (
+    Selection,
+    generator_events,
+    reconstructed_events,
+    select_objects,
+)
+from hepeff.mem.events.options import EventChoices, EventOptions, cuts_in, ids_in
+from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.particles import JETS, LEPTONS, PHOTON
+from hepeff.ntuple import Chunk, Objects, Source, nanoaod
+
+_NO_CUTS = Selection(0.0, np.inf, 0.0, np.inf, 0.0, np.inf, 0.0)
+_PROTONS = (2212, 2212)
+
+
+def read_events(
+    source: Source | ak.Array,
+    hypotheses: Sequence[Hypothesis | str],
+    *,
+    seed: int = 0,
+    **options: Any,
+) -> ak.Array:
+    """The events that `hepeff mem run` would weigh, with the same objects, ready for `weigh`.
+
+    Parameters
+    ----------
+    source
+        Files, or an awkward array with NanoAOD's names: flat as uproot gives them (`Jet_pt`), or
+        in collections as coffea does (`Jet.pt`).
+    hypotheses
+        They decide which collections are needed.
+    seed
+        For the smearing of generator events.
+    options
+        The fields of `EventOptions`, such as `btag="Jet_btagDeepFlavB > 0.3"`.
+
+    Returns
+    -------
+    The events that pass the cuts. The field `entry` is the place of each in the source.
+    """
+    source = source if isinstance(source, Source) else Source(source)
+    parsed = [Hypothesis.parse(each) if isinstance(each, str) else each for each in hypotheses]
+    reader = EventReader(source, EventOptions(**options), parsed, seed=seed)
+    pieces = []
+    for chunk in source.chunks():
+        events, passes = next(reader.read(chunk))
+        pieces.append(ak.with_field(events, np.arange(chunk.start, chunk.stop), "entry")[passes])
+    return ak.concatenate(pieces)
+
+
+class EventReader:
+    """Reads the selected objects of each entry, also under variations of the jet energies.
+
+    `variations` are expressions for the factor on each jet's four-momentum. The first entries are
+    read at once, so that a mistake in the options shows in a dry run, not an hour into the job.
+
+    Attributes
+    ----------
+    selection
+        The cuts on objects, with the defaults for this kind of input filled in.
+    expressions
+        All that it reads.
+    passing_share
+        Of the first entries, the share that passes the cuts on events; never zero.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        options: EventChoices,
+        hypotheses: Sequence[Hypothesis],
+        *,
+        seed: int = 0,
+        variations: Sequence[str] = (),
+        needs_met: bool = True,
+    ) -> None:
+        self._source, self._seed, self._variations = source, seed, list(variations)
+        self._options = EventOptions.of(options)
+        self.is_generated = source.lhe is not None
+        defaults = _NO_CUTS if self.is_generated else Selection()
+        self.selection = dataclasses.replace(defaults, **cuts_in(options))
+        if self.is_generated:
+            self._objects = _generator_objects(source, self._options)
+        else:
+            self._objects = self._detector_objects(hypotheses, needs_met)
+        self.expressions = [*self._objects.expressions, self._options.cut]
+        self.expressions += self._variations if self.is_generated else []
+        source.branches_of(self.expressions)
+        sample = source.sample()
+        self._unfilled = self._unfilled_tagger(sample)
+        self._checked = {sample.file}
+        self.has_btag = self.is_generated or (self._objects.has_btag and not self._unfilled)
+        if self._options.min_btags and not (self.has_btag or source.is_blank):
+            lack = f"does not fill {self._unfilled}" if self._unfilled else "has no Jet_btag"
+            msg = f"--min-btags needs b tags, and {source} {lack}: give --btag EXPR"
+            raise InputError(msg)
+        events, passes = next(self.read(sample))
+        self.passing_share = (passes.sum() + 1) / (len(passes) + 1)
+        self._tags = ak.to_numpy(ak.flatten(events.jets.btag)) if self.has_btag else np.zeros(0)
+        if len(self._tags) and not (self._tags.any() or self.is_generated):
+            self._check_working_point(sample)
+        for text, factors in zip(variations, self._measured(sample)[1], strict=True):
+            _check_factor(text, factors)
+
+    def _detector_objects(self, hypotheses: Sequence[Hypothesis], needs_met: bool) -> Objects:
+        source, ids = self._source, ids_in(self._options)
+        if self._options.smear:
+            msg = f"--smear is for the quarks of an LHE file; the jets of {source} are measured"
+            raise InputError(msg)
+        legs = [leg for each in hypotheses for process in each.processes for leg in process.legs]
+        kinds = {abs(pdg) for leg in legs for pdg in leg.pdgs}
+        needed = {"jets": bool(kinds & {*JETS}), "met": needs_met}
+        needed |= {"electrons": False, "muons": False}
+        needed |= {"photons": True} if PHOTON in kinds else {}
+        objects = Objects(
+            source,
+            [name for name, is_needed in needed.items() if is_needed],
+            optional=[name for name, is_needed in needed.items() if not is_needed],
+            btag=self._options.btag,
+            extra={"jets": {f"factor{i}": text for i, text in enumerate(self._variations)}},
+            ids={name: condition for name, condition in ids.items() if name in needed},
+        )
+        has_leptons = source.is_blank or {"electrons", "muons"} & {*objects.found}
+        if kinds & {*LEPTONS} and not has_leptons:
+            msg = (
+                f"{source} has neither electrons nor muons under the names of NanoAOD or Delphes; "
+                "say where they are, as in --layout muons=PREFIX"
+            )
+            raise InputError(msg)
+        return objects
+
+    def _score_branch(self) -> str | None:
+        """The one branch that the b tag reads, if it is one."""
+        texts = self._objects.expressions_of("jets", "btag")
+        names = {name for text in texts for name in self._source.names_in(text)}
+        return names.pop() if len(names) == 1 else None
+
+    def _unfilled_tagger(self, sample: Chunk) -> str | None:
+        """The tag's branch, if CMSSW did not run that tagger for this file.
+
+        Its jets are then not untagged, which would count against b quarks: their tags are unknown.
+        """
+        name = self._score_branch()
+        if name is None or not name.startswith("Jet_btag") or name not in sample:
+            return None
+        scores = sample.value(name).data
+        return name if scores.size and (scores <= nanoaod.TAGGER_NOT_RUN).all() else None
+
+    def _check_working_point(self, sample: Chunk) -> None:
+        """No tag among the first jets may be chance. None even at the highest score is a slip."""
+        text = self._objects.expressions_of("jets", "btag")[0]
+        if (name := self._score_branch()) is None or text == name or name not in sample:
+            return
+        scores = sample.value(name).data
+        if scores.max() <= 1 and ((scores > 0) & (scores < 1)).any():
+            best = Value(np.ones(1), np.ones(1, np.int64))
+            if not parse(text).evaluate(lambda _: best).data.any():
+                msg = (
+                    f"the b tag {text!r} can tag no jet, since {name} is a score of at most 1; "
+                    f"give a working point below that, as in --btag '{name}>0.3'"
+                )
+                raise InputError(msg)
+
+    def record(self) -> dict[str, Any]:
+        """The options as they apply to this source, for the provenance."""
+        stated = ("btag", "smear", "cut", "min_jets", "min_btags")
+        return {name: getattr(self._options, name) for name in stated} | {
+            # JSON has no infinity.
+            "cuts": {name: x if x < np.inf else "inf" for name, x in vars(self.selection).items()},
+            "ids": {name: rule.condition for name, rule in sorted(self._objects.ids.items())},
+            "met": self._objects.expressions_of("met"),
+            "has_btag": self.has_btag,
+        }
+
+    def summary(self) -> list[str]:
+        """Lines on the objects, their identification, the missing momentum and the b tags."""
+        if self.is_generated:
+            return []
+        lines, objects, cuts = [], self._objects, vars(self.selection)
+        kinds = {"jets": "jet", "electrons": "lepton", "muons": "lepton", "photons": "photon"}
+        for name in filter(objects.found.__contains__, kinds):
+            rule, kind = objects.ids.get(name), kinds[name]
+            lines.append(
+                f"{name.capitalize()}: pT > {cuts[f'{kind}_pt_min']:g} GeV, "
+                f"|eta| < {cuts[f'{kind}_eta_max']:g}; identification: "
+                + (f"{rule.name} ({rule.condition})" if rule else "none")
+            )
+        if met := objects.expressions_of("met"):
+            jets = nanoaod.kind_of_jets(self._source)
+            lines.append(
+                f"Missing momentum: {', '.join(met)}" + f" (the jets are {jets} jets)" * bool(jets)
+            )
+        if self.has_btag:
+            tag = ", ".join(objects.expressions_of("jets", "btag"))
+            counted = f"{self._tags.sum():,} of the first {len(self._tags):,} jets"
+            return [*lines, f"B tags: {counted} ({tag})"]
+        cause = f" ({self._unfilled} is not filled in this file)" if self._unfilled else ""
+        return [
+            *lines,
+            f"B tags: none{cause}, so every jet may be a b jet; give --btag EXPR to use them",
+        ]
+
+    def read(self, chunk: Chunk) -> Iterator[tuple[ak.Array, Flags]]:
+        """The events and whether each passes the cuts: as measured, then for each variation."""
+        events, factors = self._measured(chunk)
+        passes_cut = chunk.passes(self._options.cut)
+        for factor in (1.0, *factors):
+            selected = select_objects(events, self.selection, jet_scale=factor)
+            passes = passes_cut & ak.to_numpy(ak.num(selected.jets) >= self._options.min_jets)
+            if "btag" in selected.jets.fields:
+                passes &= ak.to_numpy(ak.sum(selected.jets.btag, axis=1) >= self._options.min_btags)
+            yield selected, passes
+
+    def _measured(self, chunk: Chunk) -> tuple[ak.Array, list[Any]]:
+        """The events before the cuts, and the factors of each variation."""
+        stored = self._objects.read(chunk)
+        if self.is_generated:
+            smear = self._options.smear
+            events = generator_events(stored.particles, smear=smear, seed=self._seed, units="GeV")
+            return events, [chunk.column(text) for text in self._variations]
+        for sample in self._source.samples(chunk):
+            self._check_tagger(sample)
+        jets = ak.without_field(stored.jets, "btag") if self._unfilled else stored.jets
+        no_met = ak.zip({"px": np.zeros(len(chunk)), "py": np.zeros(len(chunk))})
+        collections = {"met": no_met} | {name: stored[name] for name in stored.fields}
+        events = reconstructed_events(**(collections | {"jets": jets}), units="GeV")
+        if "jets" not in self._objects.found:
+            return events, [1.0] * len(self._variations)
+        # Jets that fail their identification are gone, and the numbers must fit the input.
+        events = ak.with_field(events, ak.with_field(events.jets, jets["index"], "index"), "jets")
+        return events, [jets[f"factor{i}"] for i in range(len(self._variations))]
+
+    def _check_tagger(self, sample: Chunk) -> None:
+        name = self._score_branch()
+        if sample.file in self._checked or name is None or name not in sample:
+            return
+        if self._unfilled_tagger(sample) != self._unfilled and sample.value(name).data.size:
+            msg = (
+                f"{name} is filled in only one of {sample.file} and the first file; "
+                "run on each kind of file by itself"
+            )
+            raise InputError(msg)
+        self._checked.add(sample.file)
+
+
+def _check_factor(expression: str, factors: Any) -> None:
+    values = np.zeros(0) if np.isscalar(factors) else ak.to_numpy(ak.ravel(factors))
+    values = values[np.isfinite(values)]
+    if len(values) and not 0.5 <= np.median(values) <= 2:
+        msg = (
+            f"the jet variation {expression!r} is about {np.median(values):.3g}, but it must be a "
+            "factor near 1: write 1.03 for +3%, or a ratio such as Jet_pt_up/Jet_pt"
+        )
+        raise InputError(msg)
+
+
+def _generator_objects(source: Source, options: EventOptions) -> Objects:
+    assert source.lhe is not None
+    if source.lhe.beams != _PROTONS:
+        beams = " and ".join(map(str, source.lhe.beams))
+        msg = f"the beams of {source} have the PDG codes {beams}; hypotheses are for two protons"
+        raise InputError(msg)
+    if not math.isclose(*source.lhe.beam_energies, rel_tol=1e-6):
+        first, second = source.lhe.beam_energies
+        msg = (
+            f"the beams of {source} have {first:g} and {second:g} GeV, but the weights take the "
+            "momentum fractions x from beams of equal energy; boost the events along z to the "
+            f"frame where each has {math.sqrt(first * second):g} GeV, and state that in <init>"
+        )
+        raise InputError(msg)
+    mapped = [key for key in source.layout if not key.startswith("particles")]
+    if options.btag or ids_in(options) or mapped:
+        msg = (
+            f"{source} is an LHE file, whose particles are the objects: every b quark is tagged "
+            "and every object is identified; drop --btag, --layout and the --...-id options"
+        )
+        raise InputError(msg)
+    return Objects(source, ["particles"])
