@@ -52,7 +52,9 @@ def merge_shards(
         record["shard"] |= {"start": whole.start, "stop": whole.stop}
         record["merged"] = [shard.path for shard in ordered]
         rows = _rows([shard.path for shard in ordered or found[:1]], tree, branches)
-        write_root(Path(output), record, trees={tree: rebatched(rows)} if branches else {})
+        write_root(
+            Path(output), record, trees={tree: rebatched(rows)} if branches else {}, replace=force
+        )
     return whole
 
 

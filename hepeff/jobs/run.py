@@ -142,7 +142,9 @@ def run_job(
             # Without an input tree the kept branches are unknown, and a first file that lacks
             # them would make hadd drop them from all others. It passes over a missing tree.
             trees = {} if source.is_blank else {tree: rows}
-            write_root(output, record, trees=trees, scratch=checkpoints.folder)
+            write_root(
+                output, record, trees=trees, scratch=checkpoints.folder, replace=options.force
+            )
     except BaseException:
         checkpoints.remove_if_empty()
         raise

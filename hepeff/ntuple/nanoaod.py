@@ -60,6 +60,7 @@ _PUPPI_JETS = (
         f"{_TIGHT_BIT}"
         " && (abs(Jet_eta) <= 2.7 || (abs(Jet_eta) <= 3 ? Jet_neHEF < 0.99 : Jet_neEmEF < 0.4))",
     ),
+    _TIGHT_JETS,
 )
 
 LOOSE_MUON_FLAG = "Muon_looseId"
@@ -93,8 +94,7 @@ def identification(collection: str, branches: Branches) -> Rule | None:
     """The recommended condition on the objects of a collection, as far as it is stored."""
     groups: list[tuple[Rule, ...]] = [*_GROUPS.get(collection, [])]
     if collection == "jets":
-        recipes = _PUPPI_JETS if kind_of_jets(branches) == "PUPPI" else ()
-        groups = [(*recipes, _TIGHT_JETS)]
+        groups = [_PUPPI_JETS if kind_of_jets(branches) == "PUPPI" else (_TIGHT_JETS,)]
     chosen = (next((rule for rule in group if rule.can_use(branches)), None) for group in groups)
     if not (rules := [rule for rule in chosen if rule]):
         return None

@@ -30,8 +30,9 @@ def write_root(
     trees: Mapping[str, Columns | Iterable[Columns]] | None = None,
     objects: Mapping[str, Any] | None = None,
     scratch: Path | None = None,
+    replace: bool = True,
 ) -> None:
-    """Write a ROOT file atomically, replacing any at `path`: call `check_outputs` first.
+    """Write a ROOT file atomically, by default replacing any at `path`: call `check_outputs` first.
 
     Parameters
     ----------
@@ -42,12 +43,12 @@ def write_root(
         a NumPy array, with a row for each entry, or an awkward array of lists of numbers.
     objects
         By name, with folders as "a/b": histograms, text, or whatever else uproot writes.
-    scratch
+    scratch, replace
         As for `atomic`.
     """
     record = provenance.record() if isinstance(provenance, Provenance) else provenance
     with (
-        atomic(path, scratch=scratch) as temporary,
+        atomic(path, scratch=scratch, replace=replace) as temporary,
         temporary.open("w+b") as stream,
         uproot.recreate(stream, compression=uproot.ZSTD(1)) as file,
     ):

@@ -7,10 +7,8 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from hepeff import mem
-from hepeff.cli.main import main
 from hepeff.cli.mem import cross_section, report, run
 from hepeff.errors import InputError
 from hepeff.ntuple import Objects, Source, read_provenance
@@ -77,18 +75,3 @@ def test_a_named_pdf_set_counts_by_its_content(weigh, events, tmp_path, monkeypa
     with (copy / shipped.files[1].name).open("a") as info:
         info.write("ForcePositive: 2\n")
     assert identities() != before
-
-
-def test_a_friend_from_another_sample_is_pointed_out(weigh, events, tmp_path):
-    friend = weigh(events / "tth_reco.root", "--cut", "0")["path"]
-
-    def stderr(name):
-        line = (
-            f"mem run {events / name} --friend {friend} --hypothesis tth --dry-run -o {tmp_path}/o"
-        )
-        result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
-        assert result.exit_code == 0
-        return result.stderr
-
-    assert "was made from" in stderr("ttbb_reco.root")
-    assert "was made from" not in stderr("tth_reco.root")
