@@ -36,6 +36,9 @@ PUBLIC = {
     "eff": """
         METHODS BadValueError Closure Comparison Discrepancy Model Prediction ScoreCurve Status
         closure fit load slices
+        Counted Estimate LeadingVariations LegendreSeries Mode Quantity average average_ratio
+        corrected_yield cut_efficiency cut_efficiency_of_counts integrals leading_variations
+        legendre_series
     """,
     "eff.export": """
         EfficiencyMap efficiency_map map_to_correctionlib to_correctionlib to_cpp

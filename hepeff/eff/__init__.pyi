@@ -1,3 +1,10 @@
+from .analysis.averages import Mode, average, average_ratio
+from .analysis.counting import Counted, cut_efficiency, cut_efficiency_of_counts
+from .analysis.estimate import Estimate, Quantity
+from .analysis.integrals import integrals
+from .analysis.legendre import LegendreSeries, legendre_series
+from .analysis.variations import LeadingVariations, leading_variations
+from .analysis.yields import corrected_yield
 from .checks.binning import slices
 from .checks.closure import closure
 from .checks.results import Closure, Comparison, Discrepancy, ScoreCurve
@@ -12,13 +19,27 @@ __all__ = [
     "BadValueError",
     "Closure",
     "Comparison",
+    "Counted",
     "Discrepancy",
+    "Estimate",
+    "LeadingVariations",
+    "LegendreSeries",
+    "Mode",
     "Model",
     "Prediction",
+    "Quantity",
     "ScoreCurve",
     "Status",
+    "average",
+    "average_ratio",
     "closure",
+    "corrected_yield",
+    "cut_efficiency",
+    "cut_efficiency_of_counts",
     "fit",
+    "integrals",
+    "leading_variations",
+    "legendre_series",
     "load",
     "slices",
 ]

@@ -1,0 +1,1 @@
+"""From a model to a physics result, with correlated errors. `hepeff.eff` has the public names."""

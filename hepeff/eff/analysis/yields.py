@@ -1,0 +1,61 @@
+"""The efficiency-corrected yield."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hepeff.eff.analysis.estimate import Estimate
+from hepeff.eff.analysis.events import (
+    Regions,
+    batches,
+    count_statuses,
+    model_inputs,
+    own_weights,
+    region_masks,
+    stacked,
+)
+from hepeff.eff.model import Model
+from hepeff.eff.prediction import Status
+
+
+def corrected_yield(
+    model: Model, events: Any, weight: ArrayLike | None = None, *, regions: Regions | None = None
+) -> Estimate:
+    """N = Σ w / ε over selected events, for all of them and in each region.
+
+    The statistical covariance of two regions is Σ (w / ε)² over the events that they share. With
+    a relative model, only ratios of yields have a meaning.
+
+    Events with a non-zero status are not in the sum. They are counted, and what they might have
+    added is the `unmeasured` error: w / ε with the efficiency at the nearest edge, or with the mean
+    efficiency where there is none or it is too low.
+
+    Parameters
+    ----------
+    events
+        The selected events, with the columns that the model reads.
+    weight
+        Their own weights, such as sWeights.
+    regions
+        By name: a mask over the events, or ranges as `slices` gives them. They may overlap.
+    """
+    inputs = model_inputs(model, events)
+    weights = own_weights(weight, inputs.shape[1])
+    masks = region_masks(regions, events, len(weights))
+    values, unmeasured = np.zeros((2, len(masks)))
+    statistical = np.zeros((len(masks), len(masks)))
+    shifts = np.zeros((model.n_variations, len(masks)))
+    status = np.empty(len(weights), np.int8)
+    for part in batches(len(weights)):
+        found = model.evaluate(inputs[:, part], variations=True)
+        status[part], good = found.status, found.status == Status.GOOD
+        own = weights[part, None] * stacked(masks, part)
+        corrected = (own * found.weight[:, None])[good]
+        values += corrected.sum(axis=0)
+        statistical += corrected.T @ corrected
+        shifts -= (found.variations[good] / found.eff[good, None] - 1).T @ corrected
+        guess = np.where(found.eff >= model.floor, found.eff, model.mean)
+        unmeasured += (1 / guess[~good]) @ own[~good]
+    counts = count_statuses(status, weights)
+    return Estimate(tuple(masks), values, statistical, shifts, unmeasured[None], counts)
