@@ -39,6 +39,7 @@ PUBLIC = {
         Counted Estimate LeadingVariations LegendreSeries Mode Quantity average average_ratio
         corrected_yield cut_efficiency cut_efficiency_of_counts integrals leading_variations
         legendre_series
+        FlatBox FlatPhaseSpace ObjectPrediction product
     """,
     "eff.export": """
         EfficiencyMap efficiency_map map_to_correctionlib to_correctionlib to_cpp

@@ -10,9 +10,11 @@ from .checks.closure import closure
 from .checks.results import Closure, Comparison, Discrepancy, ScoreCurve
 from .columns import BadValueError
 from .fitting import METHODS, fit
+from .flat import FlatBox, FlatPhaseSpace
 from .loading import load
 from .model import Model
-from .prediction import Prediction, Status
+from .prediction import ObjectPrediction, Prediction, Status
+from .products import product
 
 __all__ = [
     "METHODS",
@@ -22,10 +24,13 @@ __all__ = [
     "Counted",
     "Discrepancy",
     "Estimate",
+    "FlatBox",
+    "FlatPhaseSpace",
     "LeadingVariations",
     "LegendreSeries",
     "Mode",
     "Model",
+    "ObjectPrediction",
     "Prediction",
     "Quantity",
     "ScoreCurve",
@@ -41,5 +46,6 @@ __all__ = [
     "leading_variations",
     "legendre_series",
     "load",
+    "product",
     "slices",
 ]

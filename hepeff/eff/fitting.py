@@ -9,9 +9,15 @@ from pydantic import JsonValue
 from threadpoolctl import threadpool_limits
 
 from hepeff import __version__
+from hepeff.eff.counting import count, few_valued
+from hepeff.eff.declarations import declare, veto_columns
+from hepeff.eff.flat import FlatBox, FlatPhaseSpace
+from hepeff.eff.generated import Generated
 from hepeff.eff.learn.methods import Settings, learn
+from hepeff.eff.matching import matched
 from hepeff.eff.model import Method, Model
-from hepeff.eff.table import Sample, build_table, check_generated
+from hepeff.eff.rows import Columns, make_rows
+from hepeff.eff.table import Sample, Table
 from hepeff.errors import InputError, suggest
 
 METHODS: tuple[str, ...] = get_args(Method)
@@ -23,18 +29,24 @@ def fit(
     selected: Any = None,
     *,
     variables: Sequence[str] = (),
+    by: Sequence[str] = (),
+    vetoes: Sequence[str] = (),
+    symmetries: Sequence[str] = (),
     passed: ArrayLike | None = None,
+    original_cut: ArrayLike | str | None = None,
     original_weight: ArrayLike | None = None,
     selected_weight: ArrayLike | None = None,
     decay: Sequence[str] = (),
+    daughters: Sequence[str] = (),
     identical: Sequence[Sequence[str]] = (),
     original_ids: ArrayLike | None = None,
     selected_ids: ArrayLike | None = None,
-    generated: float | None = None,
+    generated: Generated | None = None,
     method: str = "auto",
     hidden: Sequence[int] | None = None,
     gaussianise: bool = False,
     orders: Sequence[int] | None = None,
+    check_units: bool = True,
     seed: int = 0,
     jobs: int = 1,
     provenance: Mapping[str, JsonValue] | None = None,
@@ -49,24 +61,45 @@ def fit(
     ----------
     original, selected
         Events before and after the selection, generated from the same model: mappings of columns,
-        or record arrays. They may be independent, or one a subset of the other.
+        or record arrays. They may be independent, or one a subset of the other. An original sample
+        that is flat may be given as a `FlatBox` or as `FlatPhaseSpace`.
     variables
-        The columns that the efficiency may depend on.
+        The columns that the efficiency may depend on. If some are awkward lists, the efficiency
+        is that of each object, and what an event has once counts for all its objects.
+    by
+        Categories: columns with a few values each, such as year and polarity. They share what
+        their shapes have in common, but each has the mean that counting gives, and a combination
+        that was not seen is outside the model. Variables with up to 12 values are treated alike.
+        For a category that the original sample lacks, the efficiency is that to be selected
+        *and* fall in it.
+    vetoes
+        Conditions, such as ``"abs(m12 - 1.865) < 0.03"``, under which the selection removes every
+        event. The efficiency is exactly 0 there.
+    symmetries
+        Changes of the variables that leave the efficiency as it is: ``"phi -> -phi"``,
+        ``"s13 <-> s23"``, or several at once, ``"cos_l -> -cos_l, phi -> pi - phi"``.
     passed
         Instead of `selected`: which of the original events were selected.
+    original_cut
+        Which original events to use. With `generated`, cut here and not beforehand, so that the
+        fraction kept is known.
     original_weight, selected_weight
         Weights of any scale and sign. With `passed`, a selected event keeps its original weight,
         unless `selected_weight` gives another for each original event.
     decay
         Columns with the four-momenta of all daughters of a decay, in any frame: `vector` arrays,
         or arrays (events, 4) of E, px, py, pz.
+    daughters
+        Such columns, to compute variables like ``decay.m12`` from without training on them.
     identical
         Groups of daughters whose exchange leaves the efficiency unchanged.
     original_ids, selected_ids
         Integers, or rows of integers such as run and event, that are the same for the candidates
         of one event. Rows with the very same values count as one event without them.
     generated
-        The number of events, or their sum of weights, from which `selected` was selected.
+        The number of events that were generated for `selected`, before any cut and without
+        weights. Or one for each production: ``{2016: 1e6, 2018: 2e6}`` by the first category,
+        ``{(2016, 1): 5e5, ...}`` by the first two, or ``{"year < 2017": 1e6, ...}``.
     method
         ``auto`` blends networks and trees. ``mlp`` and ``xgboost`` train one kind of classifier
         and fit the ratio of its score histograms; ``paper`` does so with the network of
@@ -75,7 +108,9 @@ def fit(
         For ``paper`` and ``mlp``: the widths of the hidden layers, and whether each variable is
         mapped to a normal one. The paper's B0 recipe is ``hidden=(14, 6), gaussianise=True``.
     orders
-        For ``legendre``: the highest order in each variable.
+        For ``legendre``: the highest order in each variable. By default held-out events choose.
+    check_units
+        Refuse samples of which one seems to be in MeV and the other in GeV.
     seed, jobs
         The model depends on `seed`, and not on the number of threads, `jobs`.
     provenance
@@ -83,46 +118,92 @@ def fit(
     progress
         Called with the steps done and their total.
     """
-    variables = tuple(dict.fromkeys([variables] if isinstance(variables, str) else variables))
-    _check_columns(variables, decay)
+    by, vetoes, symmetries, variables = map(_names, (by, vetoes, symmetries, variables))
+    continuous = tuple(name for name in variables if name not in by)
+    learnt = (*continuous, *by)
+    _check_columns(learnt, decay)
     _check_options(method, hidden, gaussianise, orders)
     if seed < 0 or jobs < 1:
         msg = f"seed must not be negative and jobs must be positive, not {seed} and {jobs}"
         raise InputError(msg)
+    if symmetries and decay:
+        msg = (
+            "a symmetry acts on the variables, but a model of a decay also learns from the "
+            "momenta, which would break it: declare identical daughters, or name the daughters "
+            "without training on them (daughters in place of decay)"
+        )
+        raise InputError(msg)
     classes = _classes(decay, identical)
-    table = build_table(
+    names = (*learnt, *veto_columns(vetoes, learnt))
+    rows = make_rows(
         Sample("original", original, original_weight, original_ids),
         Sample("selected", selected, selected_weight, selected_ids),
         passed,
-        variables,
-        decay,
+        Columns(names, decay, by, daughters=daughters or decay),
+        original_cut=original_cut,
+        generated=generated,
+        seed=seed,
+        check_units=check_units,
     )
-    check_generated(generated, table, passed)
+    declared = declare(rows.table, names, len(learnt), vetoes, symmetries, len(continuous))
+    table = declared.for_learning(rows.table) if declared else rows.table
+    # Counting comes first, so that a mistake in the categories is told before a long fit.
+    rescaled = generated is not None or (vetoes and passed is None)
+    counts = None
+    if by or rescaled or few_valued(table.inputs, range(len(learnt))):
+        counts = count(rows, table.inputs, learnt, by, passed is not None)
     settings = Settings(
-        method, variables, classes, passed is not None, generated, hidden, gaussianise, orders, seed
+        method,
+        learnt,
+        classes,
+        passed is not None,
+        None,
+        hidden,
+        gaussianise,
+        orders,
+        seed,
+        exact_original=rows.exact_original,
     )
     # One thread in each matrix product keeps the order of its sums, and so the model, fixed.
     with threadpool_limits(1):
         fields, facts = learn(table, settings, jobs, progress)
+        if isinstance(original, FlatBox | FlatPhaseSpace):
+            facts["original_density"] = original.name
+        fields |= {
+            "variables": names,
+            "decay": decay,
+            "daughters": () if decay else daughters,
+            "identical": identical,
+            "declared": declared,
+            "provenance": dict(provenance or {}),
+        }
+        model = model_of(fields, facts, rows.table, settings)
+        if counts is not None:
+            fields |= matched(model, rows, table, counts, by)
+            model = model_of(fields, facts, rows.table, settings)
+    return model
+
+
+def model_of(
+    fields: dict[str, Any], facts: dict[str, Any], table: Table, settings: Settings
+) -> Model:
+    """The model with the fields and the facts that `learn` has returned for a table."""
     training = {
         "original_events": int(np.count_nonzero(table.total)),
         "selected_events": int(np.count_nonzero(table.passed)),
         "subset": table.binomial,
-        "seed": seed,
+        "seed": settings.seed,
         "digest": table.digest(len(table.inputs)),
         "hepeff_version": __version__,
     }
+    plain = {"variables": settings.variables, "decay": (), "identical": (), "provenance": {}}
     return Model.model_validate(
-        fields
-        | {
-            "method": method,
-            "variables": variables,
-            "decay": decay,
-            "identical": identical,
-            "training": training | facts,
-            "provenance": dict(provenance or {}),
-        }
+        plain | fields | {"method": settings.method, "training": training | facts}
     )
+
+
+def _names(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([texts] if isinstance(texts, str) else texts))
 
 
 def _check_columns(variables: Sequence[str], decay: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Reading model.json, which may come from anywhere: it is data, checked before it is used."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -50,4 +51,13 @@ def _parse(text: bytes) -> Model:
     if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
         msg = f"its format is newer than version {FORMAT_VERSION}; upgrade hepeff"
         raise ValueError(msg)
-    return Model.model_validate(data)
+    return Model.model_validate(_from_version_1(data) if version == 1 else data)
+
+
+def _from_version_1(data: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 only adds fields. One of them, the daughters, stood among the provenance."""
+    try:
+        daughters = data["provenance"]["reading"]["daughters"]
+    except (KeyError, TypeError):
+        daughters = []
+    return data | {"version": 2, "daughters": [] if data.get("decay") else daughters}

@@ -1,28 +1,28 @@
 """The fitted efficiency: what model.json holds, and how it is evaluated."""
 
+import hashlib
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
-from scipy.special import expit, logit
 
-from hepeff._arrays import Flags, Floats
+from hepeff._arrays import Flags, Floats, Ints
 from hepeff._atomic import write_text
-from hepeff.eff.columns import PLACEHOLDERS, input_rows, usable
-from hepeff.eff.folds import fingerprints
+from hepeff.eff.categories import Categories
+from hepeff.eff.declarations import Declarations
+from hepeff.eff.evaluation import predict
+from hepeff.eff.links import Link
 from hepeff.eff.notebook import html_table
+from hepeff.eff.objects import flat_rows
 from hepeff.eff.parts import Part
-from hepeff.eff.prediction import Prediction, Status
+from hepeff.eff.prediction import ObjectPrediction, Prediction, Status
 from hepeff.eff.recipe import Step, check_order, run
 from hepeff.eff.stored import MAX_REGISTERS, Fingerprints, Number, Register, Stored, require
 
 Method = Literal["auto", "mlp", "xgboost", "legendre", "paper"]
-Link = Literal["log", "logit", "identity"]
-FORMAT_VERSION = 1
-# Every block is padded to a multiple of LANES, so that the matrix products treat an event the
-# same wherever it stands: a file gives the same bits whole or in pieces.
-BLOCK, LANES = 4096, 32
+FORMAT_VERSION = 2
 
 
 class Interval(Stored):
@@ -71,12 +71,14 @@ class Training(Stored):
 
     `digest` identifies the samples, and `seed` then gives their folds. `parameters` is the
     effective number of parameters, and `original_density` what stood in for the original sample.
+    `laboratory` says in a sentence whether the laboratory stage was used, and if not, why.
     """
 
     original_events: int
     selected_events: int
     subset: bool
-    original_density: Literal["sample", "flat box"]
+    original_density: Literal["sample", "flat box", "flat phase space"]
+    laboratory: str = ""
     parameters: Number
     seed: int = Field(ge=0)
     digest: str
@@ -86,18 +88,22 @@ class Training(Stored):
 class Model(Stored):
     """An efficiency as a function of phase space. Call it on events to get a `Prediction`.
 
-    `fit` makes one and `load` reads one; docs/efficiency-method.md describes the fields.
+    `fit` makes one and `load` reads one; docs/efficiency-format.md describes the fields.
+    `variables` are all the numbers that it reads: the variables of the fit, its categories, and
+    what only a veto needs.
     """
 
     format: Literal["hepeff.eff"] = "hepeff.eff"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     method: Method
     variables: tuple[str, ...] = Field(max_length=256, fail_fast=True)
     decay: tuple[str, ...] = Field(max_length=16, fail_fast=True)
+    daughters: tuple[str, ...] = Field((), max_length=16, fail_fast=True)
     identical: tuple[tuple[str, ...], ...] = Field(max_length=16, fail_fast=True)
     absolute: bool
     mean: Number = Field(gt=0)
     floor: Number = Field(gt=0)
+    declared: Declarations | None = None
     features: tuple[Step, ...] = Field(max_length=MAX_REGISTERS, fail_fast=True)
     domain: tuple[Interval, ...] = Field(max_length=1024, fail_fast=True)
     holes: tuple[Hole, ...] = Field(max_length=64, fail_fast=True)
@@ -107,6 +113,7 @@ class Model(Stored):
     ceiling: Number = Field(gt=0)
     spread: Part
     disagreement: Number = Field(ge=0)
+    categories: Categories | None = None
     training: Training
     provenance: dict[str, JsonValue]
 
@@ -114,6 +121,17 @@ class Model(Stored):
     def _check_registers(self) -> Self:
         inputs = len(self.variables) + 4 * len(self.decay)
         require(inputs, "there is neither a variable nor a daughter")
+        if declared := self.declared:
+            check_order(declared.steps, inputs)
+            last = max(declared.handed_on + declared.vetoed)
+            require(last < inputs + len(declared.steps), "a register is read but never computed")
+            require(len(declared.ranges) == len(self.variables), "a variable has no range")
+            inputs = len(declared.handed_on)
+        if categories := self.categories:
+            indices = [levels.index for levels in categories.crossed + categories.others]
+            known = max(indices, default=-1) < min(inputs, len(self.variables))
+            require(known and {*categories.by} <= {*self.variables}, "a category is no variable")
+            require(categories.n_variations >= self._learnt_variations, "a cell lacks shifts")
         check_order(self.features, inputs)
         check_order(self.calibration, 1)
         parts = [part for member in self.members for part in member.parts]
@@ -130,12 +148,47 @@ class Model(Stored):
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The range of each variable, beyond which an event has the status OUTSIDE."""
+        if self.declared:
+            return dict(zip(self.variables, self.declared.ranges, strict=True))
         own = (side for side in self.domain if side.index < len(self.variables))
         return {self.variables[side.index]: (side.low, side.high) for side in own}
 
     @property
     def n_variations(self) -> int:
+        return self.categories.n_variations if self.categories else self._learnt_variations
+
+    @property
+    def _learnt_variations(self) -> int:
         return self.spread.outputs + len(self.members) * (self.disagreement > 0)
+
+    @property
+    def highest(self) -> float:
+        """No efficiency, and no end of an interval, exceeds this."""
+        if self.categories:
+            return self.categories.highest
+        last = self.calibration[-1]
+        return last.constants[1] if last.op == "clip" else np.inf
+
+    @property
+    def orders(self) -> dict[str, int] | None:
+        """For a Legendre series, the highest order in each variable that varies."""
+        series = self.members[0].parts[0]
+        if self.method != "legendre" or series.kind != "legendre":
+            return None
+        first = (
+            len(self.declared.handed_on)
+            if self.declared
+            else len(self.variables) + 4 * len(self.decay)
+        )
+        # Each input of the series is one variable, scaled to [−1, 1] in one step.
+        names = [self.variables[self.features[r - first].args[0]] for r in series.inputs]
+        return dict(zip(names, series.orders, strict=True))
+
+    @cached_property
+    def identity(self) -> str:
+        """The same for all copies of this model, and for no other."""
+        content = self.model_dump_json(include={"training", "spread", "mean"})
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     def __call__(
         self, events: Any, *, variations: bool = False, cross_fit: bool = True
@@ -145,15 +198,21 @@ class Model(Stored):
         Parameters
         ----------
         events
-            A mapping or record array with the columns that `fit` was given.
+            A mapping or record array with the columns that `fit` was given. If some are awkward
+            lists, each object gets an efficiency, and the result holds lists too.
         variations
             Also return the correlated variations.
         cross_fit
             Judge an event of the training samples by the member that has not seen it. False
             gives the same smooth function for every event.
         """
-        inputs = input_rows(events, self.variables, self.decay, "the events")
-        return self.evaluate(inputs, variations=variations, cross_fit=cross_fit)
+        inputs, counts = self.inputs(events)
+        found = self.evaluate(inputs, variations=variations, cross_fit=cross_fit)
+        return found if counts is None else ObjectPrediction.of(found, counts)
+
+    def inputs(self, events: Any, what: str = "the events") -> tuple[Floats, Ints | None]:
+        """Return the rows for `evaluate` and, for lists, the number of objects in each event."""
+        return flat_rows(events, self.variables, self.decay, what, self.daughters)
 
     def evaluate(
         self,
@@ -164,79 +223,20 @@ class Model(Stored):
         member: Any = None,
     ) -> Prediction:
         """Evaluate on stacked inputs; `member` may name the one member to use for each event."""
-        size = inputs.shape[1]
-        result = Prediction.empty(size, self.n_variations if variations else 0)
-        for start in range(0, size, BLOCK):
-            rows = slice(start, min(start + BLOCK, size))
-            padded = np.minimum(
-                np.arange(-((start - rows.stop) // LANES) * LANES) + start, size - 1
-            )
-            chosen = None if member is None else member[padded]
-            with np.errstate(all="ignore"):
-                result.fill(rows, self._block(inputs[:, padded], chosen, cross_fit, variations))
-        return result
+        return predict(self, inputs, variations, cross_fit, member)
 
-    def _block(self, inputs: Floats, member: Any, cross_fit: bool, variations: bool) -> Prediction:
-        registers = run(self.features, inputs)
-        scores = np.array([each(registers) for each in self.members])
-        average = scores.mean(axis=0)
-        if member is None:
-            member = self._unseen_by(inputs) if cross_fit else np.full(len(average), -1)
-        score = np.where(member < 0, average, scores[member, np.arange(len(average))])
-        eff = run(self.calibration, score[None])[-1]
+    def registers(self, inputs: Floats) -> Floats:
+        """All that the feature program computes from stacked inputs."""
+        return run(self.features, self.declared(inputs)[0] if self.declared else inputs)
 
-        shifts = self.spread(registers)
-        if self.disagreement:
-            shifts = np.concatenate([shifts, self.disagreement * (scores - average)])
-        sigma = np.sqrt(np.einsum("ij,ij->j", shifts, shifts))
-        error = self._error(eff, sigma)
-        interval = self._shifted(eff, np.array([-sigma, sigma]))
-        varied = self._shifted(eff, shifts) if variations else np.empty((0, len(eff)))
-
-        status = np.where(eff < self.floor, Status.TOO_LOW, Status.GOOD)
-        outside = ~np.logical_and.reduce([side.contains(registers) for side in self.domain])
-        for hole in self.holes:
-            inside = hole.contains(registers)
-            status[inside], eff[inside], error[inside] = hole.status, hole.eff, hole.eff_err
-            varied[:, inside] = hole.eff
-        status[outside] = Status.OUTSIDE
-        error[outside] = np.maximum(error, np.maximum(eff, self.mean))[outside]
-        unfitted = status > Status.GOOD
-        interval[:, unfitted] = np.array([eff - error, eff + error])[:, unfitted]
-        interval = np.clip(interval, 0.0, self.ceiling)
-
-        bad = ~usable(inputs).all(axis=0) | ~np.isfinite(eff + error)
-        bad[outside] |= np.isin(inputs[:, outside], PLACEHOLDERS).any(axis=0)
-        status[bad] = Status.BAD_VALUE
-        for values in (eff, error, score, interval, varied):
-            values[..., bad] = np.nan
-        weight = np.where(status == Status.GOOD, 1 / eff, 0.0)
-        return Prediction(eff, error, weight, status, score, interval, varied.T)
-
-    def _unseen_by(self, inputs: Floats) -> Any:
-        member = np.full(inputs.shape[1], -1)
-        if self.members[0].held_out is not None:
-            prints = fingerprints(inputs)
-            order = np.argsort(prints)  # Rising values are found three times as fast.
-            for index, candidate in enumerate(self.members):
-                member[order[candidate.recognises(prints[order])]] = index
-        return member
-
-    def _error(self, eff: Floats, sigma: Floats) -> Floats:
-        if self.link == "logit":
-            # Up to sigma = 1, eff ± error stays between 0 and the ceiling by itself.
-            room = np.minimum(eff, self.ceiling - eff)
-            return np.minimum(sigma * eff * (1 - eff / self.ceiling), room)
-        return sigma * eff if self.link == "log" else sigma
-
-    def _shifted(self, eff: Floats, shifts: Floats) -> Floats:
-        if self.link == "logit":
-            return self.ceiling * expit(logit(eff / self.ceiling) + shifts)
-        varied = eff * np.exp(shifts) if self.link == "log" else eff + shifts
-        return np.clip(varied, 0.0, self.ceiling)
+    def efficiency_of(self, score: Floats) -> Floats:
+        """The efficiency as a function of the score, in an average category."""
+        scales = [cell.scale for cell in self.categories.cells] if self.categories else [1.0]
+        return run(self.calibration, score[None])[-1] * np.mean(scales)
 
     def summary(self) -> dict[str, Any]:
         """The facts that a reader needs, as plain JSON data."""
+        categories = self.categories
         return {
             "method": self.method,
             "normalisation": self.normalisation,
@@ -245,6 +245,10 @@ class Model(Stored):
             "decay": list(self.decay),
             "identical": [list(group) for group in self.identical],
             "variations": self.n_variations,
+            "vetoes": list(self.declared.vetoes if self.declared else ()),
+            "symmetries": list(self.declared.symmetries if self.declared else ()),
+            "categories": categories.summary() if categories and categories.crossed else None,
+            "orders": self.orders,
             **self.training.model_dump(exclude={"digest"}),
         }
 
@@ -263,4 +267,5 @@ class Model(Stored):
         return [(name, getattr(self, name)) for name in shown]
 
     def _repr_html_(self) -> str:
-        return html_table("Efficiency model", self.summary())
+        by = list(self.categories.by) if self.categories else []
+        return html_table("Efficiency model", self.summary() | {"categories": by})

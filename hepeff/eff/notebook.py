@@ -10,7 +10,7 @@ def html_table(title: str, facts: Mapping[str, Any]) -> str:
     rows = (
         f"<tr><th>{escape(name.replace('_', ' '))}</th><td>{escape(_text(value))}</td></tr>"
         for name, value in facts.items()
-        if value not in (None, [], {})
+        if value not in (None, "", [], {})
     )
     return f"<table><caption>{escape(title)}</caption>{''.join(rows)}</table>"
 

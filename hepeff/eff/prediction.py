@@ -1,15 +1,18 @@
 """What a model returns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hepeff._arrays import Floats
+from hepeff._arrays import Floats, Ints
 from hepeff.eff.notebook import html_table
+from hepeff.eff.objects import for_each_object
 from hepeff.errors import InputError
+
+_BY_EVENT = ("eff", "eff_err", "weight", "status", "score", "variations")
 
 
 class Status(IntEnum):
@@ -47,6 +50,8 @@ class Prediction:
         Shape (events, variations), with no columns unless they were asked for: the efficiency
         moved by one standard deviation along each of a set of independent directions. Repeat an
         analysis with each, and add the shifts of its result in quadrature.
+    model
+        The model's `identity`. Predictions that have the same one share their variations.
     """
 
     eff: Floats
@@ -56,23 +61,22 @@ class Prediction:
     score: Floats
     interval: Floats
     variations: Floats
+    model: str = ""
 
     @classmethod
-    def empty(cls, size: int, variations: int) -> Self:
+    def empty(cls, size: int, variations: int, model: str = "") -> Self:
         eff, eff_err, weight, score = np.empty((4, size))
-        status = np.empty(size, np.int32)
+        status, interval = np.empty(size, np.int32), np.empty((2, size))
         return cls(
-            eff, eff_err, weight, status, score, np.empty((2, size)), np.empty((size, variations))
+            eff, eff_err, weight, status, score, interval, np.empty((size, variations)), model
         )
 
     def fill(self, rows: slice, block: Self) -> None:
         """Copy the first events of a block to these rows."""
         count = rows.stop - rows.start
-        for field in fields(self):
-            target, source = getattr(self, field.name), getattr(block, field.name)
-            if field.name == "interval":
-                target, source = target.T, source.T
-            target[rows] = source[:count]
+        for name in _BY_EVENT:
+            getattr(self, name)[rows] = getattr(block, name)[:count]
+        self.interval[:, rows] = block.interval[:, :count]
 
     def total(self, weights: ArrayLike = 1.0) -> tuple[float, float]:
         """Return the corrected yield, Σ weights / eff, and its uncertainty from the efficiency.
@@ -97,3 +101,33 @@ class Prediction:
 
     def _repr_html_(self) -> str:
         return html_table(f"Efficiency of {len(self.eff)} events", self._facts())
+
+
+@dataclass(frozen=True, repr=False)
+class ObjectPrediction(Prediction):
+    """The efficiency of each object: every array has a list for each event, as the input had.
+
+    `flat` holds the same for all objects one after another, and `counts` the lengths of the lists.
+    `product` multiplies the efficiencies in each event.
+    """
+
+    flat: Prediction = field(kw_only=True)
+    counts: Ints = field(kw_only=True)
+
+    @classmethod
+    def of(cls, flat: Prediction, counts: Ints) -> Self:
+        import awkward as ak  # Slow to import, but whoever has lists has it already.
+
+        lists = {name: ak.unflatten(getattr(flat, name), counts) for name in _BY_EVENT}
+        ends = [ak.unflatten(end, counts)[None] for end in flat.interval]
+        return cls(
+            **lists, interval=ak.concatenate(ends), model=flat.model, flat=flat, counts=counts
+        )
+
+    def total(self, weights: ArrayLike = 1.0) -> tuple[float, float]:
+        """The corrected number of objects; `weights` are for each event or each object."""
+        each = weights if np.isscalar(weights) else for_each_object(weights, self.counts, "weights")
+        return self.flat.total(each)
+
+    def _facts(self) -> dict[str, int]:
+        return self.flat._facts()

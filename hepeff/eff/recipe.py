@@ -30,6 +30,13 @@ Operation = Literal[
     "clip",
     "polynomial",
     "interpolate",
+    "divide",
+    "power",
+    "ln",
+    "atan2",
+    "less",
+    "less_equal",
+    "select",
 ]
 TINY = 1e-30
 
@@ -58,7 +65,15 @@ _OPERATIONS: dict[str, Callable[[list[Floats], tuple[float, ...]], Any]] = {
     "clip": lambda x, c: np.clip(x[0], c[0], c[1]),
     "polynomial": lambda x, c: np.polyval(c[::-1], x[0]),
     "interpolate": lambda x, c: np.interp(x[0], c[: len(c) // 2], c[len(c) // 2 :]),
+    "divide": lambda x, _: x[0] / x[1],
+    "power": lambda x, _: x[0] ** x[1],
+    "ln": lambda x, _: np.log(x[0]),
+    "atan2": lambda x, _: np.arctan2(x[0], x[1]),
+    "less": lambda x, _: (x[0] < x[1]).astype(np.float64),
+    "less_equal": lambda x, _: (x[0] <= x[1]).astype(np.float64),
+    "select": lambda x, _: np.where(x[0] != 0, x[1], x[2]),
 }
+_OF_TWO = {"product", "ratio", "min", "max", "divide", "power", "atan2", "less", "less_equal"}
 
 
 class Step(Stored):
@@ -68,6 +83,9 @@ class Step(Stored):
     x > c0, else 0; ``clip`` limits x to [c0, c1]; ``interpolate`` joins points by straight lines,
     and is flat outside them, with all their x followed by all their y in c. ``sqrt`` takes
     negative numbers as 0; ``log``, and ``ratio`` in its divisor, take smaller ones as 1e-30.
+
+    Users' formulas need operations without those guards: ``divide``, ``power`` and ``ln`` follow
+    IEEE 754. ``less`` and ``less_equal`` give 1 or 0, and ``select`` x1 if x0 is 1, x2 if it is 0.
     """
 
     op: Operation
@@ -83,7 +101,8 @@ class Step(Stored):
             "clip": (1, 2),
             "polynomial": (1, max(given[1], 1)),
             "interpolate": (1, max(given[1] // 2, 1) * 2),
-        }.get(self.op, (2 if self.op in {"product", "ratio", "min", "max"} else 1, 0))
+            "select": (3, 0),
+        }.get(self.op, (2 if self.op in _OF_TWO else 1, 0))
         require(given == expected, f"{self.op} needs {expected} args and constants")
         return self
 

@@ -7,13 +7,6 @@ from hepeff.errors import InputError
 from hepeff.samples import generate
 
 
-def test_public_names():
-    assert set(eff.__all__) == {
-        *("fit", "closure", "load", "slices", "METHODS", "Model", "Prediction", "Status"),
-        *("Closure", "Comparison", "Discrepancy", "ScoreCurve", "BadValueError"),
-    }
-
-
 @pytest.mark.parametrize(
     ("method", "limit"),
     [("auto", 0.08), ("mlp", 0.09), ("paper", 0.09), ("xgboost", 0.11), ("legendre", 0.12)],
@@ -114,7 +107,7 @@ def test_awkward_records_and_threads_give_the_same_model(toy):
     ("options", "message"),
     [
         ({"variables": []}, "name the variables"),
-        ({"variables": ["X"]}, "no column 'X' in the original sample; did you mean 'x'"),
+        ({"variables": ["X"]}, "no column 'X' in the selected sample; did you mean 'x'"),
         ({"method": "legender"}, "did you mean 'legendre'"),
         ({"hidden": (3,)}, "belong to the methods paper and mlp"),
         ({"method": "mlp", "hidden": (0,)}, "1 to 48 neurons"),

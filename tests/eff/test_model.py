@@ -75,7 +75,7 @@ def test_a_failed_save_says_why(toy, tmp_path):
         (b"", "not valid JSON"),
         (b"\x80\x04pickle", "not valid JSON"),
         (b'{"closure": 1}', "not a model.json"),
-        (b'{"format": "hepeff.eff", "version": 2}', "upgrade hepeff"),
+        (b'{"format": "hepeff.eff", "version": 3}', "upgrade hepeff"),
         (b'{"format": "hepeff.eff"}', "method: Field required"),
         (b"[" * 5000, "recursion limit"),
         (b"[" * 10**6, "beyond the limits"),

@@ -15,16 +15,11 @@ from hepeff.eff.checks.residuals import Residuals
 from hepeff.eff.checks.results import Closure, Discrepancy
 from hepeff.eff.checks.shapes import compare_shapes
 from hepeff.eff.checks.totals import against_generated, without_weight
+from hepeff.eff.generated import Generated
 from hepeff.eff.model import Model
+from hepeff.eff.rows import table_for
 from hepeff.eff.statistics import simes
-from hepeff.eff.table import (
-    FEWEST_EVENTS,
-    Sample,
-    Table,
-    build_table,
-    check_generated,
-    effective_count,
-)
+from hepeff.eff.table import FEWEST_EVENTS, Sample, Table, effective_count
 from hepeff.errors import InputError
 from hepeff.kinematics import mass
 
@@ -43,7 +38,9 @@ def closure(
     selected_weight: ArrayLike | None = None,
     original_ids: ArrayLike | None = None,
     selected_ids: ArrayLike | None = None,
-    generated: float | None = None,
+    original_cut: ArrayLike | str | None = None,
+    generated: Generated | None = None,
+    check_units: bool = True,
     spectators: Sequence[str] = (),
     regions: Regions | None = None,
     tolerance: float = 0.0,
@@ -72,15 +69,17 @@ def closure(
         raise InputError(msg)
     limited = [name for ranges in (regions or {}).values() for name in ranges]
     extra = [name for name in dict.fromkeys([*spectators, *limited]) if name not in model.variables]
-    table = build_table(
+    made, expected = table_for(
+        model,
         Sample("original", original, original_weight, original_ids),
         Sample("selected", selected, selected_weight, selected_ids),
         passed,
-        model.variables,
-        model.decay,
         extra,
+        original_cut=original_cut,
+        generated=generated,
+        check_units=check_units,
     )
-    check_generated(generated, table, passed)
+    table = made.table
     if generated is not None and not model.absolute:
         msg = "the model is relative, so a generated count has nothing to test: leave it out"
         raise InputError(msg)
@@ -94,7 +93,7 @@ def closure(
             spectators=[name for name in extra if name in spectators],
             regions=regions,
             normalised=not model.absolute or passed is None,
-            generated=generated,
+            generated=None if expected is None else float(expected.sum()),
             tolerance=tolerance,
             seed=seed,
         )

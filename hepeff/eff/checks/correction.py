@@ -12,7 +12,6 @@ from hepeff.eff.checks.results import ScoreCurve
 from hepeff.eff.folds import assign_folds
 from hepeff.eff.model import Model
 from hepeff.eff.prediction import Status
-from hepeff.eff.recipe import run
 from hepeff.eff.statistics import bin_sums
 from hepeff.eff.table import Table, effective_count
 
@@ -80,7 +79,7 @@ def decay_features(model: Model, table: Table, probes: Probes) -> Singles | None
     pieces = np.array_split(probes.index, 1 + len(probes.index) // 4096)
     inputs = (table.inputs[: _input_count(model), piece] for piece in pieces)
     chosen = list(model.spread.inputs[:16])
-    return np.hstack([run(model.features, x)[chosen].astype(np.float32) for x in inputs])
+    return np.hstack([model.registers(x)[chosen].astype(np.float32) for x in inputs])
 
 
 def score_curve(model: Model, rows: Residuals, found: Evaluated, scale: float) -> ScoreCurve:
@@ -102,7 +101,7 @@ def score_curve(model: Model, rows: Residuals, found: Evaluated, scale: float) -
         histogram("score", edges, original, original_square),
         histogram("score", edges, selected, selected_square),
         histogram("score", edges, scale * ratio, scale**2 * variance / content**2),
-        (grid, run(model.calibration, grid[None])[-1]),
+        (grid, model.efficiency_of(grid)),
     )
 
 

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from hepeff import __version__
-from hepeff.eff.export.maps import EfficiencyMap
+from hepeff.eff.categories import Categories
+from hepeff.eff.export.maps import EfficiencyMap, with_rounding
 from hepeff.eff.export.steps import input_names, number, polynomial, spell, total, weighted
 from hepeff.eff.model import Interval, Model
 from hepeff.eff.parts import Legendre, Network, Part
+from hepeff.eff.prediction import Status
 from hepeff.eff.recipe import Step
 from hepeff.errors import InputError
 
@@ -35,39 +37,86 @@ def to_correctionlib(model: Model) -> str:
     formula; trees, and most models of four-momenta, do not and raise InputError.
     """
     names = input_names(model)
-    registers = _unroll(model.features, [f"x[{index}]" for index in range(len(names))])
+    given = [f"x[{index}]" for index in range(len(names))]
+    vetoes: list[str] = []
+    if declared := model.declared:
+        computed = _unroll(declared.steps, given)
+        given, vetoes = ([computed[r] for r in rs] for rs in (declared.handed_on, declared.vetoed))
+    registers = _unroll(model.features, given)
     parts = [_part(part, registers) for member in model.members for part in member.parts]
     score = f"{total(parts)}/{len(model.members)}"
-    eff = _unroll(model.calibration, ["x[0]"])[-1]
+    seen, offset, scale = _categories(model.categories, registers)
 
-    # A formula has no variables of its own, so a transform hands on one number in the first input.
+    # A formula has no variables of its own, so a transform hands on one number in an input that is
+    # not needed any more. Where the fit does not apply, a mark that says why replaces the score.
+    free = [index for index in range(len(names)) if f"x[{index}]" not in offset + scale]
+    if not free:
+        msg = f"a model of categories alone is a table; {_INSTEAD}"
+        raise InputError(msg)
+    carrier = f"x[{free[0]}]"
     boxes = [_inside(hole.sides, registers) for hole in model.holes]
-    boxes.append(f"(1-{_inside(model.domain, registers)})")
-    for mark, box in enumerate(boxes, 1):
+    boxes.append(f"(1-{_inside(model.domain, registers)}*{seen})")
+    for mark, box in enumerate(boxes + vetoes, 1):
         score = f"max({score},{number(mark * _MARK)}*(2*{box}-1))"
-    marked = [f"(x[0]=={number(mark * _MARK)})" for mark in range(1, len(boxes) + 1)]
-    in_holes = weighted([hole.eff for hole in model.holes], marked[:-1])
-    result = f"({eff}*(x[0]<{number(_MARK)})+{in_holes})*(1-{marked[-1]})/(1-{marked[-1]})"
+    *in_holes, outside = (f"({carrier}=={number(k * _MARK)})" for k in range(1, len(boxes) + 1))
+    eff = _unroll(model.calibration, [carrier])[-1]
+    if model.link == "logit" and model.categories:
+        ceiling, odds = number(model.ceiling), f"({eff}*exp({offset}))"
+        eff = f"({ceiling}*{odds}/({odds}+max({ceiling}-{eff},1e-300)))"
+    eff = f"min({scale}*{eff},{number(min(model.highest, 1e30))})*({carrier}<{number(_MARK)})"
+    fixed = weighted([hole.eff for hole in model.holes], in_holes)
     data = {
         "nodetype": "transform",
-        "input": names[0],
+        "input": names[free[0]],
         "rule": _formula(_checked(score), names),
-        "content": _formula(result, names[:1]),
+        "content": _formula(
+            _checked(f"({eff}+{scale}*{fixed})*(1-{outside})/(1-{outside})"), names
+        ),
     }
     return _correction_set(model.absolute, names, {"eff": data})
 
 
-def map_to_correctionlib(binned: EfficiencyMap) -> str:
-    """Return a set with the corrections `eff` and `eff_err`, which raise outside the bins.
+def _categories(categories: Categories | None, registers: Sequence[str]) -> tuple[str, str, str]:
+    """Formulas for whether the fit saw an event's values, and for its cell's offset and scale."""
+    if categories is None:
+        return "1", "0", "1"
 
-    Both are 0 in a bin without events.
+    def equals(index: int, value: float) -> str:
+        if value % 1 == 0:
+            return f"({registers[index]}=={number(value)})"
+        return f"(abs({registers[index]}-{number(value)})<={number(abs(value) * 2.0**-24)})"
+
+    indices = [levels.index for levels in categories.crossed]
+    cells = ["*".join(["1", *map(equals, indices, cell.values)]) for cell in categories.cells]
+    others = [total([equals(o.index, value) for value in o.values]) for o in categories.others]
+    return (
+        "*".join([total(cells), *others]),
+        weighted([cell.offset for cell in categories.cells], cells),
+        weighted([cell.scale for cell in categories.cells], cells),
+    )
+
+
+def map_to_correctionlib(binned: EfficiencyMap) -> str:
+    """Return a set with the corrections `eff`, `eff_err` and `status`, as those of a model.
+
+    Beyond the bins `eff` is that of the nearest one, with an error of 100% or more and status 2. A
+    bin without events holds 0, also with status 2.
     """
     names = list(binned.eff.axes.name)
-    contents = {"eff": binned.eff.values(), "eff_err": np.sqrt(binned.eff.variances())}
-    edges = [axis.edges.tolist() for axis in binned.eff.axes]
-    binning = {"nodetype": "multibinning", "inputs": names, "edges": edges, "flow": "error"}
+    edges = [
+        [edge if np.isfinite(edge) else f"{edge:+}" for edge in with_rounding(axis.edges).tolist()]
+        for axis in binned.eff.axes
+    ]
+    eff = binned.eff.values()
+    contents = {
+        "eff": (eff, "clamp"),
+        "eff_err": (np.sqrt(binned.eff.variances()), float(eff.max())),
+        "status": (binned.status.astype(float), float(Status.OUTSIDE)),
+    }
+    binning = {"nodetype": "multibinning", "inputs": names, "edges": edges}
     nodes = {
-        key: binning | {"content": values.ravel().tolist()} for key, values in contents.items()
+        key: binning | {"content": values.ravel().tolist(), "flow": flow}
+        for key, (values, flow) in contents.items()
     }
     return _correction_set(binned.absolute, names, nodes)
 

@@ -36,13 +36,17 @@ def to_cpp(model: Model, namespace: str = "hepeff") -> str:
     environment.filters.update(array=_array, literal=_literal, number=number, box=_box)
     template = resources.files(__package__).joinpath("header.hpp.jinja").read_text("utf-8")
     inputs = input_names(model)
+    handed_on = model.declared.handed_on if model.declared else range(len(inputs))
     return environment.from_string(template).render(
         model=model,
         namespace=namespace,
         version=__version__,
         digest=hashlib.sha256(model.to_json().encode()).hexdigest()[:16],
         inputs=inputs,
-        features=_statements(model.features, len(inputs)),
+        declared=_statements(model.declared.steps, len(inputs)) if model.declared else [],
+        handed_on=handed_on,
+        features=_statements(model.features, len(handed_on)),
+        highest=min(model.highest, 1e30),
         calibration=_statements(model.calibration, 1),
         statuses=Status,
         multiplier=MULTIPLIER,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import prod
 from typing import Any
 
@@ -10,27 +11,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 
-from hepeff._arrays import Floats
-from hepeff.eff.columns import check_values, input_rows, numbers
+from hepeff._arrays import Floats, Ints
+from hepeff.eff.columns import check_values, numbers
 from hepeff.eff.histograms import weighted_histogram
 from hepeff.eff.model import Model
+from hepeff.eff.objects import flat_rows, for_each_object
 from hepeff.eff.prediction import Status
 from hepeff.errors import InputError
 
 MOST_BINS = 200_000
 _BATCH = 20_000
+# A few steps of single precision, in which π is stored as a number above π.
+_ROUNDING = 2.0**-22
 
 
 @dataclass(frozen=True)
 class EfficiencyMap:
     """The mean efficiency in each bin, with the model's uncertainty as its error.
 
-    `total` is the weight of the original events in each bin. A bin without any has efficiency 0.
+    `total` is the weight of the original events in each bin. A bin without any has efficiency 0,
+    and `status` 2; one whose efficiency is too low for a weight has status 3. `shifts`, of shape
+    (*bins, variations), is how far each of the model's variations moves each bin.
     """
 
     eff: hist.Hist[Any]
     total: hist.Hist[Any]
     absolute: bool
+    status: Ints
+    shifts: Floats
 
     def as_fraction(self) -> tuple[hist.Hist[Any], hist.Hist[Any]]:
         """Weighted histograms (passed, total), from which ROOT's TEfficiency gets this map.
@@ -56,7 +64,7 @@ def efficiency_map(
 
     The events decide how the variables that are not binned are averaged, so the map holds for
     their spectrum only. Without events, the model is taken at the centres of the bins, which must
-    then span all its variables.
+    then span all its variables. The outer edges may be infinite.
     """
     axes = [_axis(name, edges) for name, edges in bins.items()]
     shape = [len(axis) for axis in axes]
@@ -65,12 +73,12 @@ def efficiency_map(
         raise InputError(msg)
     if original is None:
         original = _centres(model, axes)
-    inputs = input_rows(original, model.variables, model.decay, "the original sample")
-    weights = np.ones(inputs.shape[1]) if weight is None else numbers(weight, "the weight")
-    check_values(weights, "original", "weight")
-    coordinates = input_rows(original, list(bins), (), "the original sample")
+    inputs, coordinates, weights = _rows(model, list(bins), original, weight)
     indices = np.array(
-        [np.searchsorted(a.edges, x, "right") - 1 for a, x in zip(axes, coordinates, strict=True)]
+        [
+            np.searchsorted(with_rounding(axis.edges), x, "right") - 1
+            for axis, x in zip(axes, coordinates, strict=True)
+        ]
     )
     inside = np.flatnonzero(((indices >= 0) & (indices < np.c_[shape])).all(axis=0))
     cells = np.ravel_multi_index(tuple(indices[:, inside]), shape)
@@ -92,19 +100,79 @@ def efficiency_map(
     )
     eff = np.clip(means[:, 0], 0, 1 if model.absolute else np.inf)
     variance = np.sum(means[:, 1:] ** 2, axis=1)
+    lowest = min(cell.floor for cell in model.categories.cells) if model.categories else model.floor
+    status = np.select([total <= 0, eff < lowest], [Status.OUTSIDE, Status.TOO_LOW], Status.GOOD)
     return EfficiencyMap(
         weighted_histogram(axes, eff, variance),
         weighted_histogram(axes, total, squares),
         model.absolute,
+        status.reshape(shape),
+        means[:, 1:].reshape(*shape, -1),
     )
+
+
+def with_rounding(edges: Floats) -> Floats:
+    """The outer edges moved out by a hair, so that the ends of a range belong to it."""
+    widened = np.array(edges)
+    widened[[0, -1]] += np.array([-1, 1]) * np.maximum(_ROUNDING * np.abs(edges[[0, -1]]), 1e-30)
+    return widened
+
+
+def category_edges(model: Model, name: str) -> Floats | None:
+    """A bin for each value of a variable that has only a few, and empty ones for the gaps."""
+    values = _levels(model).get(name)
+    if values is None:
+        return None
+    half = 0.5 if np.all(values % 1 == 0) else np.diff(values).min(initial=1.0) / 4
+    return np.unique([values - half, values + half])
+
+
+def _levels(model: Model) -> dict[str, Floats]:
+    """The values of each variable that has only a few, and that no symmetry changes."""
+    found = model.categories.crossed + model.categories.others if model.categories else ()
+    return {
+        model.variables[levels.index]: levels.values
+        for levels in found
+        if not model.declared or model.declared.handed_on[levels.index] == levels.index
+    }
+
+
+def _rows(
+    model: Model, names: list[str], events: Any, weight: Any
+) -> tuple[Floats, Floats, Floats]:
+    """The model's inputs, the coordinates along the axes, and the weights.
+
+    Along a category that only the selected sample has, each original event stands in every bin.
+    """
+    lacking = model.categories.selected_only if model.categories else ()
+    lacking = () if isinstance(events, _Grid) else lacking
+    if not set(lacking) <= set(names):
+        msg = f"only selected events have {', '.join(lacking)}, so a map needs an axis for each"
+        raise InputError(msg)
+    read = [name for name in dict.fromkeys([*model.variables, *names]) if name not in lacking]
+    rows, counts = flat_rows(events, read, model.decay, "the original sample", model.daughters)
+    if counts is not None:
+        weight = for_each_object(weight, counts, "the weight")
+    weights = np.ones(rows.shape[1]) if weight is None else numbers(weight, "the weight")
+    check_values(weights, "original", "weight")
+    cases = np.array(list(product(*(_levels(model)[name] for name in lacking))))
+    rows = np.tile(rows, len(cases)) if lacking else rows
+    columns = dict(zip(read, rows, strict=False))
+    columns |= dict(zip(lacking, np.repeat(cases.T, len(weights), axis=1), strict=True))
+    inputs = np.array([*(columns[name] for name in model.variables), *rows[len(read) :]])
+    return inputs, np.array([columns[name] for name in names]), np.tile(weights, len(cases))
 
 
 def _axis(name: str, edges: ArrayLike) -> hist.axis.Variable:
     values = numbers(edges, f"the edges of {name}")
-    if len(values) < 2 or not np.all(np.isfinite(values)) or not np.all(np.diff(values) > 0):
-        msg = f"the edges of {name} must be two or more finite, rising numbers"
+    if len(values) < 2 or not np.all(values[1:] > values[:-1]):
+        msg = f"the edges of {name} must be two or more rising numbers"
         raise InputError(msg)
     return hist.axis.Variable(values, name=name)
+
+
+class _Grid(dict[str, Floats]):
+    """Points that stand in for the original events, and have every column."""
 
 
 def _centres(model: Model, axes: Sequence[Any]) -> dict[str, Floats]:
@@ -115,5 +183,12 @@ def _centres(model: Model, axes: Sequence[Any]) -> dict[str, Floats]:
             f"{', '.join([*model.variables, *model.decay])}: give the original sample"
         )
         raise InputError(msg)
-    grid = np.meshgrid(*(axis.centers for axis in axes))
-    return {name: values.ravel() for name, values in zip(names, grid, strict=True)}
+    points = []
+    for axis in axes:
+        # An infinite bin ends where the model does.
+        low, high = model.ranges[axis.name]
+        edges = np.nan_to_num(
+            axis.edges, neginf=min(low, axis.edges[1]), posinf=max(high, axis.edges[-2])
+        )
+        points.append(_levels(model).get(axis.name, (edges[1:] + edges[:-1]) / 2))
+    return _Grid(zip(names, (values.ravel() for values in np.meshgrid(*points)), strict=True))

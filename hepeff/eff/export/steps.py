@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from hepeff.eff.model import Model
 from hepeff.eff.recipe import TINY, Step
 
+_LIBRARY_NAMES = {"power": "pow", "ln": "log"}
+
 
 def input_names(model: Model) -> list[str]:
     """The arguments of an exported model, in order."""
@@ -61,8 +63,14 @@ def spell(step: Step, registers: Sequence[str]) -> str:
             return polynomial([number(value) for value in c], x[0])
         case "interpolate":
             return _ramps(x[0], c[: len(c) // 2], c[len(c) // 2 :])
-        case "min" | "max" | "exp" | "cos" | "sin":
-            return f"{step.op}({','.join(x)})"
+        case "divide":
+            return f"({x[0]}/{x[1]})"
+        case "less" | "less_equal":
+            return f"(1.0*({x[0]}{'<' if step.op == 'less' else '<='}{x[1]}))"
+        case "select":
+            return f"({x[0]}*{x[1]}+(1.0-{x[0]})*{x[2]})"
+        case "min" | "max" | "exp" | "cos" | "sin" | "atan2" | "power" | "ln":
+            return f"{_LIBRARY_NAMES.get(step.op, step.op)}({','.join(x)})"
 
 
 def _clip(x: str, low: float, high: float) -> str:
