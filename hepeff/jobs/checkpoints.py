@@ -1,19 +1,22 @@
 """The finished ranges of a run, kept on disk beside the output until it is written."""
 
+import errno
 import hashlib
 import json
 import os
 import re
 import shutil
+import sys
 import zipfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from hepeff._atomic import writing
+from hepeff.errors import OutputError
 from hepeff.ntuple.provenance import essence
 
 
@@ -52,12 +55,30 @@ class Checkpoints:
         except (zipfile.BadZipFile, EOFError, OSError):
             return False
 
-    def open(self) -> None:
-        """Make the folder, and drop the half-written output of a run that was killed."""
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for one run. It is removed if the run succeeds, or has saved nothing."""
         with writing(self._output):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            for leftover in self.folder.glob(".*"):
-                leftover.unlink()
+            self._root.mkdir(parents=True, exist_ok=True)
+            lock = (self._root / "lock").open("w")
+        with lock:
+            if not _try_to_lock(lock):
+                msg = (
+                    f"another run is writing {self._output}; wait for it, or choose another output"
+                )
+                raise OutputError(msg)
+            with writing(self._output):
+                self.folder.mkdir(parents=True, exist_ok=True)
+                for leftover in self.folder.glob(".*"):  # half-written by a run that was killed
+                    leftover.unlink()
+            try:
+                yield
+                shutil.rmtree(self._root, ignore_errors=True)
+            finally:
+                with suppress(OSError):
+                    self.folder.rmdir()
+                    (self._root / "lock").unlink()
+                    self._root.rmdir()
 
     def save(self, part: range, columns: Mapping[str, Any]) -> None:
         unfinished = self.folder / f".{part.start}-{part.stop}-{os.getpid()}.npz"
@@ -72,10 +93,17 @@ class Checkpoints:
         with np.load(self._path(part), allow_pickle=False) as stored:
             return {name[1:]: stored[name] for name in stored.files}
 
-    def remove(self) -> None:
-        shutil.rmtree(self._root, ignore_errors=True)
 
-    def remove_if_empty(self) -> None:
-        with suppress(OSError):
-            self.folder.rmdir()
-            self._root.rmdir()
+def _try_to_lock(file: IO[str]) -> bool:
+    """False if another process holds the lock, which ends with that process however it dies.
+
+    Some network file systems have no locks. There the second run fails when it comes to write.
+    """
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return error.errno not in (errno.EACCES, errno.EAGAIN)
+    return True

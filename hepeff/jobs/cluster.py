@@ -12,7 +12,7 @@ from typing import Any
 
 from hepeff import __version__
 from hepeff.errors import HepeffError, InputError
-from hepeff.jobs.executors import Columns, Executor, Results, Work, in_window
+from hepeff.jobs.work import Columns, Executor, Results, Work, in_window
 
 _CONNECT_SECONDS = 10
 # Enough ranges on offer for an adaptive cluster to see that it should grow.

@@ -13,10 +13,11 @@ import numpy as np
 
 from hepeff.errors import InputError
 from hepeff.jobs.checkpoints import Checkpoints
-from hepeff.jobs.executors import Columns, Results, Task, Work, executor
+from hepeff.jobs.executors import executor
 from hepeff.jobs.kept import Kept
 from hepeff.jobs.progress import progress_bar
 from hepeff.jobs.ranges import gaps, split
+from hepeff.jobs.work import Columns, Results, Task, Work
 from hepeff.ntuple import Provenance, Source, check_outputs, write_root
 from hepeff.ntuple.namespace import plain_name
 from hepeff.ntuple.root_writer import rebatched
@@ -107,34 +108,30 @@ def run_job(
     source.branches_of(reads)
     record = provenance.record()
     checkpoints = Checkpoints(output, record)
-    finished = checkpoints.finished(whole)
-    resumed = sum(map(len, finished))
     if options.dry_run:
+        resumed = sum(map(len, checkpoints.finished(whole)))
         lines = [source.describe(reads), plan, _plan(options, whole, resumed, tree)]
         sys.stdout.write("\n".join(filter(None, lines)) + "\n")
         return None
 
-    work = Work(task, source)
-    record["shard"] = {"tree": tree, "start": whole.start, "stop": whole.stop, "of": len(source)}
     role = next(role for role, known in provenance.sources.items() if known is source)
+    record["shard"] = {"tree": tree, "start": whole.start, "stop": whole.stop, "of": len(source)}
     record["shard"] |= {"role": role, "origins": source.origins()}
     record["prefix"] = options.prefix
+    work = Work(task, source)
     status_counts: dict[str, Counter[int]] = {}
-    label = provenance.command
-    try:
-        with (
-            executor(work, options.jobs, options.scheduler) as pool,
-            progress_bar(len(whole), label, quiet=options.quiet, initial=resumed) as bar,
-        ):
-            # One entry shows the branches and any fault at once, and compiles for all workers.
-            blank = {k: column[:0] for k, column in work(_probe(whole, len(source))).items()}
-            names = [options.prefix + name for name in blank]
-            _check_not_hidden(names, source, options.prefix)
-            kept.check_against(names)
-            checkpoints.open()
-            smallest = smallest_chunk or chunk_size
-            todo = [part for gap in gaps(whole, finished) for part in source.by_file(gap)]
-            parts = split(todo, chunk_size, smallest, pool.workers)
+    with executor(work, options.jobs, options.scheduler) as pool, checkpoints.claimed():
+        # One entry shows the branches and any fault at once, and compiles for all workers.
+        blank = {k: column[:0] for k, column in work(_probe(whole, len(source))).items()}
+        names = [options.prefix + name for name in blank]
+        _check_not_hidden(names, source, options.prefix)
+        kept.check_against(names)
+        finished = checkpoints.finished(whole)
+        resumed = sum(map(len, finished))
+        todo = [part for gap in gaps(whole, finished) for part in source.by_file(gap)]
+        parts = split(todo, chunk_size, smallest_chunk or chunk_size, pool.workers)
+        label = provenance.command
+        with progress_bar(len(whole), label, quiet=options.quiet, initial=resumed) as bar:
             results = _in_order(finished, parts, pool.run(parts), checkpoints, bar)
             batches = _tallied(rebatched(results) if whole else [blank], status_counts)
             named = ({options.prefix + k: v for k, v in batch.items()} for batch in batches)
@@ -145,10 +142,6 @@ def run_job(
             write_root(
                 output, record, trees=trees, scratch=checkpoints.folder, replace=options.force
             )
-    except BaseException:
-        checkpoints.remove_if_empty()
-        raise
-    checkpoints.remove()
     tallies = {name: dict(sorted(counts.items())) for name, counts in status_counts.items()}
     return JobResult(len(whole), resumed, tallies)
 

@@ -87,12 +87,7 @@ class Chain:
 
 
 def _open(path: str, tree: str | None) -> File:
-    if not is_lhe(path):
-        return RootFile(path, tree)
-    if tree:
-        msg = f"{path} is an LHE file, which has no trees; drop the ':{tree}'"
-        raise InputError(msg)
-    return LheFile(path)
+    return LheFile(path) if is_lhe(path) else RootFile(path, tree)
 
 
 def _check_distinct(files: list[File]) -> None:

@@ -70,9 +70,19 @@ def _find(source: Source, prefix: str) -> dict[str, str]:
         return dict.fromkeys(coordinates.SYSTEMS_4D[0], "0")
     particle = _particle(prefix)
     candidates = coordinates.with_prefix(source, prefix), coordinates.generated(source, particle)
-    for found in candidates:
-        if system := coordinates.complete(found, coordinates.SYSTEMS_4D):
-            return system
+    measured, true = candidates
+    # With measured coordinates that are only incomplete, the true ones would be the wrong ones.
+    is_measured = coordinates.complete(measured, [axes[:3] for axes in coordinates.SYSTEMS_4D])
+    if system := coordinates.complete(measured if is_measured else true, coordinates.SYSTEMS_4D):
+        return system
+    if is_measured:
+        msg = (
+            f"{source} has the momentum of {prefix!r} but neither its energy nor its mass; define "
+            f"the mass, as in --branch {particle}_M=VALUE"
+        )
+        raise InputError(
+            msg + f", or take the true one with the prefix {particle}_TRUEP" * bool(true)
+        )
     matches = (re.fullmatch(r"(.+)_(?i:px|pt|truep_?x)", name) for name in source.names)
     known = list(dict.fromkeys(match[1] for match in matches if match))
     if partial := [name for found in candidates for name in found.values()]:

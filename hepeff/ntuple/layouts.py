@@ -114,7 +114,7 @@ def fields_of(source: Source, name: str, prefix: str, given: Fields) -> Fields:
         raise InputError(msg)
     found = {key: fields[key] for key in (*system, *kind.needs, *kind.may_have) if key in fields}
     if prefix == "Particle" and source.lhe is not None:
-        found.setdefault("where", "Particle_status == 1")
+        found["identified"] = "Particle_status == 1"
     if prefix == "LHEPart" and "LHEPart_status" in source:
         found["status"] = "LHEPart_status"  # No cut, which would shift the indices into the list.
     if "btag" in found and re.fullmatch(r"[\w/]+\.BTag(Algo|Phys)?", found["btag"]):

@@ -65,7 +65,7 @@ _PUPPI_JETS = (
 
 LOOSE_MUON_FLAG = "Muon_looseId"
 # Of each group, the first rule whose branches are stored applies.
-_GROUPS = {
+_GROUPS: dict[str, list[tuple[Rule, ...]]] = {
     "electrons": [(Rule("loose", "Electron_cutBased >= 2"),)],
     "muons": [
         (
@@ -92,7 +92,7 @@ def kind_of_jets(branches: Branches) -> str | None:
 
 def identification(collection: str, branches: Branches) -> Rule | None:
     """The recommended condition on the objects of a collection, as far as it is stored."""
-    groups: list[tuple[Rule, ...]] = [*_GROUPS.get(collection, [])]
+    groups = _GROUPS.get(collection, [])
     if collection == "jets":
         groups = [_PUPPI_JETS if kind_of_jets(branches) == "PUPPI" else (_TIGHT_JETS,)]
     chosen = (next((rule for rule in group if rule.can_use(branches)), None) for group in groups)

@@ -18,8 +18,8 @@ from hepeff.ntuple.source import Source
 
 Columns = dict[str, Any]
 
-# Most stored muons are loose ones, so that this many without one mean a flag that is not filled.
-_MUONS_TO_JUDGE = 20
+# With fewer, one odd event could pass for a wrong unit, or for a flag that is never set.
+_OBJECTS_TO_JUDGE = 20
 _ENTRIES_FOR_UNITS = 200
 
 
@@ -93,8 +93,7 @@ class Objects:
         self._checked: set[str] = set()
         source.branches_of(self.expressions)
         self._check_distinct()
-        if source.units is None and source.lhe is None:
-            self._refuse_mev()
+        self._refuse_mev(source.chunk(0, _ENTRIES_FOR_UNITS), least=1)
 
     def _find(
         self, name: str, given: Fields, extra: Mapping[str, str], own: str | None, identify: bool
@@ -186,12 +185,13 @@ class Objects:
         muons = self._recommended.get("muons")
         if muons and nanoaod.LOOSE_MUON_FLAG in muons.condition:
             is_loose = sample.value(nanoaod.LOOSE_MUON_FLAG).data
-            if is_loose.size >= _MUONS_TO_JUDGE and not is_loose.any():
+            if is_loose.size >= _OBJECTS_TO_JUDGE and not is_loose.any():
                 msg = (
                     f"{nanoaod.LOOSE_MUON_FLAG} is false for all of the first {is_loose.size} "
                     f"muons of {sample.file}, so it is not filled; choose them with --muon-id"
                 )
                 raise InputError(msg)
+        self._refuse_mev(sample, least=_OBJECTS_TO_JUDGE)
         self._checked.add(sample.file)
 
     def _check_distinct(self) -> None:
@@ -211,16 +211,18 @@ class Objects:
                 )
                 raise InputError(msg)
 
-    def _refuse_mev(self) -> None:
-        """Judged once, on the first entries, so that no single event decides."""
-        first, pts = self._source.chunk(0, _ENTRIES_FOR_UNITS), [np.zeros(0)]
+    def _refuse_mev(self, sample: Chunk, least: int) -> None:
+        """A declared unit is believed. Otherwise `least` objects or more must look like GeV."""
+        if self._source.units is not None or self._source.lhe is not None:
+            return
+        pts = [np.zeros(0)]
         for name in set(self.found) - {"met"}:
-            columns, _ = _collection(first, name, self._parts[name])
+            columns, _ = _collection(sample, name, self._parts[name])
             pts.append(columns["pt"] if "pt" in columns else np.hypot(columns["px"], columns["py"]))
         pt = np.concatenate(pts)
-        if (pt > 0).any() and (median := np.median(pt[pt > 0])) > LARGEST_MEDIAN_PT:
+        if (pt > 0).sum() >= least and (median := np.median(pt[pt > 0])) > LARGEST_MEDIAN_PT:
             msg = (
-                f"{self._source} seems to be in MeV (median pT {median:,.0f}); "
+                f"{sample.file} seems to be in MeV (median pT {median:,.0f}); "
                 "declare --units MeV, or --units GeV if it is not"
             )
             raise InputError(msg)

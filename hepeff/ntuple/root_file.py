@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -217,12 +218,17 @@ class RootFile:
 
 
 def _by_name(tree: Any) -> dict[str, Any]:
-    """Outer branches come first. A member is also found with all its parents, as `a.b.c`."""
+    """Outer branches come first. A member is also found with all its parents, as `a.b.c`.
+
+    A member's short name is left out if two objects have it, since either might be meant.
+    """
     found: dict[str, Any] = {}
     level = [(branch.name.rstrip("."), branch) for branch in tree.branches]
     while level:
+        uses = Counter(branch.name for _, branch in level)
         for dotted, branch in level:
-            for name in (branch.name, dotted, dotted.partition("[")[0]):
+            short = [branch.name] if uses[branch.name] == 1 else []
+            for name in (*short, dotted, dotted.partition("[")[0]):
                 found.setdefault(name, branch)
         level = [
             (f"{dotted}.{member.name.removeprefix(branch.name.rstrip('.') + '.')}", member)

@@ -88,15 +88,20 @@ def _type_of(column: Any) -> Any:
 
 
 def _check_fits(name: str, column: Any, stored: Any) -> None:
-    """Files of one source may differ in a branch's type, and uproot would cast silently."""
-    if isinstance(column, np.ndarray) and column.dtype != stored.base:
-        with np.errstate(all="ignore"):
-            is_lossless = np.array_equal(column.astype(stored.base), column, equal_nan=True)
-        if not is_lossless:
-            msg = (
-                f"branch {name!r} is {stored.base} in one input file and {column.dtype} in another"
-            )
-            raise InputError(msg)
+    """The first batch has fixed the branch's type, and uproot would cast a later one silently."""
+    if isinstance(column, np.ndarray):
+        numbers, dtype = column, stored.base
+    elif column.ndim == 2:
+        numbers, dtype = ak.to_numpy(ak.flatten(column)), np.dtype(stored.content.primitive)
+    else:
+        return
+    with np.errstate(all="ignore"):
+        if numbers.dtype == dtype or np.array_equal(numbers.astype(dtype), numbers, equal_nan=True):
+            return
+    msg = (
+        f"branch {name!r} is {dtype} in its first rows, which cannot hold its later {numbers.dtype}"
+    )
+    raise InputError(msg)
 
 
 def is_writable(column: Any) -> bool:

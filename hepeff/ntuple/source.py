@@ -14,7 +14,8 @@ from hepeff.ntuple.blocks import concatenate
 from hepeff.ntuple.chain import Chain
 from hepeff.ntuple.chunk import Chunk
 from hepeff.ntuple.friends import Rows, check_no_row_twice, open_friends, origins
-from hepeff.ntuple.lhe_file import LheFile, LheHeader
+from hepeff.ntuple.lhe_file import LheFile
+from hepeff.ntuple.lhe_index import LheHeader
 from hepeff.ntuple.namespace import Namespace
 from hepeff.ntuple.specs import Spec, Specs
 
@@ -93,10 +94,9 @@ class Source:
         if self.units == "MeV":
             msg = f"{self} is an LHE file, which is in GeV; do not declare MeV"
             raise InputError(msg)
-        headers = [file.header for file in self._chain.files if isinstance(file, LheFile)]
-        if len({(header.beams, header.beam_energies) for header in headers}) > 1:
-            msg = f"the files of {self} have different beams; run on each kind by itself"
-            raise InputError(msg)
+        first, *others = (file for file in self._chain.files if isinstance(file, LheFile))
+        for file in others:
+            first.header.check_same_beams(file.header, f"{first} and {file}")
 
     def __len__(self) -> int:
         return len(self._chain)
@@ -245,7 +245,11 @@ class Source:
             passed = np.flatnonzero(chunk.passes(cut))
             rows.append(passed + chunk.start)
             columns = {name: chunk.column(text) for name, text in expressions.items()}
-            for name, column in (columns | dict(function(chunk) if function else {})).items():
+            own = dict(function(chunk)) if function else {}
+            if twice := own.keys() & columns.keys():
+                msg = f"{min(twice)!r} names both an expression and a column of the function"
+                raise InputError(msg)
+            for name, column in (columns | own).items():
                 pieces.setdefault(name, []).append(column[passed])
         joined = {name: concatenate(pieces.pop(name)) for name in list(pieces)}
         return Table(joined, np.concatenate(rows))

@@ -11,7 +11,11 @@ from hepeff.errors import InputError, suggest
 Spec = str | os.PathLike[str]
 Specs = Spec | Iterable[Spec] | Mapping[str, str]
 
-_WITH_TREE = re.compile(r"(.*\.(?:root(?:\.\d+)?(?:\?[^:]*)?|txt|list)):(.*)", re.IGNORECASE)
+# URLs and folders have colons too. One starts the tree's name after a known ending (grid jobs
+# leave `a.root.1`, and a URL may have a query), or in a local path if no dot follows it.
+_WITH_TREE = re.compile(
+    r"(.*\.(?:root(?:\.\d+)?(?:\?[^:]*)?|txt|list)|(?!.*://).+(?=:[^.]*$)):(.*)", re.IGNORECASE
+)
 _LIST_SUFFIXES = (".txt", ".list")
 
 
@@ -32,7 +36,7 @@ def expand(specs: Specs) -> tuple[list[tuple[str, str | None]], list[str]]:
         pairs = [_split(os.fspath(spec).strip()) for spec in several]
     files, lists = [], []
     for pattern, tree in pairs:
-        for path in _matches(pattern):
+        for path in _matches(pattern, [Path()]):
             if path.lower().endswith(_LIST_SUFFIXES) and not is_remote(path):
                 lists.append(path)
                 files += list(_listed(Path(path), tree))
@@ -45,32 +49,42 @@ def expand(specs: Specs) -> tuple[list[tuple[str, str | None]], list[str]]:
 
 
 def _split(spec: str) -> tuple[str, str | None]:
-    if match := _WITH_TREE.fullmatch(spec):
-        return match[1], match[2] or None
-    path, colon, tree = spec.rpartition(":")
-    if colon and not is_remote(spec) and not Path(spec).exists() and len(path) > 1:
-        return path, tree or None
-    return spec, None
+    match = _WITH_TREE.fullmatch(spec)
+    return (match[1], match[2] or None) if match else (spec, None)
 
 
-def _matches(pattern: str) -> list[str]:
+def _matches(pattern: str, folders: list[Path]) -> list[str]:
+    """The files of a name or glob, which must mean the same from each folder that has it."""
     if is_remote(pattern):
         return _remote_matches(pattern) if "*" in pattern else [pattern]
     path = Path(os.path.expandvars(pattern)).expanduser()
-    if path.is_dir():
-        msg = f"{pattern!r} is a folder; name its files, as in '{path / '*.root'}'"
-        raise InputError(msg)
-    if path.exists():
-        return [str(path.absolute())]
-    found = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (may be absolute)
-    if not found and glob.has_magic(pattern):
-        msg = f"no file matches {pattern!r}"
-        raise InputError(msg)
+    found = [matches for folder in folders if (matches := _local_matches(path, folder))]
     if not found:
-        neighbours = [other.name for other in path.parent.glob("*")]
-        msg = f"{pattern}: no such file{suggest(path.name, neighbours)}"
+        if glob.has_magic(pattern):
+            msg = f"no file matches {pattern!r}"
+        else:
+            neighbours = [
+                other.name for each in folders for other in (each / path).parent.glob("*")
+            ]
+            msg = f"{pattern}: no such file{suggest(path.name, neighbours)}"
         raise InputError(msg)
-    return [str(Path(match).absolute()) for match in found]
+    if len({tuple(match.resolve() for match in matches) for matches in found}) > 1:
+        msg = (
+            f"{pattern!r} exists both in {folders[0]} and in the current folder; give its full path"
+        )
+        raise InputError(msg)
+    if folder := next((match for match in found[0] if match.is_dir()), None):
+        msg = f"{str(folder)!r} is a folder; name its files, as in '{folder / '*.root'}'"
+        raise InputError(msg)
+    return [str(match.absolute()) for match in found[0]]
+
+
+def _local_matches(path: Path, folder: Path) -> list[Path]:
+    if (folder / path).exists():
+        return [folder / path]
+    # Path.glob takes no absolute pattern.
+    matches = glob.glob(str(path), root_dir=folder, recursive=True)  # noqa: PTH207
+    return [folder / match for match in sorted(matches)]
 
 
 def _remote_matches(pattern: str) -> list[str]:
@@ -90,27 +104,22 @@ def _remote_matches(pattern: str) -> list[str]:
 
 def _listed(listing: Path, default_tree: str | None) -> Iterator[tuple[str, str | None]]:
     """One source a line. A relative one may count from the list's folder or the current one."""
-    lines = listing.read_text("utf-8-sig", errors="replace").splitlines()
+    try:
+        lines = listing.read_text("utf-8-sig").splitlines()
+    except (UnicodeDecodeError, OSError) as error:
+        msg = f"cannot read {listing} as a list of files in UTF-8: {error}"
+        raise InputError(msg) from None
     for number, line in enumerate(lines, start=1):
         spec = re.sub(r"(^|\s)#.*", "", line).strip().rstrip(",").strip("\"'")
         if not spec:
             continue
+        pattern, tree = _split(spec)
         try:
-            if "\0" in spec:
-                msg = "it is not text in UTF-8"
+            if tree and default_tree and tree != default_tree:
+                msg = f"it names the tree {tree!r}, but the list was given with {default_tree!r}"
                 raise InputError(msg)
-            pattern, tree = _split(spec)
-            yield from ((path, tree or default_tree) for path in _near(listing.parent, pattern))
-        except InputError as error:
+            paths = _matches(pattern, [listing.parent, Path()])
+        except ValueError as error:
             msg = f"{listing}, line {number}: {error}"
             raise InputError(msg) from None
-
-
-def _near(folder: Path, pattern: str) -> list[str]:
-    if is_remote(pattern) or pattern.startswith(("/", "~", "$")) or folder.samefile("."):
-        return _matches(pattern)
-    beside, here = (next(base.glob(pattern), None) for base in (folder, Path()))
-    if beside and here and not beside.samefile(here):
-        msg = f"{pattern!r} exists both in {folder} and in the current folder; give its full path"
-        raise InputError(msg)
-    return _matches(str(folder / pattern) if beside else pattern)
+        yield from ((path, tree or default_tree) for path in paths)

@@ -87,6 +87,15 @@ def test_physlite_through_the_example_config(public_file, data_dir):
     assert list(source.chunk().event_numbers())[-1] == "EventInfoAuxDyn_eventNumber"
 
 
+def test_physlite_as_an_rntuple_takes_the_same_config(public_file, data_dir):
+    spec = f"{public_file('uproot-physlite-rntuple_v1-0-0-0.root')}:EventData"
+    config = yaml.safe_load((data_dir / "configs/atlas_physlite.yaml").read_text())
+    source = Source(spec, layout=config["layout"], units=config["units"])
+    in_mev = ak.flatten(stored(spec, "AnalysisJetsAuxDyn:pt"))
+    np.testing.assert_allclose(ak.flatten(read(source, ALL).jets.pt) * 1000, in_mev, rtol=1e-6)
+    assert list(source.chunk().event_numbers())[-1] == "EventInfoAuxDyn_eventNumber"
+
+
 def test_a_file_without_a_tree(public_file):
     with pytest.raises(InputError, match=r"no TTree or RNTuple, only .*\(TEfficiency\)"):
         Source(public_file("uproot-issue209.root"))
