@@ -1,5 +1,6 @@
 # ATLAS's DAOD_PHYSLITE, which is in MeV:
 #   hepeff mem run DAOD_PHYSLITE.root:CollectionTree --config atlas_physlite.yaml -o mem.root
+# As an RNTuple it is called EventData.
 hypothesis: tt_dilep
 units: MeV
 layout:

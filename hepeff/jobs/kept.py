@@ -2,7 +2,7 @@
 
 import copy
 import fnmatch
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from hepeff.errors import InputError
 from hepeff.ntuple import Chunk, Source
@@ -29,6 +29,7 @@ class Kept:
         self.event_numbers = source.event_numbers
         first = source.chunk(0, 1)
         self.names = _matches(source, first, patterns)
+        self._input_names: set[str] = set()
         seen: dict[str, dict[ColumnType, str]] = {}
         for chunk in (
             first,
@@ -41,20 +42,33 @@ class Kept:
                     f"a value for the other, as in --branch 'NEW=Alt$({name}, 0)' --keep NEW"
                 )
                 raise InputError(msg)
+            self._input_names.update(chunk.names)
             for name, column in self._stored(chunk).items():
                 seen.setdefault(name, {}).setdefault(ColumnType.of(column), chunk.file)
         self._types = {name: widest(name, types) for name, types in seen.items()}
-        self._redefined = [n for n in self.names if n in source.definitions and source.stores(n)]
+        self._input_names -= {name for name in source.definitions if not source.stores(name)}
         # It reads behind the task, and would make a shared file rewind and decode again.
         self._source = copy.deepcopy(source) if self.names else source
 
     def _stored(self, chunk: Chunk) -> Columns:
         return chunk.event_numbers() | {plain_name(n): chunk.branch(n) for n in self.names}
 
-    def check_against(self, results: Iterable[str]) -> None:
-        """Refuse a kept name that the output or the input has for something else."""
+    def check_against(self, results: Sequence[str]) -> None:
+        """Refuse a name that would stand for two things in the output, or in it and the input.
+
+        Where a tree and its friend share a name, ROOT takes the tree's branch without a word.
+        """
+        numbers = {plain_name(name) for name in self.event_numbers}
+        if hidden := [name for name in results if name in self._input_names or name in numbers]:
+            more = f" and {len(hidden) - 5} more" if len(hidden) > 5 else ""
+            msg = (
+                f"the output would have {', '.join(hidden[:5])}{more}, as {self._source} or a "
+                "friend of it has already, and ROOT would read the input's in its place; "
+                "choose other names with --prefix, as in --prefix new_"
+            )
+            raise InputError(msg)
         lists = [name for name, kind in self._types.items() if kind.length is None]
-        taken = {*results, *map(plain_name, self.event_numbers)}
+        taken = {*results, *numbers}
         taken |= {name + COUNTER_SUFFIX for name in lists}
         for name in self.names:
             if plain_name(name) in taken:
@@ -64,12 +78,12 @@ class Kept:
                 )
                 raise InputError(msg)
             taken.add(plain_name(name))
-        for name in self._redefined:
-            msg = (
-                f"--keep: {name!r} is defined anew, and ROOT would read the input's own in its "
-                "place; keep the definition under another name, as in --branch NEW=EXPR --keep NEW"
-            )
-            raise InputError(msg)
+            if name in self._source.definitions and name in self._input_names:
+                msg = (
+                    f"--keep: {name!r} is defined anew, and ROOT would read the input's own in its "
+                    "place; keep it under another name, as in --branch NEW=EXPR --keep NEW"
+                )
+                raise InputError(msg)
 
     def columns(self, chunk: Chunk) -> dict[str, object]:
         """The kept branches of some entries, under the names and in the types of the output."""

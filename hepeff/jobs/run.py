@@ -19,7 +19,6 @@ from hepeff.jobs.progress import progress_bar
 from hepeff.jobs.ranges import gaps, split
 from hepeff.jobs.work import Columns, Results, Task, Work
 from hepeff.ntuple import Provenance, Source, check_outputs, write_root
-from hepeff.ntuple.namespace import plain_name
 from hepeff.ntuple.root_writer import rebatched
 
 
@@ -123,9 +122,7 @@ def run_job(
     with executor(work, options.jobs, options.scheduler) as pool, checkpoints.claimed():
         # One entry shows the branches and any fault at once, and compiles for all workers.
         blank = {k: column[:0] for k, column in work(_probe(whole, len(source))).items()}
-        names = [options.prefix + name for name in blank]
-        _check_not_hidden(names, source, options.prefix)
-        kept.check_against(names)
+        kept.check_against([options.prefix + name for name in blank])
         finished = checkpoints.finished(whole)
         resumed = sum(map(len, finished))
         todo = [part for gap in gaps(whole, finished) for part in source.by_file(gap)]
@@ -144,19 +141,6 @@ def run_job(
             )
     tallies = {name: dict(sorted(counts.items())) for name, counts in status_counts.items()}
     return JobResult(len(whole), resumed, tallies)
-
-
-def _check_not_hidden(names: Iterable[str], source: Source, prefix: str) -> None:
-    """Where a tree and its friend share a name, ROOT takes the tree's branch without a word."""
-    taken = {plain_name(name) for name in source.event_numbers}
-    if hidden := [name for name in names if source.stores(name) or name in taken]:
-        more = f" and {len(hidden) - 5} more" if len(hidden) > 5 else ""
-        msg = (
-            f"the output would have {', '.join(hidden[:5])}{more}, as {source} or a friend of it "
-            "has already, and ROOT would read the input's in its place; "
-            f"choose other names with {'another ' if prefix else ''}--prefix, as in --prefix new_"
-        )
-        raise InputError(msg)
 
 
 def _probe(whole: range, entries: int) -> range:

@@ -102,7 +102,7 @@ class Chunk:
         if name not in self:
             if name in EVENT:
                 return -1 - np.arange(self.start, self.stop)
-            return np.zeros(len(self), self._space.main.read(name, range(0)).dtype)
+            return np.zeros(len(self), np.uint32)
         stored = self.branch(name)
         return stored if isinstance(stored, np.ndarray) else self._one_each(name).filled(-1)
 
@@ -173,7 +173,7 @@ class Chunk:
         chain, stored = found
         if not (file := chain.file_of(self._entries)).has(stored):
             msg = (
-                f"{file} has no branch {stored!r}, though {chain.model} has; "
+                f"{file} has no branch {stored!r}, though other files have; "
                 f"give its value for such a file, as in Alt$({name}, 0)"
             )
             raise InputError(msg)

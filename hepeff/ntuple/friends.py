@@ -121,7 +121,7 @@ def origins(chain: Chain) -> list[Rows]:
     described = []
     for file in filter(lambda file: file.entries, chain.files):
         parts = [_descriptions(record) for record in _parts(file)]
-        # `hadd` keeps the record of each file that it joins, but not of the files behind those.
+        # `hadd` keeps the record of each file that it joins, in order. Other tools may not.
         if sum(span.stop - span.start for part in parts for span in part[0]) != file.entries:
             return []
         described += parts

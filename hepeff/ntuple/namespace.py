@@ -21,12 +21,13 @@ _RUN = (
     *("run", "runNumber", "RunNumber", "Run", "RUNNUMBER"),
     *("EventInfoAuxDyn.runNumber", "__run__"),
 )
+_LUMINOSITY_BLOCK = "luminosityBlock"
 EVENT = (
     *("event", "eventNumber", "EventNumber", "EVENTNUMBER"),
     *("EventInfoAuxDyn.eventNumber", "__event__", "Event.Number", "Event"),
 )
 # Together these name a collision. Belle II's `__candidate__` does not: it counts within one.
-_EVENT_NUMBERS = (("__experiment__",), _RUN, ("luminosityBlock",), EVENT, ("__production__",))
+_EVENT_NUMBERS = (("__experiment__",), _RUN, (_LUMINOSITY_BLOCK,), EVENT, ("__production__",))
 
 
 def plain_name(branch: str) -> str:
@@ -79,8 +80,12 @@ class Namespace:
 
     def _is_count(self, name: str) -> bool:
         """Whether it is a number for each entry, and not some object of that name."""
-        if name in self.definitions or not self.main.model.has(name):
-            return name in self.definitions
+        if name in self.definitions:
+            return True
+        if not self.main.model.has(name):
+            # Skims of NanoAOD may lack this one in some files, and perhaps in the first.
+            is_nanoaod = all(map(self.main.model.has, ("run", "event")))
+            return name == _LUMINOSITY_BLOCK and is_nanoaod and self.main.has_anywhere(name)
         try:
             first = self.main.read(name, range(min(1, len(self.main))))
         except InputError:
@@ -96,7 +101,7 @@ class Namespace:
         """
         places = self._places(name)
         found = next((place for place in places if place[0].model.has(place[1])), None)
-        if found is None and anywhere:
+        if found is None and (anywhere or name == _LUMINOSITY_BLOCK):
             return next((place for place in places if place[0].has_anywhere(place[1])), None)
         return found
 

@@ -1,25 +1,18 @@
 """Jets, leptons and missing momentum, from NanoAOD, Delphes, LHE or any mapped layout."""
 
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
 import awkward as ak
 import numpy as np
 
-from hepeff._arrays import Flags
 from hepeff.errors import InputError
-from hepeff.expressions import Value
-from hepeff.kinematics.records import LARGEST_MEDIAN_PT
-from hepeff.ntuple import coordinates, layouts, nanoaod
+from hepeff.ntuple import coordinates, layouts, nanoaod, plausibility
 from hepeff.ntuple.chunk import Chunk
 from hepeff.ntuple.layouts import KINDS, PREFIX, Fields
+from hepeff.ntuple.object_columns import read_collection
 from hepeff.ntuple.source import Source
 
-Columns = dict[str, Any]
-
-# With fewer, one odd event could pass for a wrong unit, or for a flag that is never set.
-_OBJECTS_TO_JUDGE = 20
 _ENTRIES_FOR_UNITS = 200
 
 
@@ -57,6 +50,8 @@ class Objects:
         The collections that the source has.
     ids
         The identification of each collection that has one, with its `name` and `condition`.
+    unfilled_tagger
+        The branch of the b tag, if this NanoAOD does not fill it. The jets then have no `btag`.
     """
 
     def __init__(
@@ -89,11 +84,15 @@ class Objects:
         if unread := [name for name in (*ids, *extra) if name not in self._parts]:
             msg = f"the {unread[0]} are not read, so a condition or field for them has no effect"
             raise InputError(msg)
-        self._has_usual_met = "met" in self.found and "met" not in mapped
+        self._mapped = set(mapped)
         self._checked: set[str] = set()
         source.branches_of(self.expressions)
         self._check_distinct()
         self._refuse_mev(source.chunk(0, _ENTRIES_FOR_UNITS), least=1)
+        self._tagger = plausibility.Tagger(source, self.expressions_of("jets", "btag"))
+        self.unfilled_tagger = self._tagger.unfilled
+        for fields in self._parts["jets"] if self.unfilled_tagger else ():
+            del fields["btag"]
 
     def _find(
         self, name: str, given: Fields, extra: Mapping[str, str], own: str | None, identify: bool
@@ -120,6 +119,9 @@ class Objects:
             ):
                 rule = self._recommended[name] = nanoaod.identification(name, source)
             more = dict(extra)
+            if taken := more.keys() & {*fields, "identified", "index", "owner"}:
+                msg = f"the {name} have their own field {min(taken)!r}; rename the extra one"
+                raise InputError(msg)
             if rule:
                 self.ids[name], more["identified"] = rule, rule.condition
             parts.append(
@@ -155,7 +157,7 @@ class Objects:
         to_gev, found = self._source.to_gev, {}
         for name, parts in self._parts.items():
             if name != "met":
-                columns, counts = _collection(chunk, name, parts)
+                columns, counts = read_collection(chunk, name, parts)
                 found[name] = coordinates.momenta(columns, to_gev, counts)
             elif parts or self._source.is_blank:
                 fields = parts[0] if parts else {"pt": "0", "phi": "0"}
@@ -164,35 +166,39 @@ class Objects:
         return ak.zip(found, depth_limit=1)
 
     def _check_file(self, sample: Chunk) -> None:
-        """The first file has decided the rules. Refuse a file for which they would be wrong."""
+        """The first file has decided what is read. Refuse a file for which that would be wrong."""
         if sample.file in self._checked:
             return
-        differing = [
-            f"identification of the {name}"
-            for name, rule in self._recommended.items()
-            if nanoaod.identification(name, sample) != rule
-        ]
-        if self._has_usual_met and nanoaod.kind_of_jets(sample) != nanoaod.kind_of_jets(
-            self._source
-        ):
-            differing.append("missing momentum")
-        if differing:
+        if differing := next(self._differences(sample), None):
             msg = (
-                f"{sample.file} has other branches of NanoAOD than the first file, and needs "
-                f"another {' and '.join(differing)}; run on each version by itself"
+                f"{sample.file} has other branches than the first file, and needs {differing}; "
+                "run on each kind of file by itself"
             )
             raise InputError(msg)
         muons = self._recommended.get("muons")
         if muons and nanoaod.LOOSE_MUON_FLAG in muons.condition:
-            is_loose = sample.value(nanoaod.LOOSE_MUON_FLAG).data
-            if is_loose.size >= _OBJECTS_TO_JUDGE and not is_loose.any():
-                msg = (
-                    f"{nanoaod.LOOSE_MUON_FLAG} is false for all of the first {is_loose.size} "
-                    f"muons of {sample.file}, so it is not filled; choose them with --muon-id"
-                )
-                raise InputError(msg)
-        self._refuse_mev(sample, least=_OBJECTS_TO_JUDGE)
+            plausibility.refuse_unset_muon_flag(sample)
+        self._tagger.check_file(sample)
+        self._refuse_mev(sample, least=plausibility.ENOUGH_OBJECTS)
         self._checked.add(sample.file)
+
+    def _differences(self, sample: Chunk) -> Iterator[str]:
+        for name, rule in self._recommended.items():
+            if nanoaod.identification(name, sample) != rule:
+                yield f"another identification of the {name}"
+        has_choice = "met" in {*self.found} - self._mapped and "PuppiMET_pt" in sample
+        if has_choice and nanoaod.kind_of_jets(sample) != nanoaod.kind_of_jets(self._source):
+            yield "another missing momentum"
+        for name in self._parts.keys() - self.found:
+            if any(coordinates.with_prefix(sample, prefix) for prefix in KINDS[name].prefixes):
+                yield f"its {name} to be read"
+        lacks_tags = "jets" in {*self.found} - self._mapped and not self.has_btag
+        if (
+            lacks_tags
+            and not self.unfilled_tagger
+            and "btag" in coordinates.with_prefix(sample, "Jet")
+        ):
+            yield "its b tags to be read"
 
     def _check_distinct(self) -> None:
         for first, second in itertools.combinations(nanoaod.PREFIXES.keys() & self.found, 2):
@@ -217,75 +223,9 @@ class Objects:
             return
         pts = [np.zeros(0)]
         for name in set(self.found) - {"met"}:
-            columns, _ = _collection(sample, name, self._parts[name])
+            columns, _ = read_collection(sample, name, self._parts[name])
             pts.append(columns["pt"] if "pt" in columns else np.hypot(columns["px"], columns["py"]))
-        pt = np.concatenate(pts)
-        if (pt > 0).sum() >= least and (median := np.median(pt[pt > 0])) > LARGEST_MEDIAN_PT:
-            msg = (
-                f"{sample.file} seems to be in MeV (median pT {median:,.0f}); "
-                "declare --units MeV, or --units GeV if it is not"
-            )
-            raise InputError(msg)
-
-
-def _collection(chunk: Chunk, name: str, parts: list[Fields]) -> tuple[Columns, Any]:
-    """The flat columns of the objects that count, and their number in each entry."""
-    if not parts:
-        nothing: Columns = dict.fromkeys(("pt", "eta", "phi", "mass"), np.zeros(0))
-        nothing |= dict.fromkeys(KINDS[name].needs, np.zeros(0, np.int64))
-        return nothing, np.zeros(len(chunk), np.int64)
-    pieces, before = [], np.zeros(len(chunk), np.int64)
-    for fields in parts:
-        columns, counts, kept = _stored(chunk, name, fields)
-        columns["owner"] = owner = np.repeat(np.arange(len(chunk)), counts)
-        if name == "jets":
-            columns["index"] = np.arange(len(owner)) + (before + counts - np.cumsum(counts))[owner]
-        before += counts
-        pieces.append({key: column[kept] for key, column in columns.items()})
-    if any(piece.keys() != pieces[0].keys() for piece in pieces):
-        msg = f"layout: the prefixes of the {name} differ in their coordinates; map one set for all"
-        raise InputError(msg)
-    joined = {key: np.concatenate([piece[key] for piece in pieces]) for key in pieces[0]}
-    owner = joined.pop("owner")
-    order = np.argsort(owner, kind="stable") if len(parts) > 1 else slice(None)
-    return {key: x[order] for key, x in joined.items()}, np.bincount(owner, minlength=len(chunk))
-
-
-def _stored(chunk: Chunk, name: str, fields: Fields) -> tuple[Columns, Any, Flags]:
-    """All objects under one prefix, their number in each entry, and which of them count."""
-    values = {key: chunk.value(text) for key, text in fields.items()}
-    lists = next(iter(values.values())).counts
-    counts = np.ones(len(chunk), np.int64) if lists is None else lists
-    columns, kept = {}, np.ones(counts.sum(), bool)
-    for key, value in values.items():
-        if value.counts is not None and not np.array_equal(value.counts, counts):
-            msg = f"{name}.{key}: {fields[key]!r} does not have one value for each of the {name}"
-            raise InputError(msg)
-        if key in ("where", "identified"):
-            kept &= _for_each_object(value, counts, 0) != 0
-        else:
-            columns[key] = _for_each_object(value, counts, np.nan)
-    if "btag" in columns:
-        columns["btag"] = columns["btag"].astype(float)
-    return columns, counts, kept if lists is not None else kept & ~_is_placeholder(columns)
-
-
-def _is_placeholder(columns: Columns) -> Flags:
-    """Where a tree with one set of branches for each object marks the object as absent.
-
-    Such trees leave a pT or an energy that is not positive, or one filler in every coordinate.
-    """
-    first, second, third, fourth = itertools.islice(columns.values(), 4)
-    is_filler = (first == second) & (first == third) & ((first <= 0) | (first == fourth))
-    is_filler |= np.isnan(first) & np.isnan(second) & np.isnan(third)
-    return is_filler | (columns.get("pt", 1) <= 0) | (columns.get("energy", 1) <= 0)
-
-
-def _for_each_object(value: Value, counts: Any, filler: float) -> Any:
-    data = value.filled(filler)
-    if value.counts is not None:
-        return data
-    return np.repeat(data, counts if data.ndim else counts.sum())
+        plausibility.refuse_mev(np.concatenate(pts), sample.file, least)
 
 
 def _absent(source: Source, name: str) -> InputError:

@@ -168,6 +168,20 @@ def test_what_cannot_be_kept(keep, definitions, reason):
         run(Source("?.root", definitions=definitions), "out.root", keep=(keep,))
 
 
+def test_a_name_that_only_a_later_file_would_hide():
+    write("b.root", x=X, y=X)
+    with pytest.raises(InputError, match="--prefix"):
+        run("?.root", "out.root")
+
+
+def test_a_first_file_without_luminosity_block():
+    numbers = {"run": np.ones(4, "u4"), "event": np.arange(4, dtype="u8")}
+    write("a.root", **numbers), write("b.root", luminosityBlock=np.full(4, 7, "u4"), **numbers)
+    written = Source(run("?.root", "out.root")).chunk().branch("luminosityBlock")
+    assert (written.tolist(), written.dtype) == ([0] * 4 + [7] * 4, np.uint32)
+    assert fits("?.root", "out.root")
+
+
 def test_a_later_batch_of_lists_is_never_cast():
     batches = [{"v": ak.values_astype(ak.Array([[1]]), "u1")}, {"v": ak.Array([[-1, 300]])}]
     with pytest.raises(InputError, match="'v' is uint8"):

@@ -13,7 +13,6 @@ import numpy as np
 
 from hepeff._arrays import Flags
 from hepeff.errors import InputError
-from hepeff.expressions import Value, parse
 from hepeff.mem.events.objects import (
     Selection,
     generator_events,
@@ -55,6 +54,7 @@ def read_events(
     The events that pass the cuts. The field `entry` is the place of each in the source.
     """
     source = source if isinstance(source, Source) else Source(source)
+    hypotheses = [hypotheses] if isinstance(hypotheses, str) else hypotheses
     parsed = [Hypothesis.parse(each) if isinstance(each, str) else each for each in hypotheses]
     reader = EventReader(source, EventOptions(**options), parsed, seed=seed)
     pieces = []
@@ -102,19 +102,16 @@ class EventReader:
         self.expressions = [*self._objects.expressions, self._options.cut]
         self.expressions += self._variations if self.is_generated else []
         source.branches_of(self.expressions)
-        sample = source.sample()
-        self._unfilled = self._unfilled_tagger(sample)
-        self._checked = {sample.file}
-        self.has_btag = self.is_generated or (self._objects.has_btag and not self._unfilled)
+        self.has_btag = self.is_generated or self._objects.has_btag
         if self._options.min_btags and not (self.has_btag or source.is_blank):
-            lack = f"does not fill {self._unfilled}" if self._unfilled else "has no Jet_btag"
+            unfilled = self._objects.unfilled_tagger
+            lack = f"does not fill {unfilled}" if unfilled else "has no Jet_btag"
             msg = f"--min-btags needs b tags, and {source} {lack}: give --btag EXPR"
             raise InputError(msg)
+        sample = source.sample()
         events, passes = next(self.read(sample))
         self.passing_share = (passes.sum() + 1) / (len(passes) + 1)
         self._tags = ak.to_numpy(ak.flatten(events.jets.btag)) if self.has_btag else np.zeros(0)
-        if len(self._tags) and not (self._tags.any() or self.is_generated):
-            self._check_working_point(sample)
         for text, factors in zip(variations, self._measured(sample)[1], strict=True):
             _check_factor(text, factors)
 
@@ -144,38 +141,6 @@ class EventReader:
             )
             raise InputError(msg)
         return objects
-
-    def _score_branch(self) -> str | None:
-        """The one branch that the b tag reads, if it is one."""
-        texts = self._objects.expressions_of("jets", "btag")
-        names = {name for text in texts for name in self._source.names_in(text)}
-        return names.pop() if len(names) == 1 else None
-
-    def _unfilled_tagger(self, sample: Chunk) -> str | None:
-        """The tag's branch, if CMSSW did not run that tagger for this file.
-
-        Its jets are then not untagged, which would count against b quarks: their tags are unknown.
-        """
-        name = self._score_branch()
-        if name is None or not name.startswith("Jet_btag") or name not in sample:
-            return None
-        scores = sample.value(name).data
-        return name if scores.size and (scores <= nanoaod.TAGGER_NOT_RUN).all() else None
-
-    def _check_working_point(self, sample: Chunk) -> None:
-        """No tag among the first jets may be chance. None even at the highest score is a slip."""
-        text = self._objects.expressions_of("jets", "btag")[0]
-        if (name := self._score_branch()) is None or text == name or name not in sample:
-            return
-        scores = sample.value(name).data
-        if scores.max() <= 1 and ((scores > 0) & (scores < 1)).any():
-            best = Value(np.ones(1), np.ones(1, np.int64))
-            if not parse(text).evaluate(lambda _: best).data.any():
-                msg = (
-                    f"the b tag {text!r} can tag no jet, since {name} is a score of at most 1; "
-                    f"give a working point below that, as in --btag '{name}>0.3'"
-                )
-                raise InputError(msg)
 
     def record(self) -> dict[str, Any]:
         """The options as they apply to this source, for the provenance."""
@@ -210,7 +175,8 @@ class EventReader:
             tag = ", ".join(objects.expressions_of("jets", "btag"))
             counted = f"{self._tags.sum():,} of the first {len(self._tags):,} jets"
             return [*lines, f"B tags: {counted} ({tag})"]
-        cause = f" ({self._unfilled} is not filled in this file)" if self._unfilled else ""
+        unfilled = objects.unfilled_tagger
+        cause = f" ({unfilled} is not filled in this file)" if unfilled else ""
         return [
             *lines,
             f"B tags: none{cause}, so every jet may be a b jet; give --btag EXPR to use them",
@@ -234,29 +200,15 @@ class EventReader:
             smear = self._options.smear
             events = generator_events(stored.particles, smear=smear, seed=self._seed, units="GeV")
             return events, [chunk.column(text) for text in self._variations]
-        for sample in self._source.samples(chunk):
-            self._check_tagger(sample)
-        jets = ak.without_field(stored.jets, "btag") if self._unfilled else stored.jets
         no_met = ak.zip({"px": np.zeros(len(chunk)), "py": np.zeros(len(chunk))})
         collections = {"met": no_met} | {name: stored[name] for name in stored.fields}
-        events = reconstructed_events(**(collections | {"jets": jets}), units="GeV")
+        events = reconstructed_events(**collections, units="GeV")
         if "jets" not in self._objects.found:
             return events, [1.0] * len(self._variations)
+        jets = stored.jets
         # Jets that fail their identification are gone, and the numbers must fit the input.
         events = ak.with_field(events, ak.with_field(events.jets, jets["index"], "index"), "jets")
         return events, [jets[f"factor{i}"] for i in range(len(self._variations))]
-
-    def _check_tagger(self, sample: Chunk) -> None:
-        name = self._score_branch()
-        if sample.file in self._checked or name is None or name not in sample:
-            return
-        if self._unfilled_tagger(sample) != self._unfilled and sample.value(name).data.size:
-            msg = (
-                f"{name} is filled in only one of {sample.file} and the first file; "
-                "run on each kind of file by itself"
-            )
-            raise InputError(msg)
-        self._checked.add(sample.file)
 
 
 def _check_factor(expression: str, factors: Any) -> None:

@@ -95,14 +95,25 @@ def test_the_missing_momentum_goes_with_the_jets():
         chosen(both)
 
 
-def test_versions_that_need_other_rules_cannot_be_chained(tmp_path):
-    for name, more in (("a", {"puId": 7}), ("b", {"btagPNetB": 0.5})):
+@pytest.mark.parametrize(
+    ("first", "later", "reason"),
+    [
+        ({"Jet_puId": [[7]]}, {"Jet_btagPNetB": [[0.5]]}, "another missing momentum"),
+        ({}, {"Jet_jetId": [[6]]}, "another identification of the jets"),
+        ({}, listed("Muon", 1), "its muons"),
+        ({}, {"Jet_btag": [[1]]}, "its b tags"),
+        ({}, listed("Jet", 20, pt=5e4), "in MeV"),
+    ],
+)
+def test_files_that_need_other_rules_cannot_be_chained(tmp_path, first, later, reason):
+    missing = met(MET=10.0, PuppiMET=20.0) if first else met(MET=10.0)
+    for name, more, events in (("a", first, 200), ("b", later, 1)):
         with uproot.recreate(tmp_path / f"{name}.root") as file:
-            branches = ak.Array(listed("Jet", 2, **more) | met(MET=10.0, PuppiMET=20.0))
-            file["Events"] = branches
+            branches = ak.Array(listed("Jet", 1) | missing | more)[[0] * events]
+            file.mktree("Events", {key: branches[key] for key in branches.fields})
     source = Source(tmp_path / "?.root")
-    with pytest.raises(InputError, match=r"b\.root:Events .* another missing momentum"):
-        Objects(source, ["jets", "met"]).read(source.chunk())
+    with pytest.raises(InputError, match=rf"b\.root:Events .*{reason}"):
+        Objects(source, ["jets", "met"], optional=["muons"]).read(source.chunk())
 
 
 def tagged(scores, **options):
