@@ -19,33 +19,11 @@ from hepeff.eff.objects import flat_rows
 from hepeff.eff.parts import Part
 from hepeff.eff.prediction import ObjectPrediction, Prediction, Status
 from hepeff.eff.recipe import Step, check_order, run
-from hepeff.eff.stored import MAX_REGISTERS, Fingerprints, Number, Register, Stored, require
+from hepeff.eff.regions import Hole, Interval
+from hepeff.eff.stored import MAX_REGISTERS, Fingerprints, Number, Stored, require
 
 Method = Literal["auto", "mlp", "xgboost", "legendre", "paper"]
 FORMAT_VERSION = 2
-
-
-class Interval(Stored):
-    """low <= register <= high."""
-
-    index: Register
-    low: Number
-    high: Number
-
-    def contains(self, registers: Any) -> Flags:
-        return (registers[self.index] >= self.low) & (registers[self.index] <= self.high)
-
-
-class Hole(Stored):
-    """A box of registers in which the efficiency is not fitted, but given here with a status."""
-
-    sides: tuple[Interval, ...] = Field(min_length=1, max_length=64, fail_fast=True)
-    status: Literal[Status.TOO_LOW, Status.UNDETERMINED]
-    eff: Number
-    eff_err: Number
-
-    def contains(self, registers: Any) -> Flags:
-        return np.logical_and.reduce([side.contains(registers) for side in self.sides])
 
 
 class Member(Stored):
@@ -136,8 +114,8 @@ class Model(Stored):
         check_order(self.calibration, 1)
         parts = [part for member in self.members for part in member.parts]
         require(all(part.outputs == 1 for part in parts), "a part of the score has many outputs")
-        sides = [*self.domain, *(side for hole in self.holes for side in hole.sides)]
-        read = [max(part.inputs) for part in (*parts, self.spread)] + [s.index for s in sides]
+        read = [max(item.inputs) for item in (*parts, self.spread)]
+        read += [max(hole.inputs) for hole in self.holes] + [side.index for side in self.domain]
         require(max(read) < inputs + len(self.features), "a register is read but never computed")
         return self
 
@@ -168,6 +146,13 @@ class Model(Stored):
             return self.categories.highest
         last = self.calibration[-1]
         return last.constants[1] if last.op == "clip" else np.inf
+
+    @property
+    def holes_found(self) -> dict[str, int]:
+        """How many regions of each shape were found empty; each is stored as rim and core."""
+        empty = [hole for hole in self.holes if hole.status == Status.TOO_LOW]
+        bands = sum(hole.band is not None for hole in empty)
+        return {"boxes": (len(empty) - bands) // 2, "bands": bands // 2}
 
     @property
     def orders(self) -> dict[str, int] | None:
@@ -248,6 +233,7 @@ class Model(Stored):
             "vetoes": list(self.declared.vetoes if self.declared else ()),
             "symmetries": list(self.declared.symmetries if self.declared else ()),
             "categories": categories.summary() if categories and categories.crossed else None,
+            "holes_found": self.holes_found,
             "orders": self.orders,
             **self.training.model_dump(exclude={"digest"}),
         }

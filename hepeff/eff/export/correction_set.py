@@ -10,11 +10,12 @@ from numpy.polynomial import legendre
 from hepeff import __version__
 from hepeff.eff.categories import Categories
 from hepeff.eff.export.maps import EfficiencyMap, with_rounding
-from hepeff.eff.export.steps import input_names, number, polynomial, spell, total, weighted
-from hepeff.eff.model import Interval, Model
+from hepeff.eff.export.steps import between, input_names, number, polynomial, spell, total, weighted
+from hepeff.eff.model import Model
 from hepeff.eff.parts import Legendre, Network, Part
 from hepeff.eff.prediction import Status
 from hepeff.eff.recipe import Step
+from hepeff.eff.regions import Interval
 from hepeff.errors import InputError
 
 # correctionlib needs some seconds to parse this many characters.
@@ -54,7 +55,7 @@ def to_correctionlib(model: Model) -> str:
         msg = f"a model of categories alone is a table; {_INSTEAD}"
         raise InputError(msg)
     carrier = f"x[{free[0]}]"
-    boxes = [_inside(hole.sides, registers) for hole in model.holes]
+    boxes = ["*".join([_inside(h.sides, registers), *between(h, registers)]) for h in model.holes]
     boxes.append(f"(1-{_inside(model.domain, registers)}*{seen})")
     for mark, box in enumerate(boxes + vetoes, 1):
         score = f"max({score},{number(mark * _MARK)}*(2*{box}-1))"

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from hepeff import __version__
 from hepeff.eff.columns import LARGEST, PLACEHOLDERS
-from hepeff.eff.export.steps import input_names, number, spell
+from hepeff.eff.export.steps import between, input_names, number, spell
 from hepeff.eff.folds import MULTIPLIER
-from hepeff.eff.model import Interval, Model
+from hepeff.eff.model import Model
 from hepeff.eff.prediction import Status
 from hepeff.eff.recipe import Step
+from hepeff.eff.regions import Interval
 from hepeff.errors import InputError
 
 
@@ -48,6 +49,9 @@ def to_cpp(model: Model, namespace: str = "hepeff") -> str:
         features=_statements(model.features, len(handed_on)),
         highest=min(model.highest, 1e30),
         calibration=_statements(model.calibration, 1),
+        bands=[
+            between(hole, _registers(len(handed_on) + len(model.features))) for hole in model.holes
+        ],
         statuses=Status,
         multiplier=MULTIPLIER,
         largest=LARGEST,
@@ -55,8 +59,12 @@ def to_cpp(model: Model, namespace: str = "hepeff") -> str:
     )
 
 
+def _registers(count: int) -> list[str]:
+    return [f"r[{index}]" for index in range(count)]
+
+
 def _statements(steps: Sequence[Step], inputs: int) -> list[str]:
-    names = [f"r[{index}]" for index in range(inputs + len(steps))]
+    names = _registers(inputs + len(steps))
     return [
         f"{name} = {spell(step, names)};" for name, step in zip(names[inputs:], steps, strict=True)
     ]

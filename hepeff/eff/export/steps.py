@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hepeff.eff.model import Model
 from hepeff.eff.recipe import TINY, Step
+from hepeff.eff.regions import Hole
 
 _LIBRARY_NAMES = {"power": "pow", "ln": "log"}
 
@@ -71,6 +72,18 @@ def spell(step: Step, registers: Sequence[str]) -> str:
             return f"({x[0]}*{x[1]}+(1.0-{x[0]})*{x[2]})"
         case "min" | "max" | "exp" | "cos" | "sin" | "atan2" | "power" | "ln":
             return f"{_LIBRARY_NAMES.get(step.op, step.op)}({','.join(x)})"
+
+
+def between(hole: Hole, registers: Sequence[str]) -> list[str]:
+    """The conditions for lying between the broken lines of a hole, if it has any."""
+    if (band := hole.band) is None:
+        return []
+    value, low, high = (
+        registers[band.index],
+        spell(band.low, registers),
+        spell(band.high, registers),
+    )
+    return [f"({value}>={low})", f"({value}<={high})"]
 
 
 def _clip(x: str, low: float, high: float) -> str:

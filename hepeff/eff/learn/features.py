@@ -16,8 +16,8 @@ from hepeff.eff.learn.variable_features import (
     standardised,
     to_unit_range,
 )
-from hepeff.eff.model import Interval
 from hepeff.eff.recipe import Recipe, Step, run
+from hepeff.eff.regions import Interval
 
 Style = Literal["rich", "plain", "gaussian"]
 EXAMPLES = 40_000

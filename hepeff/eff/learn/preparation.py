@@ -13,8 +13,8 @@ from hepeff.eff.learn.flat_density import is_flat, quasi_random_twin
 from hepeff.eff.learn.hole_search import find_holes, in_holes
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.settings import Settings
-from hepeff.eff.model import Hole
 from hepeff.eff.prediction import Status
+from hepeff.eff.regions import Hole
 from hepeff.eff.table import FEWEST_EVENTS, Table, effective_count
 from hepeff.errors import InputError
 

@@ -23,6 +23,8 @@ def _fitted(case):
         return _declared(method, rng, relative=kind.endswith("relative"))
     x, y = rng.uniform(-1, 1, (2, 6300))
     passed = rng.random(6300) < (0.5 + 0.3 * x * y + 0.1 * x) * ((x < 0.8) | (kind != "veto"))
+    if kind == "band":
+        passed &= np.abs(y - 0.6 * x * x) > 0.1
     training = {"x": x[:6000], AWKWARD_NAME: y[:6000]}
     if kind == "relative":
         samples = {"selected": {name: v[3000:][passed[3000:6000]] for name, v in training.items()}}
@@ -30,6 +32,7 @@ def _fitted(case):
     else:
         samples = {"passed": passed[:6000]}
     model = eff.fit(training, **samples, variables=list(training), method=method)
+    assert model.holes_found["bands"] == (kind == "band")
     x[-5:] = 3.0, -999.0, np.nan, np.inf, -1.5
     return model, {"x": x[5700:], AWKWARD_NAME: y[5700:]}
 

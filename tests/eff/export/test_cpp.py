@@ -24,7 +24,7 @@ int main() {
 }
 """
 CASES = ["auto-veto", "auto-relative", "auto-decay", "mlp-veto", "xgboost", "paper", "legendre"]
-CASES += ["paper-declared", "legendre-declared-relative"]
+CASES += ["auto-band", "paper-declared", "legendre-declared-relative"]
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
