@@ -11,7 +11,8 @@ from hepeff.eff.folds import fingerprints, identifies_events
 from hepeff.eff.learn.calibration import direct_rate, fitted_ratio
 from hepeff.eff.learn.ensemble import FOLDS
 from hepeff.eff.learn.jumps import with_jumps
-from hepeff.eff.learn.moments import choose_orders, fit_moments
+from hepeff.eff.learn.moments import fit_moments
+from hepeff.eff.learn.orders import choose_orders
 from hepeff.eff.learn.preparation import Prepared, prepare
 from hepeff.eff.learn.score import fit_score, held_out
 from hepeff.eff.learn.settings import Settings
@@ -128,7 +129,7 @@ def _classifiers(
 
 def _moments(data: Prepared, settings: Settings) -> Fitted:
     problem, table = data.problem, data.table
-    orders = choose_orders(settings.orders, len(data.features.variables), table, data.flat)
+    orders = choose_orders(settings.orders, problem.x, table, problem.fold, data.flat)
     rng = np.random.default_rng([settings.seed, 1])
     series, replicas, parameters = fit_moments(
         problem.x, problem.registers, table, problem.fold, orders, data.flat, rng

@@ -5,46 +5,28 @@ mean over the selected events of Π (2k + 1) P_k. For any other original sample 
 not orthogonal, and the same moments are multiplied by the inverse of their overlap matrix.
 """
 
-from collections.abc import Sequence
 from functools import reduce
 from math import prod
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss, legvander
 
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.learn.problem import evaluate
 from hepeff.eff.parts import Legendre, legendre_halves
 from hepeff.eff.statistics import bin_sums
-from hepeff.eff.stored import MAX_WIDTH
 from hepeff.eff.table import Table, effective_count
-from hepeff.errors import InputError
 
-MAX_VARIABLES = 6
 REPLICAS = 32
 CHUNK = 2048
 
 
-def choose_orders(
-    given: Sequence[int] | None, variables: int, table: Table, flat: bool
-) -> tuple[int, ...]:
-    """The caller's orders, or the highest common one that the samples can carry, up to 7."""
-    if not 0 < variables <= MAX_VARIABLES:
-        msg = f"Legendre moments need 1 to {MAX_VARIABLES} variables that vary, not {variables}"
-        raise InputError(msg)
-    if given is None:
-        events = min(effective_count(table.passed), effective_count(table.total))
-        terms = min(events / 200, 2401 if flat else 1024)
-        return (int(np.clip(terms ** (1 / variables) + 1e-9 - 1, 0, 7)),) * variables
-    if len(given) != variables or min(given) < 0 or max(given) > 32:
-        msg = f"orders: give one, from 0 to 32, for each of the {variables} variables that vary"
-        raise InputError(msg)
-    if prod(order + 1 for order in given) > MAX_WIDTH:
-        msg = f"the orders {tuple(given)} make more than {MAX_WIDTH} terms"
-        raise InputError(msg)
-    return tuple(given)
+def norms_of(orders: tuple[int, ...]) -> Floats:
+    """Π (2k + 1) for each term: one over its mean square in the box."""
+    return reduce(np.kron, [2.0 * np.arange(order + 1) + 1 for order in orders])
 
 
-def _sums(x: Singles, orders: tuple[int, ...], weights: Floats, groups: Ints) -> Floats:
+def term_sums(x: Singles, orders: tuple[int, ...], weights: Floats, groups: Ints) -> Floats:
     """Σ weight × term over the rows of each group 0, 1, ...: shape (groups, terms)."""
     sums = np.zeros((groups.max() + 1, prod(order + 1 for order in orders)))
     for group, total in enumerate(sums):
@@ -55,16 +37,20 @@ def _sums(x: Singles, orders: tuple[int, ...], weights: Floats, groups: Ints) ->
     return sums
 
 
-def _overlap(x: Singles, orders: tuple[int, ...], weights: Floats) -> Floats:
-    overlap = np.zeros((prod(order + 1 for order in orders),) * 2)
-    for sign in (1, -1):
-        rows = np.flatnonzero(sign * weights > 0)
-        for part in np.array_split(rows, 1 + len(rows) // CHUNK) if len(rows) else ():
-            left, right = legendre_halves(x[:, part], orders)
-            left *= np.sqrt(sign * weights[part]).astype(np.float32)
-            terms = (left[:, None] * right).reshape(len(overlap), -1)
-            overlap += sign * (terms @ terms.T)
-    return overlap
+def overlap_from(sums: Floats, orders: tuple[int, ...]) -> Floats:
+    """Σ weight × term × term, from the sums of single terms up to at least twice the orders.
+
+    `sums` has an axis for each variable. A product of two polynomials is a sum of polynomials,
+    P_a P_b = Σ A[j, a, b] P_j, and Gauss-Legendre quadrature gives the A exactly.
+    """
+    for order in orders:
+        nodes, weights = leggauss(2 * order + 1)
+        p, j = legvander(nodes, 2 * order), np.arange(2 * order + 1)
+        low = p[:, : order + 1]
+        products = np.einsum("nj,na,nb->jab", p * weights[:, None] * (j + 0.5), low, low)
+        sums = np.tensordot(sums[: len(j)], products, axes=(0, 0))
+    pairs = np.arange(sums.ndim)
+    return sums.transpose(*pairs[::2], *pairs[1::2]).reshape(prod(sums.shape[::2]), -1)
 
 
 def fit_moments(
@@ -81,13 +67,15 @@ def fit_moments(
     The variations are replicas of the coefficients' covariance, with its mean over many.
     """
     passed, total = table.passed / table.passed.sum(), table.total / table.total.sum()
-    norms = reduce(np.kron, [2.0 * np.arange(order + 1) + 1 for order in orders])
+    norms = norms_of(orders)
     if flat:
         inverse, parameters = np.diag(norms), float(len(norms))
     else:
         # Combinations that live where the original sample has under a few events are left out.
         root = np.sqrt(norms)
-        values, vectors = np.linalg.eigh(_overlap(x, orders, total) * np.outer(root, root))
+        doubled = tuple(2 * order for order in orders)
+        sums = term_sums(x, doubled, total, 0 * fold).reshape(np.add(doubled, 1))
+        values, vectors = np.linalg.eigh(overlap_from(sums, orders) * np.outer(root, root))
         kept = values > max(1e-5 * values[-1], 3 / effective_count(total))
         vectors = vectors[:, kept] * root[:, None]
         inverse, parameters = (vectors / values[kept]) @ vectors.T, float(kept.sum())
@@ -95,14 +83,14 @@ def fit_moments(
     def series(coefficients: Floats) -> Legendre:
         return Legendre(inputs=registers, orders=orders, coefficients=np.atleast_2d(coefficients))
 
-    central = series(inverse @ _sums(x, orders, passed, 0 * fold)[0])
+    central = series(inverse @ term_sums(x, orders, passed, 0 * fold)[0])
     residuals = passed if flat else passed - total * evaluate([central], x, registers)[0]
 
     # Each event's influence on the coefficients, summed in random groups: the groups scatter as
     # the whole does, and a member is the whole without the influence of its fold.
     folds = fold.max() + 1
     groups = fold + folds * rng.integers(REPLICAS // folds, size=len(fold))
-    influence = _sums(x, orders, residuals, groups) @ inverse
+    influence = term_sums(x, orders, residuals, groups) @ inverse
     if flat:
         shares = bin_sums(groups, passed, len(influence))
         influence -= np.outer(shares, central.coefficients[0])
