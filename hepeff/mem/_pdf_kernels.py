@@ -144,3 +144,17 @@ def luminosity_at_one_scale(
                     xf[beam, f] = cubics[i, 0, f] + t * (cubics[i, 1, f] + t * upper)
             _add_pairs(xf, pairs, floor, 1 / (x1[point] * x2[point]), out, point)
     return out
+
+
+@kernel
+def beyond_grid(
+    x1: Floats, x2: Floats, q: Floats, x_range: tuple[float, float], q_range: tuple[float, float]
+) -> Ints:
+    """The points with 0 < x < 1 in both beams that do not lie within these ranges."""
+    rows, count = np.empty(len(q), np.int64), 0
+    for point in range(len(q)):
+        if 0 < x1[point] < 1 and 0 < x2[point] < 1:
+            low, high = min(x1[point], x2[point]), max(x1[point], x2[point])
+            if low < x_range[0] or high > x_range[1] or not q_range[0] <= q[point] <= q_range[1]:
+                rows[count], count = point, count + 1
+    return rows[:count]

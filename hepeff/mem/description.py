@@ -1,4 +1,4 @@
-"""What is chosen for a hypothesis, in words: subprocesses, permutations and variables."""
+"""What is chosen for a hypothesis, in words: subprocesses, parameters and variables."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from hepeff.mem.amplitudes.model import NAME
 from hepeff.mem.engine.assignments import count_assignments, losable
 from hepeff.mem.engine.integrand import Model
 from hepeff.mem.phasespace.mapping import Mapping
+from hepeff.mem.probing import parameter_notes
 from hepeff.mem.settings import Settings
 from hepeff.mem.weights import Hypotheses, prepare
 
@@ -31,12 +32,14 @@ def _lines(model: Model) -> Iterator[str]:
         products = " ".join(topology.leg_names[leg] for leg in resonance.legs)
         shape = f"mass {resonance.mass:g}, width {resonance.width:g} GeV"
         yield f"resonance     {name} = {resonance.name} > {products} ({shape})"
+    for note in parameter_notes(model.process):
+        yield f"parameter     {note}"
     jets = len(topology.jets)
     yield (
         f"permutations  {topology.permutations} of {jets} jets that keep b jets on b legs; without "
         f"tags, {count_assignments(topology, jets)} different sets of resonance masses"
     )
-    resolution = model.settings.met_resolution
+    resolution = model.settings.recoil_resolution
     measured = f"the missing momentum measures it to {resolution:g} GeV, and it is boosted away"
     yield f"recoil        {'none' if model.balanced else measured}"
     mapping = model.mapping(None)

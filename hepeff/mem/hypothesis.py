@@ -1,14 +1,14 @@
 """A named set of processes that an event is tested against, and the built-in ones."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hepeff.errors import InputError, suggest
 from hepeff.mem.particles import NEUTRINOS
-from hepeff.mem.plugins import load_process
-from hepeff.mem.process import Process
+from hepeff.mem.plugins import load_processes
+from hepeff.mem.probing import parameter_notes
+from hepeff.mem.process import Preset, Process
 
 # The value of the default PDF set, with which MadWeight's weights are compared.
 DEFAULT_ALPHA_S = 0.130
@@ -53,25 +53,48 @@ class Hypothesis:
     processes: tuple[Process, ...]
 
     def __init__(self, name: str, processes: Process | Sequence[Process]) -> None:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name):
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name)):
             msg = (
-                f"the hypothesis name {name[:80]!r} starts branch names, so it must begin with a "
+                f"the hypothesis name {name!r:.80} starts branch names, so it must begin with a "
                 "letter and hold at most 64 letters, digits and underscores"
             )
             raise InputError(msg)
         listed = tuple(processes) if isinstance(processes, Sequence) else (processes,)
-        if not listed:
-            msg = f"the hypothesis {name!r} needs at least one process"
+        if not listed or not all(isinstance(process, Process) for process in listed):
+            msg = f"the hypothesis {name!r} needs one Process or more; Hypothesis.parse takes text"
             raise InputError(msg)
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "processes", listed)
 
     @classmethod
-    def parse(cls, text: str, **parameters: Any) -> "Hypothesis":
+    def parse(
+        cls,
+        text: str,
+        parameters: Mapping[str, float] | None = None,
+        *,
+        plugins: bool = True,
+        **keywords: float,
+    ) -> "Hypothesis":
         """From a built-in name, ``NAME=BUILT_IN``, or ``NAME=PROCESS`` with ``;`` between several.
 
-        `parameters` are those of `Process`, but `alpha_s` defaults to 0.130.
+        Parameters
+        ----------
+        parameters, **keywords
+            Those of `Process`, given in either way; but `alpha_s` defaults to 0.130.
+        plugins
+            Whether a process may end in ``@ SOURCE``, which runs the code there. Switch it off for
+            a text that the user has not typed, such as one from a stored file.
         """
+        if "@" in text and not plugins:
+            msg = (
+                f"the hypothesis {text[:200]!r} would run the code of a plug-in, which hepeff does "
+                "only if you name it yourself"
+            )
+            raise InputError(msg)
+        given = dict(parameters or {})
+        if twice := given.keys() & keywords.keys():
+            msg = f"the parameter {min(twice)} is given twice"
+            raise InputError(msg)
         name, equals, definition = (part.strip() for part in text.partition("="))
         if ">" in name or "@" in name:
             msg = f"give the process a name for its branches, as in 'sig={text[:200]}'"
@@ -90,13 +113,30 @@ class Hypothesis:
         if len(strings) > 16:
             msg = f"a hypothesis may sum at most 16 processes, and {name[:80]!r} has {len(strings)}"
             raise InputError(msg)
-        parameters = {"alpha_s": DEFAULT_ALPHA_S} | parameters
-        return cls(name, [load_process(string, **parameters) for string in strings])
+        if len({"".join(string.split()) for string in strings}) < len(strings):
+            msg = f"the hypothesis {name[:80]!r} lists a process twice, which would count it twice"
+            raise InputError(msg)
+        given |= keywords
+        if not any(key.lower() in ("alpha_s", "as") for key in given):
+            given["alpha_s"] = Preset(DEFAULT_ALPHA_S)
+        return cls(name, [each for string in strings for each in load_processes(string, given)])
 
-    def replace(self, name: str | None = None, **parameters: Any) -> "Hypothesis":
+    def replace(self, name: str | None = None, **parameters: float) -> "Hypothesis":
         """The same processes under another name, or with other masses, widths or couplings."""
+        changed = self.with_parameters(parameters)
+        return Hypothesis(self.name if name is None else name, changed.processes)
+
+    def with_parameters(self, parameters: Mapping[str, float]) -> "Hypothesis":
+        """As `replace`, for keys that come from a user: "name" is then no more than a key."""
         processes = [p.replace(**parameters) if parameters else p for p in self.processes]
-        return Hypothesis(name or self.name, processes)
+        return Hypothesis(self.name, processes)
+
+    @property
+    def notes(self) -> list[str]:
+        """For each parameter that was given, what followed from it, or that it has no effect."""
+        return list(
+            dict.fromkeys(note for each in self.processes for note in parameter_notes(each))
+        )
 
     @property
     def has_invisible(self) -> bool:

@@ -1,29 +1,28 @@
 """Parton distributions and αs from LHAPDF6 grids, without LHAPDF.
 
-Inside a grid the values are those of LHAPDF's default log-cubic interpolation. Beyond its range in
-Q, or below its smallest x, they are frozen at the edge.
+The values are those of LHAPDF 6.5: its log-cubic interpolation within a grid, and the set's own
+extrapolator beyond it. What is not implemented here is refused.
 """
 
 import functools
-import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
-import yaml
 from numpy.typing import ArrayLike
 
-from hepeff._arrays import Floats
-from hepeff.errors import InputError, suggest
+from hepeff._arrays import Flags, Floats
+from hepeff.errors import InputError
 from hepeff.mem import _pdf_kernels as kernels
+from hepeff.mem._pdf_continuation import continued
+from hepeff.mem._pdf_files import find_member, read_member
 
 __all__ = ["DEFAULT_PDF", "PDF", "PartonLuminosity"]
 
 DEFAULT_PDF = "NNPDF23_lo_as_0130_qed"
-_SHIPPED = Path(__file__).parent / "pdfsets"
+_PROTON = "2212"
 # The lower bound on x f that each value of LHAPDF's ForcePositive stands for.
-_FLOORS = {0: -np.inf, 1: 0.0, 2: 1e-10}
+_FLOORS = {"0": -np.inf, "1": 0.0, "2": 1e-10}
 
 
 class PDF:
@@ -32,29 +31,24 @@ class PDF:
     Parameters
     ----------
     name
-        A set in a folder of ``$LHAPDF_DATA_PATH``, or the one that ships with hepeff
-        (NNPDF Collaboration, arXiv:1308.0598). ``"SET/3"`` is member 3, as in LHAPDF.
+        A set in a folder of ``$LHAPDF_DATA_PATH`` (if that is unset, ``$LHAPATH``), or the one
+        that ships with hepeff (NNPDF Collaboration, arXiv:1308.0598). ``"SET/3"`` is member 3.
+
+    Attributes
+    ----------
+    x_range, q_range
+        The ends of the grid; Q is in GeV.
     """
 
     def __init__(self, name: str = DEFAULT_PDF) -> None:
-        self.name = name
-        set_name, slash, member = name.partition("/")
-        if slash and not member.isdecimal():
-            msg = f"PDF {name!r}: write SET or SET/MEMBER, and its folder in LHAPDF_DATA_PATH"
-            raise InputError(msg)
-        folder = _find_set(set_name)
-        path = folder / f"{set_name}_{int(member or 0):04d}.dat"
-        self.files = [path, folder / f"{set_name}.info"]
-        try:
-            header, *blocks = path.read_text(errors="replace").split("\n---")
-            info = self.files[1].read_text(errors="replace")
-            self._info = _read_yaml(info) | _read_yaml(header)
-            self._log_x, self._log_q, self.flavours, values = _read_subgrids(blocks)
-            self._floor = _FLOORS[int(self._info.get("ForcePositive", 0))]
-        except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
-            msg = f"PDF {name!r}: cannot read {path} as an LHAPDF6 grid: {error}"
-            raise InputError(msg) from error
-        self.q_min = float(np.exp(self._log_q[0]))
+        self.name, self.files = name, find_member(name)
+        self._info, (self._x, self._q, self.flavours, values) = read_member(name, self.files)
+        self._choice("Format", ["lhagrid1"])
+        self._choice("Interpolator", ["logcubic"])
+        self._extrapolator = self._choice("Extrapolator", ["continuation", "nearest", "error"])
+        self._floor = _FLOORS[self._choice("ForcePositive", _FLOORS)]
+        self._log_x, self._log_q = np.log(self._x), np.log(self._q)
+        self.x_range, self.q_range = ((float(k[0]), float(k[-1])) for k in (self._x, self._q))
         # The last column stays zero, for the flavours that the set lacks.
         self._table = np.pad(values, ((1, 1), (1, 1), (0, 1)))
 
@@ -70,33 +64,87 @@ class PDF:
         `x` and `q` broadcast. A flavour that the set lacks gives 0.
         """
         x, q = np.broadcast_arrays(np.asarray(x, float), np.asarray(q, float))
-        table = self._columns([pdg])
-        values = kernels.interpolate(self._log_x, self._log_q, table, x.flatten(), q.flatten())
-        floor = self._floor if (pdg or 21) in self.flavours else 0.0
-        return np.where((x > 0) & (x <= 1), np.maximum(values.reshape(x.shape), floor), 0.0)[()]
+        is_physical = (x > 0) & (x <= 1)
+        found = np.zeros(x.shape)
+        if (pdg or 21) in self.flavours:
+            values = self._values(self._columns([pdg]), x[is_physical], q[is_physical])
+            if np.isnan(values).any():
+                self._refuse_range()
+            found[is_physical] = values[:, 0]
+        return found[()]
 
     def alpha_s(self, q: ArrayLike) -> Floats:
         """The strong coupling at the scale q (GeV), from the set's own table."""
         knots, padded, slope = self._alpha_s_table
         log_q = np.log(np.asarray(q, float))
-        values = kernels.spline(knots, padded, log_q.flatten()).reshape(log_q.shape)
+        inside = np.maximum(log_q, knots[0]).flatten()
+        values = kernels.spline(knots, padded, inside).reshape(log_q.shape)
         # Below the table LHAPDF continues with a power law.
         return values * np.exp(slope * np.minimum(log_q - knots[0], 0.0))
 
+    def check_beams(self, scale: float | None) -> None:
+        """Refuse a set that cannot stand for proton beams, at this scale if it is fixed."""
+        if (particle := self._info.get("Particle", _PROTON)) != _PROTON:
+            msg = (
+                f"PDF {self.name!r} has Particle: {particle}, and hepeff collides protons "
+                f"({_PROTON}); choose a set of the proton"
+            )
+            raise InputError(msg)
+        is_inside = scale is None or self.q_range[0] <= scale <= self.q_range[1]
+        if self._extrapolator == "error" and not is_inside:
+            self._refuse_range()
+
     @functools.cached_property
     def _alpha_s_table(self) -> tuple[Floats, Floats, float]:
-        if "AlphaS_Qs" not in self._info or "AlphaS_Vals" not in self._info:
-            msg = f"PDF {self.name!r} has no table of alpha_s; use a fixed scale and alpha_s"
+        cure = "use a fixed scale and alpha_s"
+        self._choice("AlphaS_Type", ["ipol"], cure)
+        try:
+            q, values = (np.array(self._info[f"AlphaS_{key}"], float) for key in ("Qs", "Vals"))
+            is_table = q.ndim == 1 and q.shape == values.shape and len(q) > 1
+        except (KeyError, TypeError, ValueError):
+            is_table = False
+        # A knot may stand twice, at a threshold.
+        if not (is_table and np.all(np.diff(q) >= 0) and q[-1] > q[-2] and min(*q, *values) > 0):
+            msg = (
+                f"PDF {self.name!r}: AlphaS_Qs and AlphaS_Vals must be lists of positive numbers "
+                f"of one length, with Q rising; repair {self.files[1]}, or {cure}"
+            )
             raise InputError(msg)
-        knots = np.log(np.array(self._info["AlphaS_Qs"], float))
-        values = np.array(self._info["AlphaS_Vals"], float)
+        knots = np.log(q)
         second = np.argmax(knots > knots[0])
         slope = np.log(values[second] / values[0]) / (knots[second] - knots[0])
         return knots, np.pad(values, 1), slope
 
+    def _choice(self, key: str, known: Collection[str], cure: str = "choose another set") -> str:
+        if (value := str(self._info[key]).lower()) not in known:
+            msg = f"PDF {self.name!r} has {key}: {value}, and hepeff has only {', '.join(known)}; "
+            raise InputError(msg + cure)
+        return value
+
+    def _refuse_range(self) -> NoReturn:
+        msg = (
+            f"PDF {self.name!r} (Extrapolator: {self._extrapolator}) has no value at this point; "
+            f"its grid spans x in {self.x_range} and Q in {self.q_range} GeV"
+        )
+        raise InputError(msg)
+
     def _columns(self, pdgs: Sequence[int]) -> Floats:
         known = {pdg: column for column, pdg in enumerate(self.flavours)}
         return np.ascontiguousarray(self._table[:, :, [known.get(pdg or 21, -1) for pdg in pdgs]])
+
+    def _is_inside(self, x: Floats, q: Floats) -> Flags:
+        return (x >= self._x[0]) & (x <= self._x[-1]) & (q >= self._q[0]) & (q <= self._q[-1])
+
+    def _values(self, table: Floats, x: Floats, q: Floats) -> Floats:
+        """x f of shape (points, flavours) for 0 < x <= 1; NaN where LHAPDF would raise an error."""
+        frozen = functools.partial(kernels.interpolate, self._log_x, self._log_q, table)
+        values, outside = frozen(x, q), ~self._is_inside(x, q)
+        if self._extrapolator == "error":
+            values[outside] = np.nan
+        elif self._extrapolator == "continuation" and outside.any():
+            values[outside] = continued(frozen, self._x, self._q, x[outside], q[outside])
+        values[~(q >= 0)] = np.nan
+        return np.maximum(values, self._floor)
 
 
 class PartonLuminosity:
@@ -117,22 +165,41 @@ class PartonLuminosity:
             for channel, pairs in enumerate(channels_initials)
             for a, b in pairs
         ]
-        self._log_x, self._log_q, self._table = pdf._log_x, pdf._log_q, pdf._columns(pdgs)
+        self._pdf, self._table = pdf, pdf._columns(pdgs)
+        self._log_x, self._log_q = pdf._log_x, pdf._log_q
         self._sums = pdf._floor, np.array(rows, np.int64).reshape(-1, 3), len(channels_initials)
         self._last_scale: tuple[float, Floats] = np.nan, np.empty(0)
 
     def __call__(self, x1: Floats, x2: Floats, q: float | Floats) -> Floats:
-        """Shape (channels, n) from float64 arrays of length n; 0 outside 0 < x < 1."""
+        """Shape (channels, n) from float64 arrays of length n; 0 outside 0 < x < 1.
+
+        It is NaN beyond the grid of a set that does not extrapolate there.
+        """
         if x1.shape != x2.shape or (isinstance(q, np.ndarray) and q.shape != x1.shape):
             msg = "x1, x2 and an array of scales must have one length"
             raise InputError(msg)
         if isinstance(q, np.ndarray):
-            return kernels.luminosity(self._log_x, self._log_q, self._table, *self._sums, x1, x2, q)
-        scale, cubics = self._last_scale
-        if q != scale:
-            cubics = self._cubics(q)
-            self._last_scale = q, cubics
-        return kernels.luminosity_at_one_scale(self._log_x, cubics, *self._sums, x1, x2)
+            out = kernels.luminosity(self._log_x, self._log_q, self._table, *self._sums, x1, x2, q)
+        else:
+            scale, cubics = self._last_scale
+            if q != scale:
+                cubics = self._cubics(q)
+                self._last_scale = q, cubics
+            out = kernels.luminosity_at_one_scale(self._log_x, cubics, *self._sums, x1, x2)
+            q = np.full(len(x1), q, float)
+        # The kernels freeze the grid at its edges, which few points ever pass.
+        rows = kernels.beyond_grid(x1, x2, q, self._pdf.x_range, self._pdf.q_range)
+        if len(rows):
+            out[:, rows] = self._extrapolated(x1[rows], x2[rows], q[rows])
+        return out
+
+    def _extrapolated(self, x1: Floats, x2: Floats, q: Floats) -> Floats:
+        _, pairs, channels = self._sums
+        channel, a, b = pairs.T
+        first, second = (self._pdf._values(self._table, x, q).T / x for x in (x1, x2))
+        out = np.zeros((channels, len(q)))
+        np.add.at(out, channel, first[a] * second[b])
+        return out
 
     def _cubics(self, q: float) -> Floats:
         """At one scale the spline is a cubic on each interval of ln x: four values fix it."""
@@ -142,36 +209,3 @@ class PartonLuminosity:
         values = kernels.interpolate(self._log_x, self._log_q, self._table, x, np.full_like(x, q))
         in_t = np.linalg.inv(np.vander(nodes, increasing=True)) @ values.reshape(len(steps), 4, -1)
         return in_t / (steps ** np.arange(4))[:, :, None]
-
-
-def _find_set(name: str) -> Path:
-    paths = [Path(p) for p in os.environ.get("LHAPDF_DATA_PATH", "").split(os.pathsep) if p]
-    sets = {
-        info.stem: info.parent
-        for path in reversed([*paths, _SHIPPED])
-        for info in path.glob("*/*.info")
-    }
-    if name not in sets:
-        hint = suggest(name, sets) or "; add the folder that holds it to LHAPDF_DATA_PATH"
-        msg = f"no PDF set {name!r}{hint}"
-        raise InputError(msg)
-    return sets[name]
-
-
-def _read_yaml(text: str) -> dict[str, Any]:
-    return dict(yaml.safe_load(text) or {})
-
-
-def _read_subgrids(blocks: list[str]) -> tuple[Floats, Floats, tuple[int, ...], Floats]:
-    """ln x, ln Q, the flavours and the values (Q, x, flavour), with the subgrids joined in Q."""
-    axes, scales, values = set(), [], []
-    for block in filter(str.strip, blocks):
-        x, q, codes, body = (line.split() for line in block.strip().split("\n", 3))
-        axes.add((tuple(map(float, x)), tuple(int(code) or 21 for code in codes)))
-        scales.append(np.array(q, float))
-        values.append(np.array(body, float).reshape(len(x), len(q), len(codes)).swapaxes(0, 1))
-    if len(axes) != 1 or min(min(grid.shape[:2]) for grid in values) < 2:
-        msg = "its subgrids must share their x knots and flavours, with two knots or more an axis"
-        raise ValueError(msg)
-    ((knots, flavours),) = axes
-    return np.log(knots), np.log(np.concatenate(scales)), flavours, np.concatenate(values)

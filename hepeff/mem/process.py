@@ -1,8 +1,9 @@
 """A scattering process: its decay tree, its flavour channels and its squared matrix elements."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -15,32 +16,15 @@ from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.channels import Channel, cached_channels
 from hepeff.mem.amplitudes.peaks import Peaks, find_peaks
 from hepeff.mem.amplitudes.syntax import Step, parse
+from hepeff.mem.decay_tree import Leg, Resonance, decay_tree
 
 __all__ = ["Channel", "Evaluator", "Leg", "Process", "Resonance"]
 
 _FIXED_COUPLING = np.empty(0)
 
 
-@dataclass(frozen=True)
-class Leg:
-    """A final-state particle; `mother` indexes `Process.resonances`, or is -1."""
-
-    name: str
-    pdgs: tuple[int, ...]
-    mass: float
-    mother: int
-
-
-@dataclass(frozen=True)
-class Resonance:
-    """A decaying particle; `legs` are all its descendants, as indices into `Process.legs`."""
-
-    name: str
-    pdg: int
-    mass: float
-    width: float
-    mother: int
-    legs: tuple[int, ...]
+class Preset(float):
+    """A parameter's value that hepeff has chosen in the user's place."""
 
 
 class Evaluator(Protocol):
@@ -59,7 +43,8 @@ class Process:
     string
         For example ``"p p > t t~ h, (t > w+ b, w+ > l+ vl), (t~ > w- b~, w- > j j), h > b b~"``.
     **parameters
-        Any of ``alpha_s aewm1 gf mz mw mh mt mb mta wz ww wh wt wta ymt ymb ymtau``, in GeV.
+        Any of ``alpha_s aewm1 gf mz mw mh mt mb mta wz ww wh wt wta ymt ymb ymtau``, in GeV,
+        and in upper or lower case.
 
     Attributes
     ----------
@@ -75,11 +60,11 @@ class Process:
 
     def __init__(self, string: str, **parameters: float) -> None:
         self.string = string
-        self._given = parameters
-        self.parameters = self._resolve(parameters)
+        self._given = model.canonical(parameters, self._parameter_names())
+        self.parameters = self._resolve(self._given)
         self._core = self._parse()
         self.beam_masses = tuple(self.pole(beam.pdgs[0])[0] for beam in self._core.initial)
-        self.legs, self.resonances = _decay_tree(self._core, self.pole)
+        self.legs, self.resonances = decay_tree(self._core, self.pole)
         self.channels = self._find_channels()
         self._evaluators: dict[tuple[int, ...], Evaluator] = {}
 
@@ -90,9 +75,27 @@ class Process:
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(self._constructor(), **self._given), ()
 
-    def replace(self, **parameters: float) -> Self:
+    def replace(self, /, **parameters: float) -> Self:
         """The same process with other parameters. It reuses the plan, so it is cheap."""
-        return self._constructor()(**(self._given | parameters))
+        changed = model.canonical(parameters, self._parameter_names())
+        return self._constructor()(**(self._given | changed))
+
+    @property
+    def given(self) -> dict[str, float]:
+        """The parameters that the user has set."""
+        return {name: x for name, x in self._given.items() if not isinstance(x, Preset)}
+
+    def followers(self, name: str) -> dict[str, float]:
+        """The parameters that have followed the given one, with the values they would have had."""
+        with suppress(InputError):
+            without = self._resolve({k: v for k, v in self._given.items() if k != name})
+            return {k: v for k, v in without.items() if k != name and v != self.parameters[k]}
+        return {}
+
+    @property
+    def is_polarised(self) -> bool:
+        """Whether the string fixes a helicity, which makes |M|² depend on the frame."""
+        return "{" in self.string
 
     def evaluator(self, channels: Sequence[int] | None = None) -> Evaluator:
         """A function that computes these channels (default: all) together, sharing their work.
@@ -186,6 +189,9 @@ class Process:
 
     # A plug-in replaces the methods below.
 
+    def _parameter_names(self) -> Iterable[str]:
+        return model.PARAMETERS
+
     def _resolve(self, given: dict[str, float]) -> dict[str, float]:
         return model.resolve(given)
 
@@ -213,6 +219,9 @@ class Process:
         zeros = {
             name for name in ("mb", "mta", *model.YUKAWA.values()) if not self.parameters[name]
         }
+        for pdg, yukawa in model.YUKAWA.items():
+            if yukawa in zeros and yukawa not in self._given:
+                _announce_zero(model.MASS[pdg], yukawa)
         self._amplitudes = cached_channels(self.string, frozenset(zeros))
         return self._amplitudes.channels
 
@@ -220,6 +229,14 @@ class Process:
         """A function of the momenta and of each point's relative αs, which is empty if fixed."""
         masses = np.array([*self.beam_masses, *(leg.mass for leg in self.legs)])
         return self._amplitudes.plan(channels).bind(model.couplings(self.parameters), masses)
+
+
+@functools.cache
+def _announce_zero(mass: str, yukawa: str) -> None:
+    logging.getLogger(__name__).warning(
+        "%s=0 also sets %s=0, which removes that coupling to the Higgs boson; set %s to keep it",
+        *(mass, yukawa, yukawa),
+    )
 
 
 def _check_convention(points: Floats) -> None:
@@ -235,30 +252,3 @@ def _check_convention(points: Floats) -> None:
             "their sum must be that of the other particles"
         )
         raise InputError(msg)
-
-
-def _decay_tree(
-    core: Step, pole: Callable[[int], tuple[float, float]]
-) -> tuple[tuple[Leg, ...], tuple[Resonance, ...]]:
-    legs: list[Leg] = []
-    resonances: list[Resonance] = []
-
-    def count_decays(step: Step) -> int:
-        return sum(1 + count_decays(p.decay) for p in step.final if p.decay)
-
-    def visit(step: Step, mother: int) -> None:
-        for particle in step.final:
-            pdg = particle.pdgs[0]
-            mass, width = pole(pdg)
-            if particle.decay is None:
-                legs.append(Leg(particle.name, particle.pdgs, mass, mother))
-                continue
-            if not mass * width:
-                particle.decay.place.refuse(f"{particle.name} needs a mass and a width to decay")
-            first = len(legs)
-            visit(particle.decay, len(resonances) + count_decays(particle.decay))
-            descendants = tuple(range(first, len(legs)))
-            resonances.append(Resonance(particle.name, pdg, mass, width, mother, descendants))
-
-    visit(core, -1)
-    return tuple(legs), tuple(resonances)

@@ -13,10 +13,17 @@ import numpy as np
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import kernel
 from hepeff.errors import InputError, suggest
+from hepeff.mem.amplitudes.model import DEFAULTS
 from hepeff.mem.pdf import PDF, PartonLuminosity
+from hepeff.mem.probing import boosted_along_z
 from hepeff.mem.process import Process
 
 __all__ = ["SCALES", "PartonicDensity"]
+
+# PDF sets quote αs to three decimals.
+_ALPHA_S_ROUNDING = 5e-4
+# A sum over helicities and colours may round to this share of its neighbours below zero.
+_ROUNDING = 1e-9
 
 
 @kernel
@@ -86,13 +93,19 @@ def _fractions(momenta: Floats, beam_energy: float) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _weighted_sum(luminosity: Floats, squares: Floats) -> Floats:
+def _weighted_sum(luminosity: Floats, squares: Floats, signed: bool) -> Floats:
     """Without partons the answer is 0, whatever |M|² made of such momenta."""
-    total = np.zeros(luminosity.shape[1])
+    total, size = np.zeros(luminosity.shape[1]), 0.0
     for channel in range(len(luminosity)):
         for point in range(len(total)):
             if luminosity[channel, point] != 0:
                 total[point] += luminosity[channel, point] * squares[channel, point]
+                size = max(size, squares[channel, point])
+    if not signed:
+        for channel in range(len(luminosity)):
+            for point in range(len(total)):
+                if luminosity[channel, point] != 0 and squares[channel, point] < -_ROUNDING * size:
+                    total[point] = math.nan
     return total
 
 
@@ -112,6 +125,8 @@ class PartonicDensity:
         in the PDF set.
     flavour_filter
         Keeps the subprocesses for whose final PDG codes it is true.
+    signed
+        Whether |M|² may be negative, as a plug-in's interference term is. If not, that gives NaN.
     """
 
     def __init__(
@@ -121,6 +136,8 @@ class PartonicDensity:
         sqrt_s: float,
         scale: float | str,
         flavour_filter: Callable[[tuple[int, ...]], bool] | None = None,
+        *,
+        signed: bool = True,
     ) -> None:
         if isinstance(scale, str) and scale not in SCALES:
             hint = suggest(scale, SCALES) or f"; give a number or one of {', '.join(SCALES)}"
@@ -128,6 +145,7 @@ class PartonicDensity:
             raise InputError(msg)
         _check_energy("sqrt_s", sqrt_s)
         self._scale = SCALES[scale] if isinstance(scale, str) else _check_energy("scale", scale)
+        pdf.check_beams(None if isinstance(scale, str) else scale)
         initials = {
             index: [a for a, b in channel.flavours if flavour_filter is None or flavour_filter(b)]
             for index, channel in enumerate(process.channels)
@@ -144,22 +162,44 @@ class PartonicDensity:
         if any(process.beam_masses):
             msg = f"the beams of {process.string!r} must be massless; for b quarks set mb=0"
             raise InputError(msg)
-        self.process, self.sqrt_s = process, float(sqrt_s)
+        if isinstance(scale, str):
+            _check_running(process, pdf)
+        self.process, self.sqrt_s, self._signed = process, float(sqrt_s), signed
         self._pdf = pdf
         self._luminosity = PartonLuminosity(pdf, list(initials.values()))
         self._squares = process.evaluator(tuple(initials))
 
     def __call__(self, momenta: Floats) -> Floats:
         """Shape (n,) from momenta (particles, 4, n), beams first; 0 outside 0 < x < 1."""
+        q: float | Floats
         if isinstance(self._scale, float):
-            squares = self._squares(momenta)
-            luminosity = self._luminosity(*_fractions(momenta, self.sqrt_s / 2), self._scale)
+            q, alpha_s = self._scale, None
         else:
-            # The PDFs are frozen below their grid; αs must not run into its pole there either.
-            q = np.maximum(self._scale(self.process, momenta), self._pdf.q_min)
-            squares = self._squares(momenta, self._pdf.alpha_s(q))
-            luminosity = self._luminosity(*_fractions(momenta, self.sqrt_s / 2), q)
-        return _weighted_sum(luminosity, squares)
+            # αs must not run into its pole, so the scale stops at the lower end of the PDFs' grid.
+            q = np.maximum(self._scale(self.process, momenta), self._pdf.q_range[0])
+            alpha_s = self._pdf.alpha_s(q)
+        luminosity = self._luminosity(*_fractions(momenta, self.sqrt_s / 2), q)
+        if self.process.is_polarised:
+            momenta = _in_partonic_frame(momenta)
+        return _weighted_sum(luminosity, self._squares(momenta, alpha_s), self._signed)
+
+
+def _in_partonic_frame(momenta: Floats) -> Floats:
+    """Where MadGraph defines helicities when it generates events (its default ``me_frame``)."""
+    with np.errstate(all="ignore"):
+        return boosted_along_z(momenta, 0.5 * np.log(momenta[1, 0] / momenta[0, 0]))
+
+
+def _check_running(process: Process, pdf: PDF) -> None:
+    """A value of αs that the user has set must be the one from which the PDF set runs."""
+    running = float(pdf.alpha_s(DEFAULTS["mz"]))
+    given = process.given.get("alpha_s", running)
+    if abs(given - running) > _ALPHA_S_ROUNDING:
+        msg = (
+            f"with a dynamical scale, alpha_s runs as in the PDF set, from {running:.3f} at the Z "
+            f"mass, so alpha_s={given:g} would have no effect: drop one of the two"
+        )
+        raise InputError(msg)
 
 
 def _check_energy(name: str, value: Any) -> float:

@@ -43,6 +43,11 @@ OPTIMIZERS = (
     "LN_SBPLX",
 )
 
+_PRECISION = {"integrate": 0.03, "maximise": 0.12}
+# NLopt's budget and tolerance: for the paper's search, and for polishing a maximum that is known.
+_SEARCH, _POLISH = (5000, 0.01), (30, 0.0005)
+_MET_RESOLUTION = 25.0
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -53,17 +58,19 @@ class Settings:
     optimizer
         One of `OPTIMIZERS`, for the paper's plain procedure instead of the default maximiser.
     budget, tolerance
-        With `optimizer`: the most evaluations, and the change in ln w at which to stop. The
-        variables stop at a tenth of that tolerance; 0 spends the whole budget.
+        The most evaluations of NLopt, and the change in ln w at which it stops. The variables stop
+        at a tenth of that tolerance; 0 spends the whole budget. By default they are 5000 and 0.01
+        for an `optimizer`, and 30 and 0.0005 for the last step of the default maximiser.
     precision
-        The relative error at which `integrate` stops.
+        The relative error to which `logp` is integrated, by any method. By default it is 0.03 for
+        `integrate` and 0.12 for `maximise`; an `optimizer` then takes Laplace's approximation.
     transfer
         What `load_transfer` takes. By default "delphes-cms" for reconstructed events, and the
         paper's "gaussian:0.15" for generator events.
     recoil
         "none": the total transverse momentum is zero. "met": the missing momentum measures it,
-        to `met_resolution` in each component, and it is boosted away. By default "none" for
-        generator events if all hypotheses have a neutrino, else "met".
+        to `met_resolution` (default 25) in each component, and it is boosted away. By default
+        "none" for generator events if all hypotheses have a neutrino, else "met".
     scale
         The factorisation scale, or the name of a dynamical choice, with which αs runs too.
     jet_pt_min, jet_eta_max
@@ -73,12 +80,12 @@ class Settings:
 
     method: Literal["maximise", "integrate"] = "maximise"
     optimizer: str | None = None
-    budget: int = 5000
-    tolerance: float = 0.01
-    precision: float = 0.03
+    budget: int | None = None
+    tolerance: float | None = None
+    precision: float | None = None
     transfer: Transfer | str | Path | None = None
     recoil: Literal["none", "met"] | None = None
-    met_resolution: float = 25.0
+    met_resolution: float | None = None
     scale: float | str = 91.188
     pdf: str = DEFAULT_PDF
     sqrt_s: float = 13000.0
@@ -100,20 +107,53 @@ class Settings:
         if self.optimizer and self.method != "maximise":
             msg = "an optimizer belongs to the method 'maximise'; drop one of the two"
             raise InputError(msg)
-        if not 1e-4 <= self.precision < 1:
+        if self.recoil == "none" and self.met_resolution is not None:
+            msg = (
+                "met_resolution has no effect with the recoil 'none', which is the default for "
+                "generator events with a neutrino: choose the recoil 'met', or drop met_resolution"
+            )
+            raise InputError(msg)
+        if self.precision is not None and not 1e-4 <= self.precision < 1:
             msg = f"precision {self.precision:g} must lie between 0.0001 and 1: write 0.03 for 3%"
             raise InputError(msg)
-        positive = ["budget", "met_resolution", "sqrt_s"]
+        positive = ["budget", "met_resolution", "sqrt_s", "jet_eta_max"]
         positive += ["scale"] * (not isinstance(self.scale, str))
-        positive += ["jet_eta_max"] * (self.jet_eta_max is not None)
         for name in positive:
-            if not 0 < (value := getattr(self, name)) < math.inf:
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 msg = f"{name} must be a positive number, not {value}"
                 raise InputError(msg)
         for name in ("tolerance", "jet_pt_min"):
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 msg = f"{name} must be zero or more, not {getattr(self, name)}"
                 raise InputError(msg)
+
+    @property
+    def target_precision(self) -> float | None:
+        """`precision` or its default; None where nothing is integrated."""
+        return self.precision or (None if self.optimizer else _PRECISION[self.method])
+
+    @property
+    def nlopt_limits(self) -> tuple[int, float]:
+        """`budget` and `tolerance`, or their defaults."""
+        budget, tolerance = _SEARCH if self.optimizer else _POLISH
+        return self.budget or budget, tolerance if self.tolerance is None else self.tolerance
+
+    @property
+    def recoil_resolution(self) -> float:
+        """`met_resolution` or its default."""
+        return float(self.met_resolution or _MET_RESOLUTION)
+
+    def record(self) -> dict[str, Any]:
+        """Every field as it takes effect, ready for JSON."""
+        budget, tolerance = self.nlopt_limits
+        transfer = None if self.transfer is None else load_transfer(self.transfer).name
+        return vars(self) | {
+            "budget": budget,
+            "tolerance": tolerance,
+            "precision": self.target_precision,
+            "met_resolution": self.recoil_resolution,
+            "transfer": transfer,
+        }
 
     def for_events(self, *, reconstructed: bool) -> tuple["Settings", Transfer]:
         """With the recoil that such events need by default; and their transfer function."""

@@ -15,3 +15,8 @@ class Status(IntEnum):
     TOO_FEW_JETS = 3  # more than one jet is missing, or one that cannot be integrated over
     NO_SOLUTION = 4  # no point of phase space was found that fits the event, or ln w < -999
     NOT_SELECTED = 5  # the event fails the user's cut, and was not weighed
+    NOT_A_NUMBER = 6  # a plug-in, a transfer function or hepeff itself gave NaN or infinity
+
+
+class NotANumberError(ArithmeticError):
+    """Ends the weighing of one event, which gets `Status.NOT_A_NUMBER`."""

@@ -43,8 +43,8 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
     Notes
     -----
     A row depends on its own event and the settings alone. Where ``H_status`` is not 0, the other
-    branches of that hypothesis hold -999, so `llr` favours the hypothesis that has a weight. With
-    no weight at all, `llr` is -999 and `chi` 999, the background-like end of each.
+    branches of that hypothesis hold -999. `llr` and `chi` have a value only where both hypotheses
+    have a weight. Elsewhere they hold -999 and +999, which no cut that selects signal lets pass.
     """
     _check_events(events)
     settings = (settings or Settings()).with_jet_cuts(jet_cuts_of(events))
@@ -55,6 +55,9 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
         for name, weigher in weighers.items()
         for column in weigher.columns
     }
+    if len(columns) < sum(len(weigher.columns) for weigher in weighers.values()):
+        msg = f"the branches of {' and '.join(weighers)} would share names: rename one of them"
+        raise InputError(msg)
     for i, event in enumerate(observations(events, transfer)):
         for name, weigher in weighers.items():
             row = weigher(event)
@@ -62,14 +65,12 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
                 columns[f"{name}_{column}"][i] = row[column]
     if len(weighers) == 2:
         signal, background = weighers
-        neither = (columns[f"{signal}_status"] != Status.GOOD) & (
-            columns[f"{background}_status"] != Status.GOOD
-        )
+        both = np.logical_and(*(columns[f"{name}_status"] == Status.GOOD for name in weighers))
         llr = columns[f"{signal}_logp"] - columns[f"{background}_logp"]
-        columns["llr"] = np.where(neither, MISSING, llr)
+        columns["llr"] = np.where(both, llr, MISSING)
         if settings.method == "maximise":
             chi = columns[f"{signal}_logw"] / columns[f"{background}_logw"]
-            columns["chi"] = np.where(neither, -MISSING, chi)
+            columns["chi"] = np.where(both, chi, -MISSING)
     return Weights(columns)
 
 
@@ -100,7 +101,12 @@ def prepare(hypotheses: Hypotheses, settings: Settings) -> dict[str, Weigher]:
     return {each.name: _weigher(each, settings) for each in parsed}
 
 
-_parse = lru_cache(maxsize=64)(Hypothesis.parse)
+def _parse(text: str) -> Hypothesis:
+    """A plug-in is looked up each time, since its path or its card may have changed."""
+    return Hypothesis.parse(text) if "@" in text else _parse_once(text)
+
+
+_parse_once = lru_cache(maxsize=64)(Hypothesis.parse)
 _weigher = lru_cache(maxsize=256)(Weigher)
 
 

@@ -12,7 +12,7 @@ from hepeff.mem.analysis.boosting import MIN_EVENTS
 from hepeff.mem.analysis.discriminants import MIN_BACKGROUND_EVENTS, Yields
 from hepeff.mem.analysis.likelihood import Likelihood
 from hepeff.mem.analysis.scan import ScanRow
-from hepeff.mem.analysis.separation import Branches, Discriminant, has_weight
+from hepeff.mem.analysis.separation import Branches, Discriminant, has_both_weights
 from hepeff.mem.status import Status
 from hepeff.plot.measurement import plot_likelihood
 from hepeff.plot.report import Plot, Section, Table, Verdict
@@ -60,6 +60,7 @@ def separation_section(
     curves = {each.label: each.roc for each in found.values()}
     blocks: _Blocks = [
         _verdict(llr, yields),
+        *_left_out(llr),
         merit_table(found),
         *([_yields_text(yields)] if yields else []),
         Plot(
@@ -81,8 +82,8 @@ def separation_section(
             "Events",
             [
                 _status_table(samples, hypotheses),
-                "Events that fail the cuts are not counted. An event with only one of the two "
-                "weights counts as that hypothesis, and one with neither is left out. The trees "
+                "Events that fail the cuts are not counted. An event that lacks one of the two "
+                "weights has no llr, and is left out of all curves and figures. The trees "
                 f"need {MIN_EVENTS} events with both in each sample.",
             ],
         ),
@@ -110,6 +111,16 @@ def _verdict(llr: Discriminant, yields: Yields | None) -> Verdict:
         f"The best cut ({_cut_text(llr)}) takes S/√(S+B) from {uncut:.3g} to "
         f"{llr.significance.best_z:.3g} at {yields.luminosity:g} fb⁻¹.",
     )
+
+
+def _left_out(llr: Discriminant) -> list[str]:
+    counts = [
+        f"{np.isnan(values).sum():,} of {len(values):,} {name} events"
+        for name, values in (("signal", llr.signal), ("background", llr.background))
+        if np.isnan(values).any()
+    ]
+    text = f"{' and '.join(counts)} lack one weight or both, and are left out: see Events below."
+    return [text] if counts else []
 
 
 def _cut_text(each: Discriminant) -> str:
@@ -142,7 +153,7 @@ def _yields_text(yields: Yields | None) -> str:
         f"S and B are for {yields.luminosity:g} fb⁻¹, cross sections of "
         f"{yields.signal_cross_section:g} and {yields.background_cross_section:g} fb, and "
         f"efficiencies of {yields.signal_efficiency:g} and {yields.background_efficiency:g} to "
-        f"reach the events that have a weight. A cut must leave {MIN_BACKGROUND_EVENTS} simulated "
+        f"reach the events with both weights. A cut must leave {MIN_BACKGROUND_EVENTS} simulated "
         "background events, and errors are those of the samples' size."
     )
 
@@ -156,7 +167,7 @@ def _draw_weights(
 ) -> None:
     points = []
     for sample in samples:
-        both = np.logical_and(*(has_weight(sample, name) for name in hypotheses))
+        both = has_both_weights(sample, hypotheses)
         x, y = (np.asarray(sample[f"{name}_logp"])[both] for name in hypotheses)
         points.append((x, y))
     plot_weights(

@@ -68,7 +68,7 @@ def speed(files, size):
     events = ak.concatenate(smeared(files, size))
     for name, settings in METHODS.items():
         weights, cost = timed(events, BOTH, settings)
-        reached = np.mean([weights[f"{h}_logp_err"] <= settings.precision for h in BOTH])
+        reached = np.mean([weights[f"{h}_logp_err"] <= settings.target_precision for h in BOTH])
         note = f", {reached:.1%} reach the precision" if settings.method == "integrate" else ""
         print(f"{name}: {cost:.1f} ms{note}")
 
@@ -123,7 +123,8 @@ def madweight(_files, _size):
             # Copies of the event keep the overhead of a call out of the time.
             copies = event[[0] * 10]
             results = [
-                timed(copies[: 1 if s.precision < 0.01 else 10], name, s) for s in METHODS.values()
+                timed(copies[: 1 if s.target_precision < 0.01 else 10], name, s)
+                for s in METHODS.values()
             ]
             ratio = np.exp(results[-1][0][f"{name}_logp"][0]) / theirs["weight"]
             costs = ", ".join(f"{cost:.1f}" for _, cost in results)

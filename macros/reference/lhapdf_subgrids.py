@@ -49,7 +49,14 @@ members = lhapdf.mkPDFs("toy")
 x = [*X, *(math.exp(rng.uniform(math.log(1e-4), 0)) for _ in range(40))]
 q = [1.0, 4.5, 8.0, 1000.0, *(math.exp(rng.uniform(0, 2.5) ** 2) for _ in x[4:])]
 alpha_q = [0.5, 2000.0, *q]
+# Beyond each edge of the grid, and beyond its two corners at small x.
+beyond = [(x, q) for x in (3e-6, 7e-5, 0.05, 0.5) for q in (0.3, 0.9, 20.0, 1100.0, 5000.0)]
 answers = {
+    "beyond": beyond,
+    "xf_beyond": [
+        {pdg: [member.xfxQ(pdg, *point) for point in beyond] for pdg in FLAVOURS}
+        for member in members
+    ],
     "x": x,
     "q": q,
     "xf": [

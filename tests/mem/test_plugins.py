@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from hepeff.errors import InputError
 from hepeff.mem.cross_section import visible_cross_section
-from hepeff.mem.plugins import FunctionProcess, StandaloneProcess, load_process
+from hepeff.mem.plugins import FunctionProcess, StandaloneProcess, load_processes
 from hepeff.mem.process import Process
 
 MOMENTA = np.array([[[500, 0, 0, 500], [300, 0, 0, -300], [400, 0, 0, 100], [400, 0, 0, 100.0]]])
@@ -86,7 +86,7 @@ def test_a_function_can_stand_for_a_process():
 def test_new_particles_from_a_file(tmp_path, monkeypatch):
     (tmp_path / "model.py").write_text(MODULE)
     monkeypatch.chdir(tmp_path)
-    process = load_process("p p > zp NP=2, zp > t t~ @ model.py:square", coupling=3.0)
+    (process,) = load_processes("p p > zp NP=2, zp > t t~ @ model.py:square", {"coupling": 3.0})
     monkeypatch.chdir("/")
     process = pickle.loads(pickle.dumps(process.replace(mzp=800.0)))
     assert (process.resonances[0].mass, process.resonances[0].width) == (800, 30)
@@ -96,20 +96,20 @@ def test_new_particles_from_a_file(tmp_path, monkeypatch):
         process.replace(couplng=1.0)
 
 
-@pytest.mark.parametrize("result", [None, [1.0, 2.0]])
+@pytest.mark.parametrize("result", [None, [1.0, 2.0], 1j])
 def test_a_function_with_the_wrong_result(result):
-    with pytest.raises(InputError, match="one number for each"):
+    with pytest.raises(InputError, match="one real number for each"):
         FunctionProcess(lambda *_: result, "g g > t t~").matrix_element(MOMENTA)
 
 
 @pytest.mark.parametrize("source", ["missing.py:f", "no_such_module:f", "math:pi", "nowhere", ""])
 def test_sources_that_cannot_be_loaded(source):
     with pytest.raises(InputError, match=r"plug-in|standalone folder"):
-        load_process(f"g g > t t~ @ {source}")
+        load_processes(f"g g > t t~ @ {source}", {})
 
 
 def test_a_folder_gives_tree_flavours_and_parameters(folder):
-    process = load_process(f"@ {folder}", mzp=900.0)
+    (process,) = load_processes(f"@ {folder}", {"mzp": 900.0})
     assert [(r.name, r.mass, r.width) for r in process.resonances] == [
         ("w+", 80.4, 2),
         ("zp", 900, 30),

@@ -72,9 +72,11 @@ def test_alpha_s_for_each_point(events, orders, power):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Process(TTH, MT=170), "did you mean 'mt'"),
+        (lambda: Process(TTH, mtt=170), "did you mean 'mt'"),
+        (lambda: Process(TTH, MT=170, mt=171), "MT and mt are the same parameter"),
+        (lambda: Process(TTH).replace(aS=0.1, alpha_s=0.1), "same parameter"),
         (lambda: Process(TTH, mt=-1), "positive"),
-        (lambda: Process(TTH, mt=np.nan), "positive"),
+        (lambda: Process(TTH, mt=np.nan), "finite"),
         (lambda: Process(TTH, mt="173"), "number"),
         (lambda: Process(TTH, mw=95), "below mz"),
         (lambda: Process(TTH, mz=10), "no W mass"),

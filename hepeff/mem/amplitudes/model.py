@@ -5,7 +5,7 @@ The CKM matrix is 1, and the first two generations are massless. Particles are P
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Real
 
 from hepeff.errors import InputError, suggest
@@ -70,12 +70,24 @@ def generation(pdg: int) -> int:
     return (abs(pdg) + 1) // 2
 
 
-def check_names(given: Iterable[str], known: Sequence[str]) -> None:
-    for name in given:
-        if name not in known:
-            hint = suggest(name, known) or f"; there are {', '.join(known)}"
-            msg = f"no parameter {name!r}{hint}"
+def canonical(given: Mapping[str, float], known: Iterable[str]) -> dict[str, float]:
+    """`given` under the `known` names. As in MadGraph's cards case is ignored, and aS is αs."""
+    names = list(dict.fromkeys(known))
+    spellings = {"as": "alpha_s"} | {name.lower(): name for name in names}
+    spelt: dict[str, str] = {}
+    for key, value in given.items():
+        if (name := key if key in names else spellings.get(key.lower())) is None:
+            hint = suggest(key, names) or f"; there are {', '.join(names)}"
+            msg = f"no parameter {key!r}{hint}"
             raise InputError(msg)
+        if name in spelt:
+            msg = f"{spelt[name]} and {key} are the same parameter: give only one of them"
+            raise InputError(msg)
+        if not isinstance(value, Real) or isinstance(value, bool) or not math.isfinite(value):
+            msg = f"parameter {key} must be a finite number, not {value!r}"
+            raise InputError(msg)
+        spelt[name] = key
+    return {name: given[key] for name, key in spelt.items()}
 
 
 def resolve(given: Mapping[str, float]) -> dict[str, float]:
@@ -84,10 +96,8 @@ def resolve(given: Mapping[str, float]) -> dict[str, float]:
     `mw` follows from `aewm1`, `gf` and `mz`; if it is set, `aewm1` follows from it instead.
     The Yukawa masses follow the masses unless they are set.
     """
-    check_names(given, PARAMETERS)
     for name, value in given.items():
-        usable = isinstance(value, Real) and not isinstance(value, bool)
-        if not usable or not (1e-30 < value < 1e30 or (value == 0 and name in _MAY_VANISH)):
+        if not (1e-30 < value < 1e30 or (value == 0 and name in _MAY_VANISH)):
             bound = "zero or positive" if name in _MAY_VANISH else "positive"
             msg = f"parameter {name} must be a {bound} number, not {value!r}"
             raise InputError(msg)

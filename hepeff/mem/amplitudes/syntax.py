@@ -20,12 +20,12 @@ _MAX_DEPTH = MAX_LEGS
 _TOKEN = re.compile(
     r"(?P<order>(?P<coupling>qed|ew|qcd|weighted|[a-z]\w*(?=\s*<?=))"
     r"\s*(?P<relation><=|==|=|>)\s*(?P<bound>[0-9]+))"
-    r"|(?P<name>[a-z0-9_+~-]+)|\$\$|\S",
+    r"|(?P<name>[a-z0-9_+~-]+)|\{[a-z0-9+, -]+\}|\$\$|\S",
     re.IGNORECASE,
 )
 _UNSUPPORTED = {
     "[": "loop corrections are not supported",
-    "{": "polarised particles are not supported",
+    "{": "polarised particles are not supported, except in a MadGraph folder or another plug-in",
     "^": "constraints on squared orders are not supported",
     "$": "vetoes on on-shell particles are not supported ($$ removes their diagrams)",
     "=": "an order is written as QED, QCD or WEIGHTED, then =, <=, == or >, then a number",
@@ -77,7 +77,8 @@ class Step:
 def parse(string: str, other_model: Mapping[str, tuple[int, ...]] | None = None) -> Step:
     """The hard scattering with its decays attached. Raises an InputError that shows the place.
 
-    `other_model` holds the PDG codes of further names; with it any coupling order is accepted.
+    `other_model` holds the PDG codes of further names; with it any coupling order is accepted,
+    and polarisations such as ``z{0}``. Both are then the plug-in's to observe.
     """
     if not isinstance(string, str) or len(string) > MAX_LENGTH:
         msg = f"a process is a string of at most {MAX_LENGTH} characters, such as 'p p > t t~'"
@@ -114,7 +115,8 @@ class _Parser:
 
     def unexpected(self, expected: str) -> NoReturn:
         found = repr(self.text) if self.text else "the end"
-        self.place.refuse(_UNSUPPORTED.get(self.text, f"expected {expected}, found {found}"))
+        symbol = "{" if self.text.startswith("{") else self.text
+        self.place.refuse(_UNSUPPORTED.get(symbol, f"expected {expected}, found {found}"))
 
     def chain(self, depth: int) -> Step:
         if depth > _MAX_DEPTH:
@@ -186,6 +188,8 @@ class _Parser:
                 hint = suggest(name, self._known) or f"; there are {' '.join(self._known)}"
                 place.refuse(f"unknown particle {name!r}{hint}")
             particles.append(Particle(name, self._known[name], place))
+            if not self._is_standard and re.fullmatch(r"\{.+\}", self.text):
+                self._advance()
         if not particles:
             self.unexpected("a particle")
         return particles

@@ -1,7 +1,7 @@
 """How well a score separates signal from background: ROC curve, its area, and significance.
 
-In every function a larger score is more signal-like. Scores may be infinite, an event whose
-score is NaN is left out, and event weights may be negative.
+In every function a larger score is more signal-like. Scores may be infinite, and event weights
+negative. An event without a score is left out: one with NaN, or with the ±999 that `weigh` writes.
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
+from hepeff.mem.status import MISSING
 
 # A cut that leaves fewer background events than this is chosen by their fluctuations.
 MIN_BACKGROUND_EVENTS = 10
@@ -98,17 +99,15 @@ def chi_direction(background_logw: ArrayLike) -> int:
     χ depends on the units of the weights. Where their logarithms are negative, as they are for
     most processes in GeV, a larger signal weight makes χ smaller.
     """
-    logw = np.asarray(background_logw, dtype=np.float64)
+    logw = with_nan(background_logw)
     logw = logw[np.isfinite(logw)]
     return 1 if np.sum(logw > 0) > np.sum(logw < 0) else -1
 
 
-def score_with_failures(
-    score: ArrayLike, signal_status: ArrayLike, background_status: ArrayLike
-) -> Floats:
-    """Rank events as `llr` does: first or last with only one weight, and NaN with neither."""
-    failures = (np.asarray(signal_status) != 0) + 2 * (np.asarray(background_status) != 0)
-    return np.choose(failures, [np.asarray(score, dtype=np.float64), -np.inf, np.inf, np.nan])
+def with_nan(branch: ArrayLike) -> Floats:
+    """A branch of `weigh`, with NaN where it has no value."""
+    values = np.asarray(branch, dtype=np.float64)
+    return np.where(np.abs(values) == -MISSING, np.nan, values)
 
 
 def roc_curve(
@@ -180,7 +179,7 @@ def event_weights(weights: ArrayLike, count: int, sample: str) -> Floats:
 
 def _scored(scores: ArrayLike, weights: ArrayLike, sample: str) -> tuple[Floats, Floats]:
     """The events that have a score, with weights that sum to one."""
-    values = np.asarray(scores, dtype=np.float64)
+    values = with_nan(scores)
     has_score = ~np.isnan(values)
     kept = event_weights(weights, len(values), sample)[has_score]
     if not has_score.any():

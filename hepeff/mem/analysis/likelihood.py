@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.mem.analysis.discriminants import event_weights
+from hepeff.mem.analysis.discriminants import event_weights, with_nan
 
 # The curve is fitted within five standard deviations of its lowest point, and to no fewer than
 # five points, so that it averages over the noise of the integrals.
@@ -73,7 +73,7 @@ def likelihood_scan(
     values
         Three or more values of the parameter, close enough for five neighbours to lie on a cubic.
     logp
-        ln P, with shape (values, events); not finite where an event has no weight.
+        ln P, with shape (values, events); −999 or not finite where an event has no weight.
     cross_sections, cross_section_errors
         The visible cross section at each value, in any unit.
     weights
@@ -92,7 +92,7 @@ def likelihood_scan(
     if not np.all(np.isfinite(sigma) & (sigma > 0)):
         msg = f"the visible cross sections must be positive, not {sigma}: loosen the cuts"
         raise InputError(msg)
-    complete = np.asarray(np.isfinite(table).all(axis=0))
+    complete = np.asarray(np.isfinite(with_nan(table)).all(axis=0))
     weight = event_weights(weights, len(complete), "measured")[complete]
     if np.count_nonzero(weight) < 2 or not weight.sum() > 0:
         msg = f"only {complete.sum()} of {len(complete)} events have a weight at every value"

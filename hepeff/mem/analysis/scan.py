@@ -10,13 +10,16 @@ import numpy as np
 
 from hepeff.errors import InputError
 from hepeff.mem.analysis.discriminants import Yields
-from hepeff.mem.analysis.separation import Discriminant, compare_samples, has_weight
+from hepeff.mem.analysis.separation import Discriminant, compare_samples, has_both_weights
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.settings import OPTIMIZERS, Settings
 from hepeff.mem.status import Status
 from hepeff.mem.weights import Columns, weigh
 
 METHODS = ("maximise", "integrate", *OPTIMIZERS)
+
+# The statuses of an event that has the right objects.
+_TRIED = (Status.GOOD, Status.NO_SOLUTION, Status.NOT_A_NUMBER)
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class ScanRow:
     zero_shares
         Of the events with the right objects, the share for which no weight was found.
     discriminants
-        As from `compare_samples`; empty if a sample got no weights at all.
+        As from `compare_samples`; empty if no event of a sample got both weights.
     """
 
     method: str
@@ -58,7 +61,10 @@ def scan_method(
 ) -> ScanRow:
     """Weigh both samples under the signal and the background hypothesis, and time it.
 
-    `method` is "maximise" (the default maximiser), "integrate", or one of `OPTIMIZERS`.
+    `method` is "maximise" (the default maximiser), "integrate", or one of `OPTIMIZERS`. Of the
+    `settings`, the first two take `precision`, and the others `budget` and `tolerance`. The
+    efficiencies of `yields` are those of reaching the events with the right objects; an event for
+    which the method then finds no weight is lost to its significance.
     """
     samples = signal, background
     if len(hypotheses) != 2 or not (len(signal) and len(background)):
@@ -70,11 +76,7 @@ def scan_method(
     # Each hypothesis is weighed alone, but must treat the recoil as it would beside the other.
     if (together := settings.with_recoil_for(hypotheses)).recoil == "met":
         settings = together
-    settings = dataclasses.replace(
-        settings,
-        method="integrate" if method == "integrate" else "maximise",
-        optimizer=None if method in ("maximise", "integrate") else method,
-    )
+    settings = _for_method(settings, method)
     # Batches keep the cost of a call out of the times; their scatter gives that of single events.
     size = int(np.clip(min(map(len, samples)) // 10, 1, 20))
     batches = [[events[i : i + size] for i in range(0, len(events), size)] for events in samples]
@@ -99,10 +101,12 @@ def scan_method(
     zeros = []
     for name in names:
         status = np.concatenate([result[f"{name}_status"] for result in results])
-        failed = np.sum(status == Status.NO_SOLUTION)
-        zeros.append(float(failed / max(failed + np.sum(status == Status.GOOD), 1)))
-    scored = all(any(has_weight(result, name).any() for name in names) for result in results)
-    found = compare_samples(results[0], results[1], names, yields=yields) if scored else {}
+        tried = status[np.isin(status, _TRIED)]
+        zeros.append(float(np.sum(tried != Status.GOOD) / max(len(tried), 1)))
+    found = {}
+    if all(has_both_weights(result, names).any() for result in results):
+        left = _after_failures(yields, results, names) if yields else None
+        found = compare_samples(results[0], results[1], names, yields=left)
     return ScanRow(
         method=method,
         hypotheses=tuple(names),
@@ -111,4 +115,29 @@ def scan_method(
         total_spread=float(spreads[2]),
         zero_shares=(zeros[0], zeros[1]),
         discriminants=found,
+    )
+
+
+def _for_method(settings: Settings, method: str) -> Settings:
+    if method not in ("maximise", "integrate"):
+        return dataclasses.replace(settings, method="maximise", optimizer=method, precision=None)
+    return dataclasses.replace(
+        settings,
+        method="integrate" if method == "integrate" else "maximise",
+        optimizer=None,
+        budget=None,
+        tolerance=None,
+    )
+
+
+def _after_failures(yields: Yields, results: Sequence[Columns], names: Sequence[str]) -> Yields:
+    signal, background = (
+        has_both_weights(result, names).sum()
+        / np.logical_and(*(np.isin(result[f"{name}_status"], _TRIED) for name in names)).sum()
+        for result in results
+    )
+    return dataclasses.replace(
+        yields,
+        signal_efficiency=yields.signal_efficiency * signal,
+        background_efficiency=yields.background_efficiency * background,
     )

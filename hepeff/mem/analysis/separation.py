@@ -20,10 +20,10 @@ from hepeff.mem.analysis.discriminants import (
     chi_direction,
     event_weights,
     roc_curve,
-    score_with_failures,
     significance_scan,
+    with_nan,
 )
-from hepeff.mem.status import MISSING, Status
+from hepeff.mem.status import Status
 
 Branches = Mapping[str, ArrayLike]
 LABELS = {"llr": "llr", "chi": "χ", "trees": "XGBoost score"}
@@ -36,7 +36,7 @@ class Discriminant:
     Attributes
     ----------
     signal, background
-        NaN where an event has neither weight, and infinite where it has only one.
+        NaN where an event lacks one of the two weights. Such events are left out of everything.
     weights
         Of the signal events and of the background events.
     direction
@@ -53,6 +53,15 @@ class Discriminant:
     significance: Significance | None
 
     @property
+    def scored_shares(self) -> tuple[float, float]:
+        """The weighted share of the signal and of the background events that have a value."""
+        signal, background = (
+            float(np.average(~np.isnan(values), weights=weights))
+            for values, weights in zip((self.signal, self.background), self.weights, strict=True)
+        )
+        return signal, background
+
+    @property
     def best_cut(self) -> float | None:
         """The cut on the value itself that gives the largest significance."""
         return None if self.significance is None else self.direction * self.significance.best_cut
@@ -61,6 +70,9 @@ class Discriminant:
         relation = "≥" if self.direction > 0 else "≤"
         scan = self.significance
         best = f", Z = {scan.best_z:.3g} for {relation} {self.best_cut:.4g}" if scan else ""
+        lacking = [int(np.isnan(values).sum()) for values in (self.signal, self.background)]
+        if any(lacking):
+            best += f"; {lacking[0]:,} signal and {lacking[1]:,} background events have no value"
         return f"<{self.label}: AUC {self.roc.auc:.3f} ± {self.roc.auc_error:.3f}{best}>"
 
     def histograms(self) -> tuple[Any, Any]:
@@ -111,7 +123,8 @@ def compare_samples(
     hypotheses
         The names of the signal and the background hypothesis.
     yields
-        For the significance; without them there is only the ROC curve.
+        For the significance; without them there is only the ROC curve. Their efficiencies are
+        those of reaching the events that have both weights.
     trees
         Also train cross-validated XGBoost on the weights, fitted momenta and resonance masses.
     """
@@ -124,14 +137,21 @@ def compare_samples(
         if name not in sample:
             msg = f"the weights have no branch {name}{suggest(name, sample)}"
             raise InputError(msg)
-    statuses = [[np.asarray(each[f"{name}_status"]) for name in hypotheses] for each in samples]
+    scored = [has_both_weights(each, hypotheses) for each in samples]
     weights = (
-        event_weights(signal_weights, len(statuses[0][0]), "signal"),
-        event_weights(background_weights, len(statuses[1][0]), "background"),
+        event_weights(signal_weights, len(scored[0]), "signal"),
+        event_weights(background_weights, len(scored[1]), "background"),
     )
+    for rows, name in zip(scored, ("signal", "background"), strict=True):
+        if not rows.any():
+            msg = (
+                f"none of the {len(rows):,} {name} events has a weight under both {first} and "
+                f"{second}: see {first}_status and {second}_status"
+            )
+            raise InputError(msg)
 
     def judged(name: str, scores: Sequence[Floats], direction: int = 1) -> Discriminant:
-        s, b = (score_with_failures(x, *status) for x, status in zip(scores, statuses, strict=True))
+        s, b = (np.where(rows, x, np.nan) for x, rows in zip(scores, scored, strict=True))
         roc = roc_curve(s, b, signal_weights=weights[0], background_weights=weights[1])
         scan = significance_scan(roc, yields) if yields else None
         return Discriminant(
@@ -166,9 +186,13 @@ def has_weight(branches: Branches, hypothesis: str) -> Flags:
     return np.asarray(branches[f"{hypothesis}_status"]) == Status.GOOD
 
 
+def has_both_weights(branches: Branches, hypotheses: Sequence[str]) -> Flags:
+    """Which events have an llr."""
+    return np.logical_and(*(has_weight(branches, name) for name in hypotheses))
+
+
 def _numbers(branches: Branches, name: str) -> Floats:
-    values = np.asarray(branches[name], dtype=np.float64)
-    return np.where(values == MISSING, np.nan, values)
+    return with_nan(branches[name])
 
 
 def _features(branches: Branches, hypotheses: Sequence[str]) -> dict[str, Floats]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from hepeff.mem.process import Process
 from hepeff.mem.scales import PartonicDensity
 from hepeff.mem.settings import Settings
 from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.loading import load_transfer
 
 _BATCH = 8192
 _WARM_UP = (1, 1, 1, 1, 2, 2, 4)  # batches in each round of adaptation before the estimate starts
@@ -57,7 +59,7 @@ def visible_cross_section(
     Parameters
     ----------
     transfer
-        A transfer function. The cuts then act on jet energies smeared by it.
+        What `load_transfer` takes. The cuts then act on jet energies smeared by it.
     scale
         In GeV (default 91.188), with the process's αs; or a name in `SCALES`, with αs running.
     pdf, sqrt_s
@@ -97,7 +99,7 @@ def _integrate(
     variants: Sequence[Process],
     cuts: Cuts,
     *,
-    transfer: Transfer | None = None,
+    transfer: Transfer | str | Path | None = None,
     scale: float | str = Settings.scale,
     pdf: str = Settings.pdf,
     sqrt_s: float = Settings.sqrt_s,
@@ -112,7 +114,8 @@ def _integrate(
     partons, middle = PDF(pdf), len(variants) // 2
     densities = [PartonicDensity(each, partons, sqrt_s, scale, flavour_filter) for each in variants]
     peaks = reachable_peaks(variants[middle], cuts)
-    integrands = [Integrand(density, cuts, transfer, peaks) for density in densities]
+    smearing = None if transfer is None else load_transfer(transfer)
+    integrands = [Integrand(density, cuts, smearing, peaks) for density in densities]
     parts = [_Part(integrands, index, seed) for index in range(len(peaks))]
     while True:
         value = np.sum([part.mean for part in parts], axis=0)

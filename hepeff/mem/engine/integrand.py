@@ -26,7 +26,7 @@ from hepeff.mem.phasespace.vectors import boosted, load, vector
 from hepeff.mem.process import Process
 from hepeff.mem.scales import PartonicDensity
 from hepeff.mem.settings import Settings
-from hepeff.mem.status import Status
+from hepeff.mem.status import NotANumberError, Status
 
 # Within this many widths, the narrow-width approximation has counted a resonance.
 _POLE_REACH = 1000.0
@@ -60,7 +60,9 @@ class Model:
             def fits(final: tuple[int, ...]) -> bool:
                 return self._measured_flavours(final) == flavours
 
-            return PartonicDensity(process, pdf, settings.sqrt_s, settings.scale, fits)
+            return PartonicDensity(
+                process, pdf, settings.sqrt_s, settings.scale, fits, signed=False
+            )
 
         self.mapping, self.density = mapping, density
         # What is wrong with the process or the scale shows now, and not at some event.
@@ -142,7 +144,7 @@ class Term:
             response.measured,
             indices(self.mapping.balancing),
             recoil,
-            0.0 if model.balanced else float(settings.met_resolution),
+            0.0 if model.balanced else settings.recoil_resolution,
             -1 if jets.lost is None else jets.lost,
             *model.jet_cuts,
         )
@@ -211,8 +213,14 @@ class Term:
     def log_exact(self, points: Points, rows: Ints, variant: Ints) -> Floats:
         """ln(Σ f f |M|² W) at some of the points, each in one of the topology's variants."""
         density = self._density(_partons(points.p, rows, self.model.topology.variants, variant))
-        # A PDF can dip below zero at large x, and fmax takes NaN with it.
-        return np.log(np.fmax(density[: len(rows)], 0.0)) + points.log_response.take(rows)
+        density = density[: len(rows)]
+        # A point without a solution has momenta that mean nothing, and may give anything.
+        if not math.isfinite(density.sum()):
+            is_solution = points.log_cheap.take(rows) > -np.inf
+            if not np.isfinite(density[is_solution]).all():
+                raise NotANumberError
+        # A PDF can dip below zero at large x.
+        return np.log(np.fmax(density, 0.0)) + points.log_response.take(rows)
 
 
 @kernel

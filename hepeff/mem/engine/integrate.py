@@ -15,6 +15,9 @@ _COST_RATIO = 0.15
 _FOCUS = 0.85
 # Points times precision², at which an event stops: about seven times what a typical one needs.
 _BUDGET = 100
+# To insist is to go on for up to this many budgets. What holds such an event back are rare, heavy
+# points in cells that seemed small, so those cells then get more of the points.
+_INSISTENCE, _WIDE_FOCUS = 30, 0.5
 
 
 class Integral(NamedTuple):
@@ -26,7 +29,7 @@ class Integral(NamedTuple):
     spread: Floats
 
 
-def integrate(survey: Survey, precision: float) -> Integral | None:
+def integrate(survey: Survey, precision: float, *, insist: bool) -> Integral | None:
     """Run rounds until their mean has this relative error, or the budget of points is spent.
 
     The exploring rounds are left out, since their errors cannot be trusted. These count equally:
@@ -39,8 +42,10 @@ def integrate(survey: Survey, precision: float) -> Integral | None:
     points = ROUND if is_quick else ROUND * int(np.clip(2.5e-4 / precision**2, 2, 8))
     exact, rounds = max(64, points // 64), 0
     budget = _BUDGET / precision**2 + 10 * points
-    while rounds * points < budget and not variance < (precision * total) ** 2:
-        latest, rounds = survey.run(points, exact, _FOCUS), rounds + 1
+    limit = _INSISTENCE * budget if insist else budget
+    while rounds * points < limit and not variance < (precision * total) ** 2:
+        focus = _FOCUS if rounds * points < budget else _WIDE_FOCUS
+        latest, rounds = survey.run(points, exact, focus), rounds + 1
         if not latest.value > 0:
             continue
         rescale, log_unit = math.exp(log_unit - latest.log_unit), latest.log_unit

@@ -164,8 +164,9 @@ def _polish(start: _Candidate) -> Maximum:
         gradient[:] = (values[1:] - values[0]) / step
         return float(values[0])
 
+    budget, tolerance = slope.term.model.settings.nlopt_limits
     z, value = optimise(
-        "LD_SLSQP", objective, np.zeros(d), 6.0, tolerance=0.0005, budget=30, seed=0
+        "LD_SLSQP", objective, np.zeros(d), 6.0, tolerance=tolerance, budget=budget, seed=0
     )
     points = slope.points((start.y + z @ axes)[None], assignment)
     return _at(points, 0, max(value, start.log_weight), slope.term, start.variant)
@@ -194,7 +195,7 @@ def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | Non
         return value
 
     centre = np.full(len(term.mapping.variables), 0.5)
-    tolerance, budget = settings.tolerance, settings.budget
+    budget, tolerance = settings.nlopt_limits
     optimise(
         settings.optimizer,
         objective,

@@ -14,6 +14,7 @@ from hepeff._arrays import Floats, Ints
 from hepeff.mem.events.momenta import Collection, read_transverse
 from hepeff.mem.events.seeding import event_seed
 from hepeff.mem.particles import PHOTON
+from hepeff.mem.status import NotANumberError
 from hepeff.mem.transfer.base import Transfer
 
 # Parton energy over measured energy. Cubic interpolation on it is exact for the paper's Gaussian.
@@ -61,6 +62,8 @@ class Observation:
         energy = measured[:, None] * RATIO_GRID
         table = self.transfer.logpdf(measured[:, None], energy, eta[:, None], is_b[:, None])
         peak = table.max(axis=1, keepdims=True)
+        if not np.isfinite(peak).all():
+            raise NotANumberError
         # The moments of W² describe the core, whatever the tails.
         core = np.exp(2 * (table - peak))
         core /= core.sum(axis=1, keepdims=True)

@@ -75,7 +75,9 @@ def stand_in(
     energy = sqrt_s * np.sqrt(x1 * x2)
     initials = sorted({initial for channel in process.channels for initial, _ in channel.flavours})
     q = np.clip(energy / 2, 10.0, 1000.0) if isinstance(scale, str) else float(scale)
-    (partons,) = PartonLuminosity(pdf, [initials])(x1, x2, q)
+    # A likeness needs no extrapolation, which not every set has.
+    x1, x2 = np.clip([x1, x2], *pdf.x_range)
+    (partons,) = PartonLuminosity(pdf, [initials])(x1, x2, np.clip(q, *pdf.q_range))
     produced = sum(leg.mother < 0 for leg in legs) + sum(r.mother < 0 for r in resonances)
     luminosity = np.log(np.maximum(partons, 1e-12)) + 2 * min(
         2 - produced + len(radiated), 0

@@ -13,6 +13,7 @@ from hepeff._lanes.functions import exp
 from hepeff._lanes.primitives import get, lane_sum, lanes, put
 from hepeff.mem.engine.integrand import Points, Term
 from hepeff.mem.engine.proposal import Proposal
+from hepeff.mem.status import NotANumberError
 
 # The cheap points of an ordinary round; many more would leave the processor's cache.
 ROUND = 2048
@@ -110,12 +111,16 @@ class Survey:
         # Later rounds, from better proposals, count for more.
         self._packs = 0.7 * self._packs + wanted
         self._volume += (volume - self._volume) * wanted / self._packs
+        if not math.isfinite(volume.sum()):
+            raise NotANumberError
         if not volume.any():
             return _EMPTY
         draws = self._refine(sampled, volume, exact, focus)
         weights = np.concatenate([draw.weight for draw in draws])
         value = float(weights.sum())
-        if not value > 0:
+        if not math.isfinite(value):
+            raise NotANumberError
+        if value == 0:
             return _EMPTY
         # The picks are systematic, so neighbours differ by what the stratification leaves.
         exact_variance = float((np.diff(weights / value) ** 2).sum() / 2)

@@ -7,17 +7,16 @@ import numpy as np
 
 from hepeff.mem.engine.explore import explore
 from hepeff.mem.engine.integrand import Model, Term
-from hepeff.mem.engine.integrate import integrate
+from hepeff.mem.engine.integrate import Integral, integrate
 from hepeff.mem.engine.maximise import Maximum, log_peak_volume, maximise, maximise_plainly
 from hepeff.mem.engine.observation import Observation
+from hepeff.mem.engine.survey import Round, Survey
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import PDF
 from hepeff.mem.phasespace.variables import mass_squared
 from hepeff.mem.settings import Settings
-from hepeff.mem.status import MISSING, Status
+from hepeff.mem.status import MISSING, NotANumberError, Status
 
-# The relative error to which `maximise` measures the volume of the peaks.
-_ROUGH = 0.12
 _AXES = ("px", "py", "pz")
 
 Row = dict[str, float]
@@ -48,28 +47,41 @@ class Weigher:
     def __call__(self, event: Observation) -> Row:
         if not event.is_usable(self._settings.sqrt_s, needs_met=self._settings.recoil == "met"):
             return {"status": Status.BAD_INPUT}
-        # A zero or infinite weight is an ordinary outcome at a point, and each step handles it.
-        with np.errstate(all="ignore"):
-            outcomes = [model.terms(event) for model in self.models]
-            terms = [term for each in outcomes if isinstance(each, list) for term in each]
-            if not terms:
-                return {"status": max(each for each in outcomes if isinstance(each, Status))}
-            rng = event.rng(self._settings.seed)
-            row = (
-                self._plainly(terms, rng)
-                if self._settings.optimizer
-                else self._surveyed(terms, rng)
-            )
-        finite = row and all(map(math.isfinite, row.values()))
-        if not finite or min(row["logp"], row["logw"]) <= MISSING:
+        try:
+            # A weight of zero is an ordinary outcome at a point, and each step handles it.
+            with np.errstate(all="ignore"):
+                return self._weighed(event)
+        except NotANumberError:
+            return {"status": Status.NOT_A_NUMBER}
+
+    def _weighed(self, event: Observation) -> Row:
+        outcomes = [model.terms(event) for model in self.models]
+        terms = [term for each in outcomes if isinstance(each, list) for term in each]
+        if not terms:
+            return {"status": max(each for each in outcomes if isinstance(each, Status))}
+        rng = event.rng(self._settings.seed)
+        row = self._plainly(terms, rng) if self._settings.optimizer else self._surveyed(terms, rng)
+        if not row or row["logp"] <= MISSING or row["logw"] <= MISSING:
             return {"status": Status.NO_SOLUTION}
+        if not all(map(math.isfinite, row.values())):
+            raise NotANumberError
         return row | {"status": Status.GOOD}
+
+    def _integrated(
+        self, terms: list[Term], rng: np.random.Generator
+    ) -> tuple[Survey, list[Round], Integral | None]:
+        settings, precision = self._settings, self._settings.target_precision
+        assert precision is not None
+        integrating = settings.method == "integrate"
+        insist = not integrating and settings.precision is not None
+        # An error can only be trusted after the search for small peaks.
+        survey, rounds = explore(terms, rng, thorough=integrating or insist)
+        return survey, rounds, integrate(survey, precision, insist=insist) if rounds else None
 
     def _surveyed(self, terms: list[Term], rng: np.random.Generator) -> Row:
         integrating = self._settings.method == "integrate"
-        survey, rounds = explore(terms, rng, thorough=integrating)
-        precision = self._settings.precision if integrating else _ROUGH
-        if not rounds or (integral := integrate(survey, precision)) is None:
+        survey, rounds, integral = self._integrated(terms, rng)
+        if integral is None:
             return {}
         shares, terms = survey.shares(), survey.terms
         largest = max(each.max() for each in shares)
@@ -98,7 +110,11 @@ class Weigher:
         maximum = max(filter(None, found), key=lambda each: each.log_weight, default=None)
         if maximum is None:
             return {}
-        return _best_point(maximum) | {"logp": maximum.log_weight + log_peak_volume(maximum)}
+        row = _best_point(maximum)
+        if self._settings.precision is None:
+            return row | {"logp": maximum.log_weight + log_peak_volume(maximum)}
+        *_, integral = self._integrated(terms, rng)
+        return row | {"logp": integral.log_value, "logp_err": integral.error} if integral else {}
 
 
 def _best_point(maximum: Maximum) -> Row:

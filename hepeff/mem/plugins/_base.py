@@ -14,6 +14,8 @@ class Plugin(Process):
 
     def _checked(self, channels: list[Channel]) -> tuple[Channel, ...]:
         """The channels, once they are known to fit the string."""
+        if not channels:
+            self._core.place.refuse("the plug-in has no subprocess of its own for this")
         slots = [*(beam.pdgs for beam in self._core.initial), *(leg.pdgs for leg in self.legs)]
         for initial, final in (pair for channel in channels for pair in channel.flavours):
             if len(initial + final) != len(slots) or not all(map(contains, slots, initial + final)):

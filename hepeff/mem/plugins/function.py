@@ -3,7 +3,7 @@
 import functools
 import pkgutil
 import runpy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -79,13 +79,18 @@ class FunctionProcess(Plugin):
     def _constructor(self) -> Callable[..., Self]:
         return functools.partial(type(self), self._source, self.string)
 
-    def _resolve(self, given: dict[str, float]) -> dict[str, float]:
+    def _own_parameters(self) -> dict[str, float]:
         own = dict(getattr(self._function, "parameters", {}))
         for new in self._particles:
-            if (mass := self._name_of("m", new.pdg)) not in own:
-                own |= {mass: new.mass, self._name_of("w", new.pdg): new.width}
-        model.check_names(given, [*model.PARAMETERS, *own])
-        values = own | given
+            own.setdefault(self._name_of("m", new.pdg), new.mass)
+            own.setdefault(self._name_of("w", new.pdg), new.width)
+        return own
+
+    def _parameter_names(self) -> Iterable[str]:
+        return [*model.PARAMETERS, *self._own_parameters()]
+
+    def _resolve(self, given: dict[str, float]) -> dict[str, float]:
+        values = self._own_parameters() | given
         return values | model.resolve({k: v for k, v in values.items() if k in model.PARAMETERS})
 
     def _parse(self) -> Step:
@@ -129,8 +134,9 @@ class FunctionProcess(Plugin):
             out = np.empty((len(channels), len(points)))
             for row, index in zip(out, channels, strict=True):
                 values = self._function(points, *self.channels[index].flavours[0], parameters)
-                if np.shape(values) not in ((), row.shape) or values is None:
-                    msg = f"the plug-in must return one number for each of the {len(row)} points"
+                is_real = values is not None and not np.iscomplexobj(values)
+                if np.shape(values) not in ((), row.shape) or not is_real:
+                    msg = f"the plug-in must return one real number for each of {len(row)} points"
                     raise InputError(msg)
                 row[:] = values
             return out

@@ -3,8 +3,7 @@
 import ctypes
 import functools
 import math
-from collections.abc import Callable
-from numbers import Real
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Self
 
@@ -13,10 +12,13 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes import model
+from hepeff.mem.amplitudes.subprocesses import Flavours
 from hepeff.mem.amplitudes.syntax import Step, parse
 from hepeff.mem.plugins._base import Plugin
 from hepeff.mem.plugins._folder import read_folder
-from hepeff.mem.plugins._fortran import load_libraries
+from hepeff.mem.plugins._fortran import LEARNING_POINTS, load_libraries
+from hepeff.mem.plugins._lines import line_of, merged, shape
+from hepeff.mem.probing import generic_points
 from hepeff.mem.process import Channel
 
 
@@ -30,16 +32,31 @@ class StandaloneProcess(Plugin):
     folder
         The result of ``output standalone``.
     string
-        Gives the decay tree; by default the folder's own ``generate`` line. Its final state must
-        come in the folder's order.
+        By default the folder's own ``generate`` and ``add process`` lines, if they share one decay
+        tree; or some of them, joined by ``;``. Any other string gives a decay tree to all of the
+        folder's subprocesses, whose final state it must list in the same order.
     **parameters
         Those of ``Cards/param_card.dat``, which holds the defaults, in lower case (``mt``, ``ymt``)
         and with ``alpha_s`` for aS. As in MadGraph, a Yukawa mass does not follow its mass.
     """
 
     def __init__(self, folder: str | Path, string: str | None = None, **parameters: float) -> None:
-        self._folder = read_folder(Path(folder).expanduser().resolve())
-        super().__init__(string or self._folder.string, **parameters)
+        self._folder = read_folder(folder)
+        self._own_lines = list(dict.fromkeys(text for text, _ in self._folder.lines))
+        super().__init__(string or "; ".join(self._own_lines), **parameters)
+
+    @staticmethod
+    def strings_of(folder: str | Path) -> list[str]:
+        """One `string` for each decay tree of a folder. Together they hold all its subprocesses."""
+        found = read_folder(folder)
+        groups: dict[Hashable, list[str]] = {}
+        for text in dict.fromkeys(line_of(each, found) for each in found.subprocesses):
+            groups.setdefault(shape(parse(text, found.particles), found), []).append(text)
+        return ["; ".join(group) for group in groups.values()]
+
+    @property
+    def is_polarised(self) -> bool:
+        return any("{" in text for text in self._own_lines)
 
     @property
     def files(self) -> list[Path]:
@@ -48,18 +65,28 @@ class StandaloneProcess(Plugin):
     def _constructor(self) -> Callable[..., Self]:
         return functools.partial(type(self), self._folder.path, self.string)
 
+    def _parameter_names(self) -> Iterable[str]:
+        return [*self._folder.parameters, "alpha_s"]
+
     def _resolve(self, given: dict[str, float]) -> dict[str, float]:
         rows, card = self._folder.parameters, self._folder.card
-        model.check_names(given, [*rows, "alpha_s"])
         values = {name: card.get(row[:-1], math.nan) for name, row in rows.items()} | given
         for name, value in values.items():
-            if not isinstance(value, Real) or not math.isfinite(value):
+            if not math.isfinite(value):
                 msg = f"{self._folder.path}: parameter {name} needs a number, here or in the card"
                 raise InputError(msg)
         return {"alpha_s": model.DEFAULTS["alpha_s"]} | values
 
     def _parse(self) -> Step:
-        return parse(self.string, self._folder.particles)
+        texts = (" ".join(text.lower().split()) for text in self.string.split(";"))
+        self._steps = {text: parse(text, self._folder.particles) for text in texts}
+        if len({shape(step, self._folder) for step in self._steps.values()}) > 1:
+            msg = (
+                f"{self.string!r} holds different decay trees, and a process has one: give one of "
+                f"these lines, or take all with Hypothesis.parse('NAME=@ {self._folder.path}')"
+            )
+            raise InputError(msg)
+        return merged(list(self._steps.values()))
 
     def pole(self, pdg: int) -> tuple[float, float]:
         rows = self._folder.parameters
@@ -71,44 +98,53 @@ class StandaloneProcess(Plugin):
         return mass, width
 
     def _find_channels(self) -> tuple[Channel, ...]:
-        def codes(names: tuple[str, ...]) -> tuple[int, ...]:
-            if unknown := set(names) - set(self._folder.particles):
-                msg = f"{self._folder.path}: no QNUMBERS block of its card names {min(unknown)!r}"
-                raise InputError(msg)
-            return tuple(self._folder.particles[name][0] for name in names)
-
-        listed = [
-            tuple(dict.fromkeys((codes(initial), codes(final)) for initial, final in group))
-            for group in self._folder.subprocesses.values()
-        ]
-        written = {flavours for group in listed for flavours in group}
-        first, second = (beam.pdgs for beam in self._core.initial)
-        channels, self._routes = [], []
-        for library, group in enumerate(listed):
-            # MadGraph writes only one order of the beams.
-            swapped = [((b, a), final) for (a, b), final in group if b in first and a in second]
-            mirrored = tuple(flavours for flavours in swapped if flavours not in written)
-            for flavours, is_swapped in (group, False), (mirrored, True):
-                if flavours:
-                    channels.append(Channel(flavours, None))
-                    self._routes.append((library, is_swapped))
-        return self._checked(channels)
+        folder = self._folder
+        selects = self._steps.keys() <= set(self._own_lines)
+        if not selects and len(self.strings_of(folder.path)) > 1:
+            lines = "; ".join(self._own_lines)
+            self._core.place.refuse(f"the folder has several decay trees: take one of {lines}")
+        by_line: dict[str, list[tuple[Flavours, Flavours, int]]] = {}
+        for each in folder.subprocesses:
+            line = line_of(each, folder) if selects else ""
+            if line in self._steps or not selects:
+                entry = folder.leaves(each.initial), folder.leaves(each.final), each.matrix
+                by_line.setdefault(line, []).append(entry)
+        # A route is a matrix.f, and whether it takes the beams swapped: MadGraph writes only one
+        # order of them. Flavours have several routes if lines differ in their polarisations or
+        # coupling orders, and MadGraph adds those without interference.
+        routes: dict[tuple[Flavours, Flavours], dict[tuple[int, bool], None]] = {}
+        for line, entries in by_line.items():
+            first, second = (beam.pdgs for beam in self._steps.get(line, self._core).initial)
+            written = {(initial, final) for initial, final, _ in entries}
+            for (a, b), final, matrix in entries:
+                routes.setdefault(((a, b), final), {})[matrix, False] = None
+                if b in first and a in second and ((b, a), final) not in written:
+                    routes.setdefault(((b, a), final), {})[matrix, True] = None
+        groups: dict[tuple[tuple[int, bool], ...], list[tuple[Flavours, Flavours]]] = {}
+        for flavours, summed in routes.items():
+            groups.setdefault(tuple(summed), []).append(flavours)
+        self._routes = list(groups)
+        return self._checked([Channel(tuple(group), None) for group in groups.values()])
 
     def _compile(self, channels: tuple[int, ...]) -> Callable[[Floats, Floats], Floats]:
-        libraries = load_libraries(self._folder.path)
+        libraries = load_libraries(self._folder)
         values = np.array([self.parameters[name] for name in self._folder.parameters], float)
 
-        def compute(momenta: Floats, running: Floats) -> Floats:
-            out = np.empty((len(channels), momenta.shape[2]))
+        def compute(momenta: Floats, running: Floats, learn: bool = False) -> Floats:
+            out, part = np.zeros((len(channels), momenta.shape[2])), np.empty(momenta.shape[2])
             alpha_s = running * self.parameters["alpha_s"]
-            count, runs = (ctypes.byref(ctypes.c_int(k)) for k in (out.shape[1], len(running)))
+            count, runs, learns = (
+                ctypes.byref(ctypes.c_int(k)) for k in (len(part), len(running), learn)
+            )
             for row, channel in zip(out, channels, strict=True):
-                library, swap = self._routes[channel]
-                order = [int(swap), int(not swap), *range(2, len(momenta))]
-                points = np.ascontiguousarray(momenta[order].transpose(2, 0, 1))
-                libraries[library](
-                    values.ctypes, count, points.ctypes, runs, alpha_s.ctypes, row.ctypes
-                )
+                for library, swap in self._routes[channel]:
+                    order = [int(swap), int(not swap), *range(2, len(momenta))]
+                    p = np.ascontiguousarray(momenta[order].transpose(2, 0, 1))
+                    libraries[library](
+                        values.ctypes, count, p.ctypes, runs, alpha_s.ctypes, learns, part.ctypes
+                    )
+                    row += part
             return out
 
+        compute(generic_points(self, LEARNING_POINTS), np.empty(0), learn=True)
         return compute

@@ -136,7 +136,7 @@ class Setup:
         settings = self.settings
         recoil = str(settings.recoil)
         if recoil == "met":
-            recoil = f"met ({settings.met_resolution:g} GeV)"
+            recoil = f"met ({settings.recoil_resolution:g} GeV)"
         lines = [
             f"Method: {settings.optimizer or settings.method}; transfer function: "
             f"{self._transfer.name}; recoil: {recoil}; sqrt(s) = {settings.sqrt_s:g} GeV"

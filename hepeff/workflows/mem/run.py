@@ -135,5 +135,5 @@ def _tally(result: JobResult, setup: Setup, job: JobOptions) -> list[str]:
 def _short_of_precision(hypothesis: str, setup: Setup, job: JobOptions) -> int:
     if setup.settings.method != "integrate":
         return 0
-    cut = f"{hypothesis}_logp_err > {setup.settings.precision!r}"
+    cut = f"{hypothesis}_logp_err > {setup.settings.target_precision!r}"
     return sum(int(chunk.passes(cut).sum()) for chunk in Source({str(job.output): TREE}).chunks())

@@ -10,7 +10,6 @@ from hepeff.mem.analysis.discriminants import (
     Yields,
     chi_direction,
     roc_curve,
-    score_with_failures,
     significance_scan,
 )
 
@@ -56,9 +55,8 @@ def test_best_cut_keeps_ten_background_events():
     assert scan.best_cut == 90
 
 
-def test_events_without_a_weight_go_to_the_ends_or_are_left_out():
-    score = score_with_failures([1, 2, 3, 4], [0, 1, 0, 1], [0, 0, 2, 2])
-    np.testing.assert_array_equal(score, [1, -np.inf, np.inf, np.nan])
+def test_events_without_a_score_are_left_out():
+    score = [1, -999, 999, np.nan, -1, 2]
     assert roc_curve(score, [0.0]).auc == pytest.approx(2 / 3)
     with pytest.raises(InputError, match="none of the 1 background events"):
         roc_curve(score, [np.nan])

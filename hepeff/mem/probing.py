@@ -1,0 +1,64 @@
+"""What a matrix element depends on, found by evaluating it. That works for plug-ins too."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from hepeff._arrays import Floats
+from hepeff.errors import InputError
+from hepeff.kinematics import phase_space
+from hepeff.mem.process import Process
+
+# The kinetic energy of the final state in GeV, and the rapidity of the collision.
+_ENERGY, _RAPIDITY = 500.0, 0.3
+# A parameter is moved by this share of its value, or from zero to this value.
+_NUDGE = 1e-3
+
+
+def generic_points(process: Process, count: int) -> Floats:
+    """Momenta (particles, 4, count) that are on shell, balanced, and special in no other way."""
+    masses, (first, second) = [leg.mass for leg in process.legs], process.beam_masses
+    if len(masses) > 1:
+        total = sum(masses) + first + second + _ENERGY
+        final = phase_space(total, masses, count)
+    else:
+        total = max(masses[0], first + second + 1.0)
+        final = np.tile([total, 0.0, 0.0, 0.0], (count, 1, 1))
+    energy = (total**2 + first**2 - second**2) / (2 * total)
+    pz = np.sqrt(energy**2 - first**2)
+    beams = np.tile([[energy, 0, 0, pz], [total - energy, 0, 0, -pz]], (count, 1, 1))
+    return boosted_along_z(np.concatenate([beams, final], axis=1).transpose(1, 2, 0), _RAPIDITY)
+
+
+def boosted_along_z(momenta: Floats, rapidity: float | Floats) -> Floats:
+    """Momenta (particles, 4, n), with `rapidity` added to that of each."""
+    e, px, py, pz = momenta.swapaxes(0, 1)
+    cosh, sinh = np.cosh(rapidity), np.sinh(rapidity)
+    return np.stack([cosh * e + sinh * pz, px, py, sinh * e + cosh * pz], axis=1)
+
+
+def parameter_notes(process: Process) -> Iterator[str]:
+    """For each parameter that was given, a line on what followed from it."""
+    for name, value in process.given.items():
+        effects = [
+            f"{other} follows, from {before:g} to {process.parameters[other]:g}"
+            for other, before in process.followers(name).items()
+        ]
+        if not _depends_on(process, name):
+            effects.append("no effect on this process")
+        yield f"{name} = {value:g}" + (f" ({'; '.join(effects)})" if effects else "")
+
+
+def _depends_on(process: Process, name: str) -> bool:
+    # A value on the edge of what is allowed cannot be moved, and counts as having an effect.
+    with suppress(InputError):
+        nudged = process.replace(**{name: process.parameters[name] * (1 + _NUDGE) or _NUDGE})
+        if all(
+            getattr(process, part) == getattr(nudged, part)
+            for part in ("beam_masses", "legs", "resonances", "channels")
+        ):
+            points = generic_points(process, 4)
+            before, after = (each.evaluator()(points) for each in (process, nudged))
+            return not np.allclose(before, after, rtol=1e-12, atol=0)
+    return True
