@@ -12,15 +12,16 @@ import hepeff
 
 PACKAGE = Path(hepeff.__file__).parent
 BASE = {"errors", "expressions", "_arrays", "_atomic", "_jit", "_lanes", "_threads", "__version__"}
-LIBRARY = {"kinematics", "samples", "eff", "mem", "ntuple", "jobs", "plot"}
+LIBRARY = {"kinematics", "samples", "eff", "mem", "ntuple", "jobs", "plot", "reweight"}
 MAY_IMPORT = {
     "kinematics": set(),
     "samples": {"kinematics"},
     "eff": {"kinematics"},
+    "reweight": {"eff"},
     "mem": {"kinematics"},
     "ntuple": {"kinematics"},
     "jobs": {"ntuple"},
-    "plot": {"eff", "mem"},
+    "plot": {"eff", "mem", "reweight"},
     "workflows": LIBRARY,
     "cli": LIBRARY | {"workflows"},
 }
@@ -38,11 +39,14 @@ PUBLIC = {
         closure fit load slices
         Counted Estimate LeadingVariations LegendreSeries Mode Quantity average average_ratio
         corrected_yield cut_efficiency cut_efficiency_of_counts integrals leading_variations
-        legendre_series
+        legendre_series varied_maps
         FlatBox FlatPhaseSpace ObjectPrediction product
     """,
     "eff.export": """
         EfficiencyMap efficiency_map map_to_correctionlib to_correctionlib to_cpp
+    """,
+    "reweight": """
+        Reweighter Status Validation Weights fit load validate
     """,
     "mem": """
         BUILT_IN METHODS MISSING OPTIMIZERS PDF Cuts Discriminant FunctionProcess Hypothesis
@@ -64,6 +68,7 @@ PUBLIC = {
         plot_cut plot_discriminant plot_efficiency plot_likelihood plot_map plot_regions plot_roc
         plot_scan plot_score plot_score_efficiency plot_significance plot_transfer
         plot_weights render_report scan_section separation_section
+        plot_coverage plot_reweighted plot_weight_spread reweighting_section
     """,
 }
 

@@ -3,7 +3,7 @@ from .analysis.counting import Counted, cut_efficiency, cut_efficiency_of_counts
 from .analysis.estimate import Estimate, Quantity
 from .analysis.integrals import integrals
 from .analysis.legendre import LegendreSeries, legendre_series
-from .analysis.variations import LeadingVariations, leading_variations
+from .analysis.variations import LeadingVariations, leading_variations, varied_maps
 from .analysis.yields import corrected_yield
 from .checks.binning import slices
 from .checks.closure import closure
@@ -48,4 +48,5 @@ __all__ = [
     "load",
     "product",
     "slices",
+    "varied_maps",
 ]

@@ -11,6 +11,7 @@ from .labels import axis_label
 from .measurement import plot_likelihood, plot_transfer
 from .mem_report import scan_section, separation_section
 from .report import Plot, Report, Section, Table, Verdict, render_report
+from .reweighting import plot_coverage, plot_reweighted, plot_weight_spread, reweighting_section
 from .separation import (
     plot_cut,
     plot_discriminant,
@@ -31,20 +32,24 @@ __all__ = [
     "axis_label",
     "efficiency_section",
     "plot_closure",
+    "plot_coverage",
     "plot_cut",
     "plot_discriminant",
     "plot_efficiency",
     "plot_likelihood",
     "plot_map",
     "plot_regions",
+    "plot_reweighted",
     "plot_roc",
     "plot_scan",
     "plot_score",
     "plot_score_efficiency",
     "plot_significance",
     "plot_transfer",
+    "plot_weight_spread",
     "plot_weights",
     "render_report",
+    "reweighting_section",
     "scan_section",
     "separation_section",
 ]

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from hepeff.eff.analysis.estimate import Estimate
 from hepeff.eff.analysis.events import (
+    Judge,
     Regions,
     joined_counts,
-    model_inputs,
     own_weights,
     region_masks,
 )
@@ -25,10 +25,16 @@ class Mode(NamedTuple):
     events: Any
     weight: ArrayLike | None = None
     regions: Regions | None = None
+    product: bool = False
 
 
 def average(
-    model: Model, events: Any, weight: ArrayLike | None = None, *, regions: Regions | None = None
+    model: Model,
+    events: Any,
+    weight: ArrayLike | None = None,
+    *,
+    regions: Regions | None = None,
+    product: bool = False,
 ) -> Estimate:
     """The mean efficiency Σ w ε / Σ w, over all events and in each region.
 
@@ -44,8 +50,10 @@ def average(
         Their weights, such as |amplitude|² for events that are flat in phase space.
     regions
         By name: a mask over the events, or ranges as `slices` gives them.
+    product
+        For events with lists of objects, such as tracks: multiply their efficiencies.
     """
-    return _means(Mode(model, events, weight, regions)).estimate()
+    return _means(Mode(model, events, weight, regions, product)).estimate()
 
 
 def average_ratio(numerator: Mode, denominator: Mode) -> Estimate:
@@ -58,7 +66,7 @@ def average_ratio(numerator: Mode, denominator: Mode) -> Estimate:
     The result has the regions of the numerator. Each is divided by the denominator's region of
     that name or, if the denominator has no regions, by its mean over all events.
     """
-    same_model = numerator.model == denominator.model
+    same_model = numerator.model.identity == denominator.model.identity
     same_events = numerator.events is denominator.events
     if not same_model and not (numerator.model.absolute and denominator.model.absolute):
         msg = (
@@ -101,7 +109,7 @@ def average_ratio(numerator: Mode, denominator: Mode) -> Estimate:
 
 
 def _means(mode: Mode) -> Means:
-    inputs = model_inputs(mode.model, mode.events)
-    weights = own_weights(mode.weight, inputs.shape[1])
-    masks = region_masks(mode.regions, mode.events, len(weights))
-    return weighted_means(mode.model, inputs, weights, masks, regional=True)
+    judge = Judge(mode.model, mode.events, mode.product)
+    weights = own_weights(mode.weight, len(judge))
+    masks = region_masks(mode.regions, mode.events, len(weights), mode.model)
+    return weighted_means(judge, weights, masks, regional=True)

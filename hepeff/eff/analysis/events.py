@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hepeff._arrays import Floats
+from hepeff.eff import objects, products
 from hepeff.eff.analysis.estimate import ALL, Count
 from hepeff.eff.checks.binning import Ranges, inside
-from hepeff.eff.columns import check_values, input_rows, numbers
+from hepeff.eff.columns import check_values, numbers
 from hepeff.eff.model import Model
-from hepeff.eff.prediction import Prediction, Status
+from hepeff.eff.prediction import ObjectPrediction, Prediction, Status
 from hepeff.errors import InputError
 
 # A region is a mask over the events, or ranges low <= column < high as `slices` gives them.
@@ -25,9 +26,32 @@ def batches(size: int, batch: int = BATCH) -> Iterator[slice]:
     return (slice(start, start + batch) for start in range(0, size, batch))
 
 
-def model_inputs(model: Model, events: Any) -> Floats:
-    """Shape (inputs, events)."""
-    return input_rows(events, model.variables, model.decay, "the events")
+class Judge:
+    """Evaluates a model, with its variations, on some of the events at a time.
+
+    With `product`, an event that holds a list of objects gets the product of their efficiencies.
+    """
+
+    def __init__(self, model: Model, events: Any, product: bool = False) -> None:
+        self.model = model
+        self._inputs, self._counts = model.inputs(events)
+        if self._counts is not None and not product:
+            msg = (
+                "these events hold lists of objects: ask for the `product` of each event's "
+                "efficiencies, or flatten the lists to sum over objects"
+            )
+            raise InputError(msg)
+        self._starts = None if self._counts is None else np.r_[0, np.cumsum(self._counts)]
+
+    def __len__(self) -> int:
+        return self._inputs.shape[1] if self._counts is None else len(self._counts)
+
+    def __call__(self, part: slice, *, cross_fit: bool) -> Prediction:
+        if self._counts is None or self._starts is None:
+            return self.model.evaluate(self._inputs[:, part], variations=True, cross_fit=cross_fit)
+        inputs = self._inputs[:, self._starts[part.start] : self._starts[min(part.stop, len(self))]]
+        each = self.model.evaluate(inputs, variations=True, cross_fit=cross_fit)
+        return products.product(ObjectPrediction.of(each, self._counts[part]))
 
 
 def column(values: ArrayLike, size: int, what: str) -> Floats:
@@ -49,7 +73,18 @@ def own_weights(weight: ArrayLike | None, size: int) -> Floats:
     return weights
 
 
-def region_masks(regions: Regions | None, events: Any, size: int) -> Functions:
+def named_columns(events: Any, names: Sequence[str], model: Model | None) -> Floats:
+    """Shape (names, events); the model's daughters give such names as ``decay.q2``."""
+    daughters = (model.daughters or model.decay) if model else ()
+    found = (objects.column(events, name, "the events", daughters) for name in names)
+    return np.array(
+        [numbers(values, repr(name)) for name, values in zip(names, found, strict=True)]
+    )
+
+
+def region_masks(
+    regions: Regions | None, events: Any, size: int, model: Model | None = None
+) -> Functions:
     """A mask for all events, and then one for each region."""
     masks = {ALL: np.ones(size, bool)}
     for name, region in (regions or {}).items():
@@ -57,7 +92,7 @@ def region_masks(regions: Regions | None, events: Any, size: int) -> Functions:
             msg = f"the name {ALL!r} is taken by the sum over all events: give the region another"
             raise InputError(msg)
         if isinstance(region, Mapping):
-            limited = input_rows(events, list(region), (), "the events")
+            limited = named_columns(events, list(region), model)
             region = inside(dict(zip(region, limited, strict=True)), region)
         masks[name] = flags(region, size, f"the region {name!r}")
     return masks

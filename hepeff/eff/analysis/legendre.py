@@ -14,8 +14,13 @@ from scipy.special import roots_legendre
 from hepeff._arrays import Floats
 from hepeff.eff.analysis.box import Box, Limits, check_range
 from hepeff.eff.analysis.estimate import Estimate
-from hepeff.eff.analysis.events import batches, count_statuses, model_inputs, own_weights, responses
-from hepeff.eff.columns import input_rows
+from hepeff.eff.analysis.events import (
+    batches,
+    count_statuses,
+    named_columns,
+    own_weights,
+    responses,
+)
 from hepeff.eff.model import Model
 from hepeff.eff.prediction import Status
 from hepeff.errors import InputError
@@ -127,9 +132,11 @@ def _gauss_rule(box: Box, counts: Any) -> tuple[dict[str, Floats], Floats]:
     return box.events(cube), reduce(np.kron, weights)
 
 
-def _scaled(events: Any, ranges: Mapping[str, tuple[float, float]]) -> Floats:
+def _scaled(
+    events: Any, ranges: Mapping[str, tuple[float, float]], model: Model | None = None
+) -> Floats:
     low, high = np.transpose(list(ranges.values()))[..., None]
-    return 2 * (input_rows(events, list(ranges), (), "the events") - low) / (high - low) - 1
+    return 2 * (named_columns(events, list(ranges), model) - low) / (high - low) - 1
 
 
 def _terms(u: Floats, orders: Mapping[str, int]) -> Floats:
@@ -150,7 +157,10 @@ def _project(
     orthogonal: bool,
 ) -> LegendreSeries:
     """Solve G c = Σ w ε P, with the overlap G = Σ w P Pᵀ, for ε and for each shift of it."""
-    u, inputs = _scaled(events, ranges), model_inputs(model, events)
+    u, (inputs, lists) = _scaled(events, ranges, model), model.inputs(events)
+    if lists is not None:
+        msg = "these events hold lists of objects: flatten them for a Legendre series"
+        raise InputError(msg)
     # An event with NaN is kept, so that it is counted among those with a bad value.
     rows = np.flatnonzero(~(np.abs(u) > 1).any(axis=0))
     given, u = own_weights(weight, u.shape[1])[rows], u[:, rows]

@@ -7,8 +7,7 @@ import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.eff.analysis.estimate import Count, Estimate
-from hepeff.eff.analysis.events import Functions, batches, count_statuses, responses, stacked
-from hepeff.eff.model import Model
+from hepeff.eff.analysis.events import Functions, Judge, batches, count_statuses, responses, stacked
 from hepeff.eff.prediction import Status
 from hepeff.errors import InputError
 
@@ -42,9 +41,7 @@ def covariance_of(influence: Callable[[slice], Floats], size: int) -> Floats:
     return np.asarray(sum(term.T @ term for term in terms))
 
 
-def weighted_means(
-    model: Model, inputs: Floats, weights: Floats, functions: Functions, *, regional: bool
-) -> Means:
+def weighted_means(judge: Judge, weights: Floats, functions: Functions, *, regional: bool) -> Means:
     """With `regional` the functions are masks, and g = f. Otherwise g = 1.
 
     An event with status 2, 3 or 4 enters with the efficiency that the model gives it. The errors
@@ -53,7 +50,7 @@ def weighted_means(
     """
     size = len(weights)
     eff, status = np.empty(size), np.empty(size, np.int8)
-    sums = np.zeros((2 + model.n_variations, len(functions)))
+    sums = np.zeros((2 + judge.model.n_variations, len(functions)))
     known, unknown = np.zeros((2, len(functions)))
 
     def both(part: slice) -> tuple[Floats, Floats]:
@@ -63,7 +60,7 @@ def weighted_means(
         return usable, values if regional else np.ones_like(values)
 
     for part in batches(size):
-        found = model.evaluate(inputs[:, part], variations=True, cross_fit=False)
+        found = judge(part, cross_fit=False)
         response, bad = responses(found), found.status == Status.BAD_VALUE
         eff[part], status[part] = response[:, 0], found.status
         f, g = both(part)

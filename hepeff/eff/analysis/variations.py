@@ -1,12 +1,16 @@
 """The few combinations of a model's variations that matter to a given set of results."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from hist import Hist
 from numpy.typing import ArrayLike
 
 from hepeff._arrays import Floats
 from hepeff.eff.analysis.estimate import Estimate
+from hepeff.eff.export.maps import EfficiencyMap
+from hepeff.eff.histograms import weighted_histogram
 from hepeff.eff.prediction import Prediction
 from hepeff.errors import InputError
 
@@ -33,16 +37,34 @@ class LeadingVariations:
     def __len__(self) -> int:
         return len(self.mixing)
 
-    def __call__(self, prediction: Prediction) -> Floats:
-        """The efficiency of each event under each combination, shape (events, few)."""
-        if prediction.variations.shape[1] != self.mixing.shape[1]:
+    def check(self, variations: int) -> None:
+        """Refuse to combine another number of variations."""
+        if variations != self.mixing.shape[1]:
             msg = (
-                f"these combine {self.mixing.shape[1]} variations, and the prediction has "
-                f"{prediction.variations.shape[1]}: call the same model with variations=True"
+                f"these combine {self.mixing.shape[1]} variations, not {variations}: use the same "
+                "model, and call it with variations=True"
             )
             raise InputError(msg)
+
+    def __call__(self, prediction: Prediction) -> Floats:
+        """The efficiency of each event under each combination, shape (events, few)."""
+        self.check(prediction.variations.shape[1])
         eff = prediction.eff[:, None]
         return np.maximum(eff + (prediction.variations - eff) @ self.mixing.T, 0.0)
+
+
+def varied_maps(binned: EfficiencyMap, leading: LeadingVariations | None = None) -> list[Hist[Any]]:
+    """A binned map under each of a few independent variations, for repeating a fit.
+
+    By default they are the combinations that carry the error of every bin. The `leading` ones of
+    your final results are fewer.
+    """
+    shifts = binned.shifts.reshape(-1, binned.shifts.shape[-1]).T
+    leading = leading_variations(shifts) if leading is None else leading
+    leading.check(len(shifts))
+    central = binned.eff.values()
+    varied = (central + shift.reshape(central.shape) for shift in leading.mixing @ shifts)
+    return [weighted_histogram(binned.eff.axes, np.maximum(x, 0.0), 0 * central) for x in varied]
 
 
 def leading_variations(*results: Estimate | ArrayLike, share: float = SHARE) -> LeadingVariations:

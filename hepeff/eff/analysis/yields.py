@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from hepeff.eff.analysis.estimate import Estimate
 from hepeff.eff.analysis.events import (
+    Judge,
     Regions,
     batches,
     count_statuses,
-    model_inputs,
     own_weights,
     region_masks,
     stacked,
@@ -20,7 +20,12 @@ from hepeff.eff.prediction import Status
 
 
 def corrected_yield(
-    model: Model, events: Any, weight: ArrayLike | None = None, *, regions: Regions | None = None
+    model: Model,
+    events: Any,
+    weight: ArrayLike | None = None,
+    *,
+    regions: Regions | None = None,
+    product: bool = False,
 ) -> Estimate:
     """N = Σ w / ε over selected events, for all of them and in each region.
 
@@ -39,16 +44,18 @@ def corrected_yield(
         Their own weights, such as sWeights.
     regions
         By name: a mask over the events, or ranges as `slices` gives them. They may overlap.
+    product
+        For events with lists of objects, such as tracks: multiply their efficiencies.
     """
-    inputs = model_inputs(model, events)
-    weights = own_weights(weight, inputs.shape[1])
-    masks = region_masks(regions, events, len(weights))
+    judge = Judge(model, events, product)
+    weights = own_weights(weight, len(judge))
+    masks = region_masks(regions, events, len(weights), model)
     values, unmeasured = np.zeros((2, len(masks)))
     statistical = np.zeros((len(masks), len(masks)))
     shifts = np.zeros((model.n_variations, len(masks)))
     status = np.empty(len(weights), np.int8)
     for part in batches(len(weights)):
-        found = model.evaluate(inputs[:, part], variations=True)
+        found = judge(part, cross_fit=True)
         status[part], good = found.status, found.status == Status.GOOD
         own = weights[part, None] * stacked(masks, part)
         corrected = (own * found.weight[:, None])[good]

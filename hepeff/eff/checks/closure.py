@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from hepeff._arrays import Floats
+from hepeff.eff.categories import name_of
 from hepeff.eff.checks.binning import Regions
 from hepeff.eff.checks.correction import decay_features, draw_probes, evaluate, score_curve
 from hepeff.eff.checks.residuals import Residuals
@@ -59,7 +60,7 @@ def closure(
         variables, or differs between the samples for another reason than the selection.
     regions
         Each region's name, and its ranges ``low <= column < high``; `slices` makes such a
-        mapping. By default, slices of every variable.
+        mapping. By default, slices of every variable. Each of the model's categories is tested too.
     tolerance
         A relative discrepancy, such as 0.005, that does not count against the model. Millions of
         events make significant what may be far below an analysis's other uncertainties.
@@ -93,6 +94,7 @@ def closure(
             spectators=[name for name in extra if name in spectators],
             regions=regions,
             normalised=not model.absolute or passed is None,
+            quasi_random=made.exact_original,
             generated=None if expected is None else float(expected.sum()),
             tolerance=tolerance,
             seed=seed,
@@ -109,6 +111,22 @@ def _columns(model: Model, inputs: Floats, extra: Sequence[str]) -> dict[str, Fl
     return columns | dict(zip(extra, inputs[len(inputs) - len(extra) :], strict=True))
 
 
+def _categories(model: Model) -> Regions:
+    """A region for each of the model's categories."""
+
+    def around(label: float) -> tuple[float, float]:
+        """A label that is no whole number is known in single precision."""
+        margin = 1e-6 * abs(label) * (label % 1 != 0)
+        return label - margin, float(np.nextafter(label + margin, np.inf))
+
+    means = model.categories.means if model.categories else ()
+    return {
+        name_of(mean.category): {name: around(label) for name, label in mean.category.items()}
+        for mean in means
+        if mean.category
+    }
+
+
 def _test(
     model: Model,
     table: Table,
@@ -118,6 +136,7 @@ def _test(
     spectators: list[str],
     regions: Regions | None,
     normalised: bool,
+    quasi_random: bool,
     generated: float | None,
     tolerance: float,
     seed: int,
@@ -136,12 +155,15 @@ def _test(
         np.divide(1, found.eff, np.zeros(len(table)), where=found.good),
         normalised=normalised,
         own=found.own,
+        quasi_random=quasi_random,
         tolerance=tolerance,
     )
     probes = draw_probes(model, table, rows, seed)
     scale = float(rows.factor[probes.index[0]] * found.eff[probes.index[0]])
     features = decay_features(model, table, probes)
-    shapes = compare_shapes(rows, probes, columns, variables, spectators, regions, features)
+    shapes = compare_shapes(
+        rows, probes, columns, variables, spectators, regions, features, _categories(model)
+    )
 
     tests, discrepancies = dict(shapes.tests), list(shapes.discrepancies)
     if generated is not None:

@@ -57,8 +57,8 @@ def histogram(name: str, edges: Floats, values: Floats, variances: Floats) -> hi
     return weighted_histogram([hist.axis.Variable(edges, name="x", label=name)], values, variances)
 
 
-def compare(found: Differences, rows: Residuals, selected_scale: float) -> Comparison:
-    """The histograms and their χ²; `selected_scale` takes the selected sum to the original's."""
+def compare(found: Differences, rows: Residuals) -> Comparison:
+    """The histograms and their χ²."""
     binned, sums = found.binned, Sums.from_columns(found.sums)
     used, variance = sums.events >= FEWEST_IN_BIN, sums.variance
     total = variance + np.sum(found.shifts**2, axis=1) * (not rows.own)
@@ -80,7 +80,7 @@ def compare(found: Differences, rows: Residuals, selected_scale: float) -> Compa
         binned.variable,
         binned.region,
         filled(sums.original, sums.original_square),
-        filled(selected_scale * sums.selected, selected_scale**2 * sums.selected_square),
+        filled(rows.even_factor * sums.selected, rows.even_factor**2 * sums.selected_square),
         filled(sums.corrected, sums.corrected_square),
         filled(pulls, used.astype(float)),
         np.linalg.norm(found.shifts, axis=1),

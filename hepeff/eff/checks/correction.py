@@ -40,11 +40,16 @@ class Evaluated:
     most: Floats
 
 
+def unseen_members(model: Model, table: Table) -> Ints | None:
+    """If the model was fitted to this table, the member that has not seen each row."""
+    if table.digest(_input_count(model)) != model.training.digest:
+        return None
+    return assign_folds(table.ids, len(model.members), model.training.seed)
+
+
 def evaluate(model: Model, table: Table) -> Evaluated:
     """Evaluate the model on every row, in pieces."""
-    size = _input_count(model)
-    own = table.digest(size) == model.training.digest
-    member = assign_folds(table.ids, len(model.members), model.training.seed) if own else None
+    size, member = _input_count(model), unseen_members(model, table)
     eff, score = np.empty(len(table)), np.empty(len(table), np.float32)
     status, most = np.empty(len(table), np.int8), []
     for start in range(0, len(table), CHUNK):
@@ -54,7 +59,9 @@ def evaluate(model: Model, table: Table) -> Evaluated:
         eff[part], score[part], status[part] = found.eff, found.score, found.status
         most.append((found.eff + 2 * found.eff_err)[found.status == Status.TOO_LOW])
     low = np.flatnonzero(status == Status.TOO_LOW)
-    return Evaluated(own, eff, score, status == Status.GOOD, low, np.concatenate(most))
+    return Evaluated(
+        member is not None, eff, score, status == Status.GOOD, low, np.concatenate(most)
+    )
 
 
 def draw_probes(model: Model, table: Table, rows: Residuals, seed: int) -> Probes:
@@ -66,8 +73,8 @@ def draw_probes(model: Model, table: Table, rows: Residuals, seed: int) -> Probe
         part = slice(start, start + CHUNK // 4)
         inputs = table.inputs[: _input_count(model), index[part]]
         found = model.evaluate(inputs, variations=True, cross_fit=False)
-        eff = np.maximum(found.eff, model.floor)[:, None]
-        relative[part] = np.clip((found.variations - found.eff[:, None]) / eff, -1, 1)
+        changes = (found.variations - found.eff[:, None]) * found.weight[:, None]
+        relative[part] = np.clip(changes, -1, 1)
     half = assign_folds(table.ids[index], 2, seed + 1) == 0
     return Probes(index, rows.take(index), relative, len(tested) / len(index), half)
 

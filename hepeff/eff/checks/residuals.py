@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.checks.variance import Side, Sums
 
+# In bins of one or two variables, Sobol points have at most this share of a Poisson variance.
+QUASI_RANDOM_NOISE = 0.02
+
 
 @dataclass(frozen=True)
 class Residuals:
@@ -21,6 +24,8 @@ class Residuals:
         Each row's weight in the two samples; zero where it is absent or is not to be tested.
     factor
         1 / ε, times the scale that gives both samples one sum if they are `normalised`.
+    even_factor
+        What gives the selected sample the sum of the original one, without any correction.
     worth
         A selected event stands for worth × factor original events, whatever their weights.
     subset
@@ -29,6 +34,8 @@ class Residuals:
         Whether only the shapes are compared.
     own
         Whether the model was fitted to these samples.
+    quasi_random
+        Whether the original rows are Sobol points that stand for a known density.
     tolerance
         The relative difference that does not count against the model.
     """
@@ -36,10 +43,12 @@ class Residuals:
     original: Floats
     selected: Floats
     factor: Floats
+    even_factor: float
     worth: float
     subset: bool
     normalised: bool
     own: bool
+    quasi_random: bool
     tolerance: float
 
     @classmethod
@@ -51,6 +60,7 @@ class Residuals:
         *,
         normalised: bool,
         own: bool,
+        quasi_random: bool = False,
         tolerance: float = 0.0,
     ) -> Self:
         """From each row's weight 1 / ε, which is 0 for a row that is not to be tested."""
@@ -59,7 +69,19 @@ class Residuals:
         chosen = selected != 0
         worth = np.count_nonzero(original) / float(factor.sum(where=chosen))
         subset = bool(np.count_nonzero(original[chosen]) > chosen.sum() / 2)
-        return cls(original, selected, factor, worth, subset, normalised, own, tolerance)
+        even = float(original.sum() / selected.sum())
+        return cls(
+            original,
+            selected,
+            factor,
+            even,
+            worth,
+            subset,
+            normalised,
+            own,
+            quasi_random,
+            tolerance,
+        )
 
     def __len__(self) -> int:
         return len(self.original)
@@ -94,9 +116,14 @@ class Residuals:
         # What an original row lets one expect, if its weight knows nothing of passing: a selected
         # event with the chance 1 / count, and otherwise, or besides, the row itself unmatched.
         count = np.maximum(self.worth * self.factor, 1 + 1e-9 if self.subset else 1e-9)
-        outcomes = [(weight * (count - self.subset), 1 / count), (-weight, 1 - self.subset / count)]
-        above = Side.of(corrected - weight, outcomes)
-        below = Side.of(weight - corrected, [(-value, chance) for value, chance in outcomes])
+        step = QUASI_RANDOM_NOISE if self.quasi_random else 1.0
+        outcomes = [
+            (weight * (count - self.subset), 1 / count),
+            (-weight * step, (1 - self.subset / count) / step),
+        ]
+        noise = np.where(corrected == 0, step, 1.0)
+        above = Side.of(corrected - weight, noise, outcomes)
+        below = Side.of(weight - corrected, noise, [(-value, chance) for value, chance in outcomes])
         return Sums(
             weight,
             weight**2,

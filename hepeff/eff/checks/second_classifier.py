@@ -30,11 +30,13 @@ ROUGHNESS = 0.4
 
 
 def classifier_test(
-    x: Singles, probes: Probes, columns: Columns, selected_scale: float
+    x: Singles, probes: Probes, columns: Columns
 ) -> tuple[Comparison, list[Discrepancy]] | None:
     """Test the probes, whose features are `x`, shape (features, probes), and `columns`."""
     first, second = probes.half, ~probes.half
-    learnt, test = probes.rows.take(first), probes.rows.take(second)
+    # A random half of Sobol points, in leaves of many variables, is as noisy as any sample.
+    rows = replace(probes.rows, quasi_random=False)
+    learnt, test = rows.take(first), rows.take(second)
     if not all(np.any(half.corrected != half.original) for half in (learnt, test)):
         return None
     output = _train(x[:, first], learnt).inplace_predict(x[:, second].T, predict_type="margin")
@@ -56,7 +58,7 @@ def classifier_test(
     filled = (in_bins(index, terms, len(edges)) for terms in (test.terms(), shifts))
     found = differences(Binned(NAME, "", edges, *filled), test.normalised)
     comparison = replace(
-        compare(found, test, selected_scale),
+        compare(found, test),
         chi2=max(pull, 0.0) ** 2,
         ndf=1.0,
         p_value=float(ndtr(-pull)),

@@ -47,33 +47,34 @@ def compare_shapes(
     spectators: Sequence[str],
     regions: Regions | None,
     features: Singles | None = None,
-    always: Regions | None = None,
+    categories: Regions | None = None,
 ) -> Shapes:
     """Compare the `variables` and `spectators` among the `columns`.
 
-    `regions` are by default slices of every variable, and those in `always` are tested besides.
+    `regions` are by default slices of every variable, and the `categories` are tested besides.
     The second classifier also gets the probes' `features`, shape (features, probes).
     """
     probed = {name: columns[name][probes.index] for name in (*variables, *spectators)}
     varying = [name for name in variables if np.ptp(probed[name]) > 0] or list(variables[:1])
     if regions is None:
         events = _events(rows, np.ones(len(rows), bool))
-        regions = default_regions({name: columns[name] for name in varying}, probes.index, events)
+        fixed = {name for ranges in (categories or {}).values() for name in ranges}
+        sliced = {name: columns[name] for name in varying if name not in fixed}
+        regions = default_regions(sliced, probes.index, events)
 
     plan: list[tuple[str, Ranges, Mapping[str, Floats]]] = [
         ("", {}, _axes(rows, columns, {}, [*varying, *spectators]))
     ]
-    for region, ranges in {**(always or {}), **regions}.items():
+    for region, ranges in {**(categories or {}), **regions}.items():
         others = [name for name in varying if name not in ranges] or varying
         plan.append((region or "everywhere", ranges, _axes(rows, columns, ranges, others)))
     found = [differences(binned, rows.normalised) for binned in fill(rows, probes, columns, plan)]
-    selected_scale = float(rows.original.sum() / rows.selected.sum())
-    comparisons = [compare(each, rows, selected_scale) for each in found]
+    comparisons = [compare(each, rows) for each in found]
     scans = [runs for each in found if (runs := scan(each, rows))]
 
     probed = {name: probed[name] for name in (*varying, *spectators)}
     x = np.array([*probed.values(), *(() if features is None else features)], np.float32)
-    classifier, tails = classifier_test(x, probes, probed, selected_scale) or (None, [])
+    classifier, tails = classifier_test(x, probes, probed) or (None, [])
     whole = len(plan[0][2])
     kinds = {
         "projections": comparisons[: len(varying)],
@@ -91,6 +92,12 @@ def compare_shapes(
         kinds["regions"],
         classifier,
     )
+
+
+def project(rows: Residuals, probes: Probes, columns: Columns) -> list[Comparison]:
+    """Only the χ² test of each column."""
+    filled = fill(rows, probes, columns, [("", {}, _axes(rows, columns, {}, list(columns)))])
+    return [compare(differences(binned, rows.normalised), rows) for binned in filled]
 
 
 def _events(rows: Residuals, chosen: np.ndarray) -> float:

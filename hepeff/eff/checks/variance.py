@@ -37,8 +37,11 @@ class Side(NamedTuple):
     expected_cube: Floats
 
     @classmethod
-    def of(cls, residual: Floats, outcomes: list[tuple[Floats, Floats]]) -> Self:
-        """The positive side of single rows; `outcomes` are their possible (residual, chance)."""
+    def of(cls, residual: Floats, noise: Any, outcomes: list[tuple[Floats, Floats]]) -> Self:
+        """The positive side of single rows; `outcomes` are their possible (residual, chance).
+
+        `noise` is a row's variance over that of an independent event.
+        """
         seen = np.maximum(residual, 0.0)
         square, cube = np.zeros((2, len(seen)))
         for value, chance in outcomes:
@@ -46,7 +49,7 @@ class Side(NamedTuple):
             part = chance * value * value
             square += part
             cube += part * value
-        return cls(seen, seen * seen, square, cube)
+        return cls(seen, noise * seen * seen, square, cube)
 
     @property
     def unit(self) -> Floats:
