@@ -23,7 +23,6 @@ from hepeff.eff.regions import Hole, Interval
 from hepeff.eff.stored import MAX_REGISTERS, Fingerprints, Number, Stored, require
 
 Method = Literal["auto", "mlp", "xgboost", "legendre", "paper"]
-FORMAT_VERSION = 2
 
 
 class Member(Stored):

@@ -1,5 +1,6 @@
 import json
 
+import awkward as ak
 import numpy as np
 import pytest
 
@@ -105,3 +106,45 @@ def test_samples_in_another_unit_are_refused(toy):
     samples = [{name: 1000 * x for name, x in s.items()} for s in toy.samples(500)]
     with pytest.raises(InputError, match="units"):
         eff.closure(toy.model(), *samples)
+
+
+def test_a_discrepancy_within_the_tolerance_does_not_fail(toy):
+    rng = np.random.default_rng(0)
+    first, second = toy.draw(20_000, rng), toy.draw(20_000, rng)
+    model = eff.fit(first, passed=rng.random(20_000) < 0.9, variables=["x"], method="legendre")
+    passed = rng.random(20_000) < 0.87
+    assert not eff.closure(model, second, passed=passed, tolerance=0.005).passed
+    assert "passes at a tolerance of 4%" in repr(
+        eff.closure(model, second, passed=passed, tolerance=0.04)
+    )
+
+
+def test_jets_with_categories_a_veto_and_s_weights():
+    def jets(seed, rates):
+        rng = np.random.default_rng(seed)
+        counts, background = rng.integers(0, 5, 3000), rng.random(3000) < 0.3
+        year, pt = rng.choice([2016, 2018], 3000), rng.uniform(20, 100, counts.sum())
+        chance = np.repeat(np.where(background, 0.1, np.where(year == 2016, *rates)), counts)
+        passed = (rng.random(len(pt)) < chance) & (np.abs(pt - 50) >= 5)
+        return {
+            "original": {"pt": ak.unflatten(pt, counts), "year": year},
+            "passed": ak.unflatten(passed, counts),
+            "original_weight": np.where(background, rng.normal(0, 0.5, 3000), 1),
+        }
+
+    model = eff.fit(**jets(0, (0.6, 0.8)), variables=["pt"], by=["year"], vetoes=["abs(pt-50)<5"])
+    own, new = (eff.closure(model, **jets(seed, (0.6, 0.8))) for seed in (0, 1))
+    assert (own.passed, new.passed, own.cross_fitted) == (True, True, True)
+    assert [comparison.region for comparison in own.regions] == ["year = 2016", "year = 2018"]
+    assert own.unrecoverable == pytest.approx(10 / 80, abs=0.02)
+    assert "2018" in eff.closure(model, **jets(1, (0.6, 0.65))).worst.region
+
+
+def test_a_flat_original_sample_adds_no_variance(toy):
+    """Counted as a sample, it would halve every χ²."""
+    box = eff.FlatBox(dict.fromkeys("xyz", (-1, 1)))
+    selected = [toy.samples(10, seed, draw=cube, selected_from=30_000)[1] for seed in (0, 1)]
+    model = eff.fit(box, selected[0], variables=list("xyz"), method="legendre", orders=(1, 1, 1))
+    regions = eff.closure(model, box, selected[1]).regions
+    chi2, ndf = np.sum([(comparison.chi2, comparison.ndf) for comparison in regions], axis=0)
+    assert chi2 / ndf == pytest.approx(1, abs=4 * np.sqrt(2 / ndf))

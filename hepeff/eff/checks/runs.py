@@ -22,13 +22,14 @@ class Runs:
     ----------
     widths
         The RMS of each run's pull for a right model: below 1 where a fit has absorbed part of it.
-    ends
-        Shape (2, runs): the error of a run's first and of its last bin, over that of the run.
+    steps
+        Shape (4, runs): the error of the bin that a run gains or loses when one of its ends moves
+        either way, over that of the run. It is infinite where there is no such move.
     """
 
     worst: Discrepancy
     widths: Floats
-    ends: Floats
+    steps: Floats
 
 
 def scan(found: Differences, rows: Residuals) -> Runs | None:
@@ -49,7 +50,9 @@ def scan(found: Differences, rows: Residuals) -> Runs | None:
     absorbed = (members @ found.scale) ** 2 + model * rows.own
     widths = np.sqrt(1 - np.minimum(absorbed / variance, MOST_ABSORBED))
     single = np.where(tested, variance, 0.0)[first == last]
-    ends = np.sqrt(np.minimum(single[np.array([first, last])] / variance, 1.0))
+    lost = np.where(first < last, single[np.array([first, last])], np.inf)
+    gained = _gained(single[::-1])[::-1][first], _gained(single)[last]
+    steps = np.sqrt(np.vstack([lost, gained])[:, tested] / variance[tested])
 
     best = int(np.argmax(np.where(tested, np.abs(pulls), -1)))
     low, high = edges[[first[best], last[best] + 1]].round(1 + decimals(np.ptp(edges))) + 0.0
@@ -61,7 +64,13 @@ def scan(found: Differences, rows: Residuals) -> Runs | None:
         float(np.sqrt(variance[best]) / content),
         float(pulls[best]),
     )
-    return Runs(worst, widths[tested], ends[:, tested])
+    return Runs(worst, widths[tested], steps)
+
+
+def _gained(variances: Floats) -> Floats:
+    """The variance of the step beyond each bin. If all further bins hold less, it is the last."""
+    further = np.r_[np.cumsum(variances[:0:-1])[::-1], 0.0]
+    return np.where(further > variances / 2, np.maximum(np.roll(variances, -1), variances), np.inf)
 
 
 def chance_of_worst(scans: Sequence[Runs]) -> float | None:
@@ -69,7 +78,7 @@ def chance_of_worst(scans: Sequence[Runs]) -> float | None:
 
     Runs overlap, so their excesses come in clumps. The expected number of clumps is the sum over
     runs of the chance to exceed, times the chance to be the highest of its clump. The second is a
-    factor x² ν(x) / 2 for each end of the run, with x the pull times the end's share of the error
+    factor x √(ν(x) / 2) for each way to move an end, with x the pull times the size of that step
     (Siegmund's approximation for scan statistics).
     """
     if not scans:
@@ -78,9 +87,9 @@ def chance_of_worst(scans: Sequence[Runs]) -> float | None:
     clumps = 0.0
     for each in scans:
         level = worst / each.widths
-        x = np.maximum(level * each.ends / each.widths, 1e-6)
+        x = np.clip(level * each.steps / each.widths, 1e-6, 30.0)
         density = np.exp(-(x**2) / 8) / np.sqrt(2 * np.pi)
         highest = x * (ndtr(x / 2) - 0.5) / (x / 2 * ndtr(x / 2) + density)
-        clumps += 2 * ndtr(-level) @ highest.prod(axis=0)
+        clumps += 2 * ndtr(-level) @ np.sqrt(highest.prod(axis=0))
     # The approximation is for high levels. No search is less likely to succeed than one look.
     return float(max(-np.expm1(-clumps), 2 * ndtr(-worst)))

@@ -106,15 +106,17 @@ def significance(difference: Any, variance: Any, third_cumulant: Any) -> Any:
     """The Gaussian equivalent of a skewed sum of mean zero; 0 where it has no variance.
 
     The sum is matched to a Poisson count n of mean μ with the same skewness γ = 1 / √μ. The result
-    is the signed root of the likelihood ratio, 2 (n ln(n / μ) − n + μ), less its mean of −γ / 6.
+    is the signed root of the likelihood ratio, 2 (n ln(n / μ) − n + μ). A sixth of an event is
+    added to n, which centres that root on zero.
     """
     error = np.sqrt(np.where(variance > 0, variance, np.inf))
-    pull, skewness = difference / error, third_cumulant / error / error**2
+    skewness = third_cumulant / error / error**2
+    pull = difference / error + np.clip(skewness, -1, 1) / 6
     excess = np.maximum(skewness * pull, -1.0)  # n / μ − 1
     # The ratio to the Gaussian χ² goes to 1 with the excess, where the formula is 0 / 0.
     excess = np.where(np.abs(excess) < 1e-4, 1e-4, excess)
     ratio = 2 * (xlogy(1 + excess, 1 + excess) - excess) / excess**2
-    return pull * np.sqrt(ratio) + np.clip(skewness, -1, 1) / 6
+    return pull * np.sqrt(ratio)
 
 
 def beyond(difference: Any, allowed: Any) -> Any:

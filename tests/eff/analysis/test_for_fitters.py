@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hepeff import eff
+from hepeff.eff.export import efficiency_map
 from hepeff.errors import InputError
 
 BOX = {"x": (-1, 1), "y": (-1, 1)}
@@ -110,3 +111,11 @@ def test_leading_variations_keep_their_share_of_every_error(variations, quantiti
 def test_bad_requests_are_refused(call, message):
     with pytest.raises(InputError, match=message):
         call(model("legendre"))
+
+
+def test_varied_maps_carry_the_error_of_every_bin():
+    binned = efficiency_map(model(), {"x": np.linspace(-1, 1, 7)}, square(5000, 7))
+    maps = eff.varied_maps(binned)
+    shifts = [varied.values() - binned.eff.values() for varied in maps]
+    assert len(maps) < 6
+    assert np.sum(np.square(shifts), axis=0) == pytest.approx(binned.eff.variances(), rel=0.04)

@@ -1,6 +1,7 @@
 import json
 from functools import cache
 
+import awkward as ak
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -127,3 +128,15 @@ def test_what_cannot_be_summed_is_refused(toy):
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_the_product_over_an_events_tracks():
+    tracks = {"x": ak.Array([[0.0, 0.0], [], [0.0]]), "y": np.zeros(3)}
+    one = eff.average(absolute(), {"x": [0.0], "y": [0.0]})["all"]
+    found = eff.average(absolute(), tracks, product=True)["all"]
+    assert found.value == pytest.approx((one.value**2 + 1 + one.value) / 3)
+    assert found.efficiency_error == pytest.approx((2 * one.value + 1) / 3 * one.error, rel=0.02)
+    corrected = eff.corrected_yield(absolute(), tracks, product=True)
+    assert corrected.value == pytest.approx(one.value**-2 + 1 + 1 / one.value)
+    with pytest.raises(InputError, match="lists of objects"):
+        eff.average(absolute(), tracks)
