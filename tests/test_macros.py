@@ -48,3 +48,10 @@ def test_efficiency_of_a_cut(macro, tmp_path):
     printed = macro("efficiency_of_llr_cut.py", ["tth"], "--cut", -1, "-o", tmp_path)
     assert 40 < float(re.search(r"keeps (\S+)%", printed)[1]) < 90
     assert (tmp_path / "model.json").exists()
+
+
+def test_angular_fit(macro):
+    printed = macro("angular_fit.py", [], "--events", 400, "--simulated", 3000)
+    pulls = re.findall(r"\| ([+-]\d\.\d\d) \|", printed)
+    assert len(pulls) == 3
+    assert max(abs(float(pull)) for pull in pulls) < 3.5

@@ -116,7 +116,9 @@ class Validation:
 
     @property
     def verdict(self) -> str:
-        worst = [f"The largest discrepancy is {self.worst}."] if self.worst else []
+        worst = (
+            [f"The largest discrepancy is {self.worst}."] if self.worst and not self.passed else []
+        )
         sizes = f"{self.spread.effective_before:,.0f} to {self.spread.effective_after:,.0f}"
         cost = f"The simulation's effective size goes from {sizes} events."
         return " ".join([f"{self.headline}.", *worst, cost, *self.warnings()])
