@@ -35,15 +35,19 @@ def atomic(
         with writing(Path(path)):
             target.parent.mkdir(parents=True, exist_ok=True)
             yield temporary
-            # Network file systems report a full disk only now.
-            with temporary.open("rb+") as file:
-                os.fsync(file.fileno())
+            flush(temporary)
             if not replace:
                 _claim(target)
             temporary.replace(target)
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def flush(path: Path) -> None:
+    """Make a file reach the disk. Network file systems report a full one only now."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def _claim(path: Path) -> None:

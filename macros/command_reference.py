@@ -9,15 +9,37 @@ import sys
 
 import click
 
-from hepeff.cli.config import config_key
 from hepeff.cli.main import main
+from hepeff.commands import COMMANDS
 
 INTRODUCTION = """\
 # Commands
 
 `macros/command_reference.py` writes this page from the commands themselves; `-h` shows the same
 text. Every option can stand in the YAML file of `--config`, by its long name, and every argument
-by the key given here. [files.md](files.md) describes `SRC`, `EXPR` and configs.
+by the name given here. [files.md](files.md) describes `SRC`, `EXPR` and configs.
+
+An option that may be repeated takes all its values, and an event must pass every one of several
+cuts. Any other option is refused if it is given twice.
+
+Each command is a function in `hepeff.commands`, whose arguments are the options with `_` for `-`.
+It takes the text that one would type, or numbers, lists and dicts. It writes the same files, and
+returns what it found.
+
+```python
+from hepeff import commands
+
+commands.generate("b0", events=2000, output="mc")
+study = commands.eff_fit(
+    original="mc/original.root",
+    selected="mc/selected.root",
+    vars=["q2", "cos_theta_l"],
+    slices={"q2": [0.1, 6, 19]},
+    no_report=True,
+    output="fit",
+)
+print(study.model, study.closure.verdict)
+```
 
 `hepeff --version` prints the version, and `hepeff --cite` the papers to cite. The exit status is 0
 on success, 1 for input that cannot be used and 2 for a mistake on the command line.
@@ -46,9 +68,11 @@ def section(context):
     for paragraph in inspect.cleandoc(command.help).split("\n\n"):
         is_verbatim = paragraph.startswith("\b")
         lines.append(f"```text{paragraph[1:]}\n```\n" if is_verbatim else f"{as_text(paragraph)}\n")
-    if keys := [f"`{config_key(p)}`" for p in command.params if isinstance(p, click.Argument)]:
-        lines.append(f"Config keys of the arguments: {', '.join(keys)}.\n")
+    description, function = COMMANDS[context.command_path.removeprefix("hepeff ")]
+    lines.append(f"In Python: `hepeff.commands.{function.__name__}`.\n")
     lines += ["| Option | Meaning |", "|---|---|"]
+    for name in description.arguments:
+        lines.append(f"| `{name}`, by position | {as_text(description.options()[name].help)} |")
     for parameter in command.params:
         if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
             spelling = record[0].replace("|", "\\|")

@@ -22,9 +22,11 @@ MAY_IMPORT = {
     "ntuple": {"kinematics"},
     "jobs": {"ntuple"},
     "plot": {"eff", "mem", "reweight"},
-    "workflows": LIBRARY,
-    "cli": LIBRARY | {"workflows"},
+    "commands": LIBRARY,
+    "cli": {"commands"},
 }
+# The parts of the two jobs that read files. The rest works on arrays.
+READERS = ("eff/files/", "mem/events/reading.py", "mem/analysis/stored.py")
 PUBLIC = {
     "kinematics": """
         angular_variables as_array as_vectors breakup_momentum four_body_masses
@@ -55,10 +57,11 @@ PUBLIC = {
         fit_transfer generator_events likelihood_scan load_transfer match_jets
         reconstructed_events roc_curve scan_method select_objects significance_scan
         visible_cross_section weigh EventOptions read_events
+        Acceptance Grid Measurement hypothesis_cross_sections measure weigh_grid
     """,
     "ntuple": """
-        Chunk Daughters Objects Provenance Source Table atomic check_outputs read_provenance
-        write_root write_text
+        Chunk Daughters Objects OutputFolder Provenance Source Table atomic check_outputs
+        read_provenance write_root write_text
     """,
     "jobs": """
         JobOptions JobResult merge_shards progress_bar run_job
@@ -83,10 +86,10 @@ def imported_layers(path):
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_run_one_way(layer):
-    # The one module of the matrix-element method that reads files.
-    paths = set((PACKAGE / layer).rglob("*.py")) - {PACKAGE / "mem/events/reading.py"}
-    used = {name for path in paths for name in imported_layers(path)}
-    assert used - BASE - {layer} <= MAY_IMPORT[layer]
+    for path in (PACKAGE / layer).rglob("*.py"):
+        reads_files = path.relative_to(PACKAGE).as_posix().startswith(READERS)
+        allowed = BASE | {layer} | MAY_IMPORT[layer] | ({"ntuple"} if reads_files else set())
+        assert set(imported_layers(path)) <= allowed, path
 
 
 @pytest.mark.parametrize("name", PUBLIC)

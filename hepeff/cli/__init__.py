@@ -1,4 +1,4 @@
-"""The command line: one module for each group of commands, and the options that they share.
+"""The command line, which is derived from the descriptions in `hepeff.commands`.
 
-These modules import nothing heavy at the top, so that `hepeff --help` answers at once.
+Nothing heavy is imported here, so that `hepeff --help` answers at once.
 """

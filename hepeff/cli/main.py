@@ -3,7 +3,6 @@
 import atexit
 import functools
 import gc
-import importlib
 import logging
 from typing import Any
 
@@ -11,13 +10,11 @@ import click
 
 from hepeff import __version__
 from hepeff._threads import default_to_one_thread
-from hepeff.cli.config import add_config_option
+from hepeff.cli.options import as_click
+from hepeff.commands import COMMANDS, GROUPS
 from hepeff.errors import HepeffError, suggest
 
 __all__ = ["main"]
-
-# Each is the attribute of that name in the module hepeff.cli.<name>.
-_COMMANDS = ("demo", "generate", "eff", "mem", "merge")
 
 _CITATION = f"""\
 hepeff {__version__} builds on these papers. Please cite those whose method you use.
@@ -31,43 +28,49 @@ The built-in parton densities:
 
 
 @functools.cache
-def _load(name: str) -> click.Command:
-    command: click.Command = getattr(importlib.import_module(f"hepeff.cli.{name}"), name)
-    add_config_option(command)
-    return command
-
-
-@functools.cache
 def _collect_garbage_less_often() -> None:
     """Searching the libraries' million objects, as they load and at exit, takes half a second."""
     gc.set_threshold(2000, 10, 100)
     atexit.register(gc.freeze)
 
 
-class _Notes(logging.Handler):
+class _Printer(logging.Handler):
+    """Conclusions go to the standard output, and notes to the standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(record.getMessage(), err=True)
+        click.echo(record.getMessage(), err=record.name != "hepeff.conclusions")
 
 
-_NOTES = _Notes()
+_PRINTER = _Printer()
 
 
-class _Main(click.Group):
+class _Group(click.Group):
+    """The commands whose names begin with `words`."""
+
+    def __init__(self, *arguments: Any, words: str = "", **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self._words = words
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        own = [name.removeprefix(self._words) for name in COMMANDS if name.startswith(self._words)]
+        return list(dict.fromkeys(name.split()[0] for name in own))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            if ctx.resilient_parsing:
-                return None
-            ctx.fail(f"no command {cmd_name!r}{suggest(cmd_name, _COMMANDS)}")
-        return _load(cmd_name)
+        name = self._words + cmd_name
+        if name in GROUPS:
+            return _Group(cmd_name, words=f"{name} ", help=GROUPS[name])
+        if name not in COMMANDS and not ctx.resilient_parsing:
+            ctx.fail(f"no command {cmd_name!r}{suggest(cmd_name, self.list_commands(ctx))}")
+        return as_click(cmd_name, COMMANDS[name]) if name in COMMANDS else None
 
+
+class _Main(_Group):
     def invoke(self, ctx: click.Context) -> Any:
         default_to_one_thread()
         _collect_garbage_less_often()
-        logging.getLogger("hepeff").addHandler(_NOTES)
-        logging.getLogger("hepeff").setLevel(logging.INFO)
+        logging.getLogger("hepeff").addHandler(_PRINTER)
+        for name in ("hepeff", "hepeff.conclusions"):
+            logging.getLogger(name).setLevel(logging.INFO)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -88,11 +91,7 @@ def _cite(ctx: click.Context, _parameter: click.Parameter, wanted: bool) -> None
 @click.group(
     "hepeff",
     cls=_Main,
-    context_settings={
-        "help_option_names": ["-h", "--help"],
-        "show_default": True,
-        "max_content_width": 100,
-    },
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="hepeff", message="%(prog)s %(version)s")
 @click.option(

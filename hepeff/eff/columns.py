@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import awkward as ak
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hepeff._arrays import Flags, Floats
+from hepeff.eff.decay_variables import PREFIX, decay_variable
 from hepeff.errors import InputError, suggest
+from hepeff.expressions import Value, parse
+from hepeff.expressions.functions import NAMED_CONSTANTS
 from hepeff.kinematics import as_array
-from hepeff.kinematics.decay_variables import daughters_in, named_mass
 
 PLACEHOLDERS = tuple(
     sign * float(value)
@@ -17,8 +20,6 @@ PLACEHOLDERS = tuple(
     for sign in (-1, 1)
 )
 LARGEST = 1e25
-# Of the variables that are computed from the daughters, such as decay.m12.
-PREFIX = "decay."
 
 
 class BadValueError(InputError):
@@ -65,20 +66,54 @@ def _to_numpy(values: Any) -> Any:
     return values.to_numpy() if hasattr(values, "to_numpy") else values
 
 
-def _column(events: Any, name: str, what: str, decay: Sequence[str] = ()) -> Any:
-    if isinstance(events, Mapping):
-        known = list(events)
-    else:
-        record = getattr(getattr(events, "dtype", None), "names", None)
-        known = list(record or getattr(events, "fields", getattr(events, "columns", ())))
-    short = name.removeprefix(PREFIX)
-    if name not in known and short != name and daughters_in(short, len(decay)):
-        with np.errstate(all="ignore"):
-            return named_mass(short, [_column(events, daughter, what) for daughter in decay])
-    if name not in known:
-        msg = f"no column {name!r} in {what}{suggest(name, map(str, known))}"
-        raise InputError(msg)
-    return events[name]
+def column(events: Any, text: str, what: str, daughters: Sequence[str] = ()) -> Any:
+    """A column of the caller's events, a `decay.` variable, or an expression of those.
+
+    Expressions are those of the command line. One of list columns gives awkward lists.
+    """
+    return _Events(events, what, daughters).evaluate(text)
+
+
+class _Events:
+    def __init__(self, events: Any, what: str, daughters: Sequence[str]) -> None:
+        self._events, self._what, self._daughters = events, what, daughters
+        if isinstance(events, Mapping):
+            self._known = list(events)
+        else:
+            record = getattr(getattr(events, "dtype", None), "names", None)
+            self._known = list(record or getattr(events, "fields", getattr(events, "columns", ())))
+
+    def stored(self, name: str) -> Any:
+        if name not in self._known:
+            msg = f"no column {name!r} in {self._what}{suggest(name, map(str, self._known))}"
+            raise InputError(msg)
+        return self._events[name]
+
+    def evaluate(self, text: str) -> Any:
+        if text in self._known:
+            return self._events[text]
+        value = parse(text).evaluate(self._value)
+        data = value.filled(np.nan)
+        return data if value.counts is None else ak.unflatten(data, value.counts)
+
+    def _value(self, name: str) -> Value:
+        if name not in self._known and name.startswith(PREFIX):
+            momenta = [self.stored(daughter) for daughter in self._daughters]
+            return Value(decay_variable(name, self._daughters, momenta, self._pdg_code))
+        if name not in self._known and name in NAMED_CONSTANTS:
+            return Value(np.asarray(NAMED_CONSTANTS[name]))
+        stored = self.stored(name)
+        try:
+            return Value.of(stored if isinstance(stored, ak.Array) else np.atleast_1d(stored))
+        except InputError as error:
+            msg = f"{name!r} of {self._what} {error}"
+            raise InputError(msg) from None
+
+    def _pdg_code(self, daughter: str) -> Floats:
+        """The daughter's field pdgId, or else the column named as in K_ID."""
+        if "pdgId" in getattr(self.stored(daughter), "fields", ()):
+            return numbers(self.stored(daughter)["pdgId"], f"{daughter}.pdgId")
+        return numbers(self.stored(f"{daughter}_ID"), f"{daughter}_ID")
 
 
 def input_rows(
@@ -87,17 +122,20 @@ def input_rows(
     decay: Sequence[str],
     what: str,
     spectators: Sequence[str] = (),
+    daughters: Sequence[str] = (),
 ) -> Floats:
-    """Stack the variables, E, px, py, pz of each daughter, and spectators: (inputs, events)."""
+    """Stack the variables, E, px, py, pz of each daughter, and spectators: (inputs, events).
 
-    def plain(names: Sequence[str]) -> list[Floats]:
-        return [
-            numbers(_column(events, name, what, decay), f"{name!r} of {what}") for name in names
-        ]
+    `daughters` serve the `decay.` variables where there is no `decay`.
+    """
+    columns = _Events(events, what, decay or daughters)
+
+    def plain(texts: Sequence[str]) -> list[Floats]:
+        return [numbers(columns.evaluate(text), f"{text!r} of {what}") for text in texts]
 
     rows = plain(variables)
     for name in decay:
-        momenta = np.atleast_2d(as_array(_column(events, name, what)))
+        momenta = np.atleast_2d(as_array(columns.stored(name)))
         rows.extend(numbers(part, f"{name!r} of {what}") for part in np.moveaxis(momenta, -1, 0))
     rows += plain(spectators)
     lengths = dict(zip(input_names(variables, decay, spectators), map(len, rows), strict=True))

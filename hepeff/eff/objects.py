@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from hepeff._arrays import Floats, Ints
-from hepeff.eff.columns import _column as column
-from hepeff.eff.columns import input_rows
+from hepeff.eff.columns import column, input_rows
 from hepeff.errors import InputError
 
 __all__ = ["column", "flat_rows", "for_each_object", "is_list", "list_lengths"]

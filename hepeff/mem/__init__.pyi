@@ -1,5 +1,6 @@
 from .analysis.discriminants import Roc, Significance, Yields, roc_curve, significance_scan
 from .analysis.likelihood import Likelihood, likelihood_scan
+from .analysis.measurement import Acceptance, Measurement, measure
 from .analysis.scan import METHODS, ScanRow, scan_method
 from .analysis.separation import Discriminant, compare_samples
 from .cross_section import Cuts, cross_section_scan, visible_cross_section
@@ -7,6 +8,7 @@ from .description import describe
 from .events.objects import Selection, generator_events, reconstructed_events, select_objects
 from .events.options import EventOptions
 from .events.reading import read_events
+from .grid import Grid, hypothesis_cross_sections, weigh_grid
 from .hypothesis import BUILT_IN, Hypothesis
 from .pdf import PDF
 from .plugins import FunctionProcess, NewParticle, StandaloneProcess
@@ -24,13 +26,16 @@ __all__ = [
     "MISSING",
     "OPTIMIZERS",
     "PDF",
+    "Acceptance",
     "Cuts",
     "Discriminant",
     "EventOptions",
     "FunctionProcess",
+    "Grid",
     "Hypothesis",
     "Likelihood",
     "MatchedJets",
+    "Measurement",
     "NewParticle",
     "Process",
     "Roc",
@@ -47,9 +52,11 @@ __all__ = [
     "describe",
     "fit_transfer",
     "generator_events",
+    "hypothesis_cross_sections",
     "likelihood_scan",
     "load_transfer",
     "match_jets",
+    "measure",
     "read_events",
     "reconstructed_events",
     "roc_curve",
@@ -58,4 +65,5 @@ __all__ = [
     "significance_scan",
     "visible_cross_section",
     "weigh",
+    "weigh_grid",
 ]

@@ -9,7 +9,7 @@ from hepeff._atomic import atomic, write_text
 from hepeff.ntuple.chunk import Chunk
 from hepeff.ntuple.daughters import Daughters
 from hepeff.ntuple.objects import Objects
-from hepeff.ntuple.outputs import check_outputs
+from hepeff.ntuple.outputs import OutputFolder, check_outputs
 from hepeff.ntuple.provenance import Provenance, read_provenance
 from hepeff.ntuple.root_writer import write_root
 from hepeff.ntuple.source import Source, Table
@@ -18,6 +18,7 @@ __all__ = [
     "Chunk",
     "Daughters",
     "Objects",
+    "OutputFolder",
     "Provenance",
     "Source",
     "Table",

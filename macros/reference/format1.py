@@ -16,9 +16,9 @@ import numpy as np
 import uproot
 import yaml
 from click.testing import CliRunner
+from hepeff.cli.config import config_key
 
 from hepeff import kinematics, mem
-from hepeff.cli.config import config_key
 from hepeff.cli.main import main
 from hepeff.ntuple import specs
 

@@ -1,44 +1,58 @@
-import json
 from contextlib import suppress
+from pathlib import Path
+from typing import Literal
 
-import click
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hepeff.cli import options
-from hepeff.cli.config import add_config_option
+from hepeff.cli.options import as_click
+from hepeff.commands import COMMANDS, command, shared, values
 from hepeff.errors import InputError
 
 
-@click.command()
-@click.argument("files", nargs=-1)
-@click.option("--vars", "variables", type=options.CommaList())
-@click.option("--identical", type=options.CommaList(), multiple=True)
-@click.option("--selected-cut")
-@click.option("--hypothesis", multiple=True)
-@click.option("--precision", type=float)
-@click.option("--method", type=options.Choice(["maximise", "integrate"]))
-@options.entries
-@options.seed
-@options.force
-def show(**values):
-    click.echo(json.dumps(values, default=str))
+class Show(shared.Seeded):
+    """A command with one option of each kind."""
 
-
-add_config_option(show)
+    arguments = ("files",)
+    files: values.Texts = ()
+    vars: values.NameSet = ()
+    decay: values.Names = ()
+    identical: values.Groups = ()
+    selected_cut: values.Cut = None
+    weight: values.Expression = None
+    hypothesis: values.Texts = ()
+    layout: values.Assignments = {}  # noqa: RUF012
+    precision: values.Positive = None
+    method: Literal["maximise", "integrate"] = "maximise"
+    entries: values.Entries = None
+    force: bool = False
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
+def show():
+    """As a function, whose action returns the checked options, and as it is typed."""
+    with pytest.MonkeyPatch.context() as patch:
+        seen = []
+        patch.setattr(values, "show", lambda x: seen.append(dict(x)) or seen[-1], raising=False)
+        function = command("show", Show, "values:show")
+        typed = as_click("show", COMMANDS.pop("show"))
+
+        def invoke(*arguments):
+            result = CliRunner().invoke(typed, arguments, catch_exceptions=False)
+            return result.stderr if result.exit_code else seen[-1]
+
+        yield function, invoke
+
+
+@pytest.fixture(scope="module")
+def run(show, tmp_path_factory):
     path = tmp_path_factory.mktemp("config") / "config.yaml"
 
     def invoke(content, *arguments):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        command = ["--config", str(path), *arguments]
-        result = CliRunner().invoke(show, command, catch_exceptions=False)
-        return json.loads(result.stdout)
+        return show[1]("--config", str(path), *arguments)
 
     return invoke
 
@@ -86,12 +100,57 @@ def test_a_config_equals_the_command_line(run, content):
 
 def test_the_command_line_overrides(run):
     values = run(CONFIG, "--seed", "5", "--hypothesis", "ttbb")
-    assert (values["seed"], values["hypothesis"], values["force"]) == (5, ["ttbb"], True)
+    assert (values["seed"], values["hypothesis"], values["force"]) == (5, ("ttbb",), True)
+
+
+def test_python_values_equal_the_command_line(show):
+    function, typed = show
+    found = function(
+        ["a.root", Path("b.root")],
+        vars=["m12", "max(a,b)"],
+        identical=["pi1", "pi2"],
+        force=True,
+        selected_cut="no && x>1",
+        precision=1e-3,
+        method="integrate",
+        hypothesis=["tth", {"zh": "p p > z h, z > mu+ mu-"}],
+        entries=slice(10, 20),
+        seed=10,
+    )
+    assert found == typed(*TYPED)
+    with pytest.raises(InputError, match="did you mean 'precision'"):
+        function(precison=0.1)
+
+
+def test_a_mapping_is_overridden_key_by_key(run):
+    found = run("layout: {jets: {pt: x}, met: MET}", "--layout", "met=PuppiMET")
+    assert found["layout"] == {"jets.pt": "x", "met": "PuppiMET"}
+
+
+def test_repeated_options_are_combined(run):
+    found = run("", "--selected-cut", "a || b", "--selected-cut", "c", "--vars", "x", "--vars", "y")
+    assert (found["selected_cut"], found["vars"]) == ("(a || b) && (c)", ("x", "y"))
+
+
+@pytest.mark.parametrize(
+    ("option", "first", "second"),
+    [
+        ("--weight", "a", "b"),
+        ("--seed", "1", "2"),
+        ("--decay", "K,pi", "mu,nu"),
+        ("--entries", "0:5", "5:9"),
+        ("--layout", "met=A", "met=B"),
+        ("--identical", "pi1", "pi2"),
+        ("--config", "a.yaml", "b.yaml"),
+    ],
+)
+def test_the_last_one_never_wins(show, option, first, second):
+    assert f"Error: {option}: " in show[1](option, first, option, second)
 
 
 def test_empty_values_anchors_and_json(run):
     assert run("seed:\nselected-cut: null\nvars: []") == run("# nothing") == run("---\n")
-    assert run("vars: &v [a, b]\nidentical: *v")["identical"] == [["a", "b"]]
+    assert run("vars: &v [a, b]\nidentical: *v")["identical"] == (("a", "b"),)
     assert run('{"seed": 3, "force": false}') == run("", "--seed", "3")
 
 
@@ -105,10 +164,10 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
     ("content", "reason"),
     [
         ("seed: 1\nselected_cat: x", "line 2: .*'selected_cat'; did you mean 'selected-cut'"),
-        ("seed: many", "line 1: seed: 'many' is not a valid integer"),
+        ("seed: many", "line 1: seed: 'many' should be a valid integer"),
         ("method: maximize", "did you mean 'maximise'"),
         ("entries: 20:10", "stops before it starts"),
-        ("seed: [1, 2]", "seed: expected one value, found a list"),
+        ("seed: [1, 2]", "seed: expected one value"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
         ("selected-cut: a\nselected_cut: b", "given twice"),
         ("selected-cut: !b && x>1", "in quotes"),
@@ -119,7 +178,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("seed: !!python/object/apply:int [1]", "tag"),
         ("hypothesis:\n\t- tth", "not tabs"),
         ("seed=1", "option: value"),
-        ("seed: 1\n---\nforce: yes", "one set of lines"),
+        ("seed: 1\n---\nforce: yes", "expected a single document"),
         (b"# \xe9\nseed: 1", "UTF-8"),
         ("vars: " + "[" * 20 + "]" * 20, "10 levels"),
         ("vars: " + "[" * 100_000, "(10 levels|nesting)"),

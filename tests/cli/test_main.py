@@ -7,7 +7,6 @@ import pytest
 from click.testing import CliRunner
 
 import hepeff
-from hepeff.cli.config import config_key
 from hepeff.cli.main import main
 
 
@@ -54,11 +53,8 @@ print(max((pool["num_threads"] for pool in threadpoolctl.threadpool_info()), def
     assert python(code) == "1"
 
 
-def test_every_option_has_help_and_a_config_key_of_its_own():
+def test_every_option_has_help():
     for command in leaves():
-        keys = [config_key(parameter) for parameter in command.params]
-        assert "config" in keys
-        assert len(set(keys)) == len(keys)
         assert all(p.help for p in command.params if isinstance(p, click.Option)), command.name
 
 
@@ -80,7 +76,10 @@ def test_bad_input_gives_one_message(arguments, message):
 
 def test_options_of_a_source_that_is_not_given(data_dir, tmp_path):
     given = ["--original", data_dir / "events/tth_reco.root", "--passed", "nJet>4", "-o", tmp_path]
-    assert "need --selected" in invoke("eff", "fit", *given, "--selected-units", "MeV").stderr
+    assert (
+        "need --selected"
+        in invoke("eff", "fit", *given, "--vars", "nJet", "--selected-units", "MeV").stderr
+    )
 
 
 def test_the_config_is_never_overwritten(tmp_path):

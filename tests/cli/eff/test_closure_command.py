@@ -41,6 +41,13 @@ def test_the_fits_spectators_are_tested_again_or_named(bench):
     assert not found["passed"]
     bench.write("original", {"y": original["y"]})
     bench.write("selected", {"y": selected["y"]})
-    printed, found = closure(bench)
-    assert "spectator x is not tested" in printed
-    assert found["passed"]
+    assert "--spectators ''" in bench.refusal(f"eff closure fit/model.json {PAIR} -o other")
+    assert closure(bench, "--spectators ''")[1]["passed"]
+
+
+def test_a_weight_of_the_fit_is_not_dropped_when_the_samples_are_given_in_another_way(bench):
+    original, _ = bench.write_pair(500, 500)
+    bench.write("both", original | {"ok": original["y"] > 0.5})
+    bench.fit("--original both.root --passed ok --original-weight 1+x --vars x --method legendre")
+    assert "--original-weight '1+x'" in bench.refusal(f"eff closure fit/model.json {PAIR} -o test")
+    closure(bench, "--original-weight 1")

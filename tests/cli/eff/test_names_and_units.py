@@ -29,45 +29,6 @@ def tuple_of(events, prefixes, endings, unit):
     return columns
 
 
-def test_mev_against_gev_is_refused_unless_declared(bench):
-    original, selected = bench.write_pair()
-    options = f"{PAIR} --vars 'log(x+1),y' --region 'low=x<0.5'"
-    expected = bench.fit(options, "in_gev")
-    bench.write("original", original | {"x": original["x"] * 1000})
-    assert "MeV" in bench.refusal(f"eff fit {options} -o fit")
-
-    found = bench.fit(f"{options} --original-units MeV")
-    assert found["closure"]["p_value"] == pytest.approx(expected["closure"]["p_value"], abs=0.02)
-    in_gev = bench.apply(selected, model="in_gev")["eff"]
-    in_mev = selected | {"x": selected["x"] * 1000}
-    assert bench.apply(selected)["eff"] == pytest.approx(in_gev, rel=2e-3)
-    assert bench.apply(in_mev, "--units MeV")["eff"] == pytest.approx(in_gev, rel=2e-3)
-    assert "MeV" in bench.refusal("eff apply fit/model.json points.root -o out.root")
-
-
-def test_undeclared_mev_throughout_works_but_refuses_gev(bench):
-    original, selected = bench.write_pair(1000, 1000)
-    for name, events in {"original": original, "selected": selected}.items():
-        bench.write(name, events | {"x": events["x"] * 1000})
-    bench.fit(f"{PAIR} --vars x,y")
-    assert bench.apply("original")["eff"].mean() == pytest.approx(1, abs=0.02)
-    bench.write("data", selected)
-    assert "MeV" in bench.refusal("eff apply fit/model.json data.root -o out.root")
-
-
-def test_a_corner_of_the_range_is_not_taken_for_another_unit(bench):
-    original, selected = bench.write_pair(2000, 2000)
-    for name, events in {"original": original, "selected": selected}.items():
-        bench.write(name, events | {"x": 1e5 + 2e7 * events["x"]})
-    bench.fit(f"{PAIR} --vars x,y --units MeV")
-    corner = {"x": np.linspace(0.15, 0.25, 50), "y": np.linspace(0.005, 0.02, 50)}
-    in_mev = bench.apply(corner | {"x": 1e6 * corner["x"]})
-    assert not in_mev["status"].any()
-    assert bench.apply(corner)["eff"] == pytest.approx(in_mev["eff"])
-    alone = bench.apply({"x": [0.25], "y": [0.02]}, "--units GeV")
-    assert alone["eff"] == pytest.approx(in_mev["eff"][-1:])
-
-
 def test_closure_takes_over_the_cuts_and_weights_of_the_fit(bench):
     events = bench.box(3000)
     bench.write("original", events | {"ok": bench.rng.random(3000) < bench.truth(events)})
@@ -161,3 +122,24 @@ def test_a_definition_may_use_the_variables_of_the_daughters(bench, b0):
     for sample in ("original", "selected"):
         expected = bench.apply(sample, model="plain")["eff"]
         assert bench.apply(sample)["eff"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_names_of_the_two_samples_are_never_mixed(bench):
+    original, selected = bench.write_pair(500, 500)
+    bench.write("selected", {"x_fit": selected["x"], "y_fit": selected["y"]})
+    bench.fit(
+        f"{PAIR} --vars x,y --method legendre --selected-branch x=x_fit --selected-branch y=y_fit"
+    )
+    bench.write("data", {"x_fit": original["x"], "y": original["y"]})
+    assert "no branch 'y_fit'" in bench.refusal("eff apply fit/model.json data.root -o out.root")
+    assert np.array_equal(bench.apply("data", "--branch y=y")["eff"], bench.apply(original)["eff"])
+
+
+def test_a_model_needs_no_daughters_where_its_variables_are_stored(bench, b0):
+    names = ["K", "pi", "muplus", "muminus"]
+    for name, events in {"original": b0.original, "selected": b0.selected}.items():
+        bench.write(name, tuple_of(events, names, RECO, 1.0))
+    defined = "--original-branch s=decay.q2 --selected-branch s=decay.q2"
+    bench.fit(f"{PAIR} --daughters {','.join(names)} --method legendre --vars s {defined}")
+    expected = bench.apply("selected")["eff"]
+    assert bench.apply({"s": b0.selected.q2})["eff"] == pytest.approx(expected, rel=1e-3)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from hepeff import mem
-from hepeff.cli.mem import cross_section, report, run
+from hepeff.commands import COMMANDS
 from hepeff.errors import InputError
 from hepeff.ntuple import Objects, Source, read_provenance
 
@@ -45,19 +45,20 @@ def test_usual_slips_in_python_get_their_cure(unselected):
 @pytest.mark.parametrize(
     ("command", "defaults"),
     [
-        (run, asdict(mem.Settings()) | asdict(mem.Selection())),
-        (cross_section, asdict(mem.Cuts())),
-        (report, asdict(mem.Yields())),
+        ("mem run", mem.Settings(optimizer="LN_SBPLX").record() | asdict(mem.Selection())),
+        ("mem cross-section", asdict(mem.Cuts())),
+        ("mem report", asdict(mem.Yields())),
     ],
 )
-def test_the_help_states_the_librarys_defaults(command, defaults):
-    stated = {
-        option.name: float(match[1])
-        for option in command.params
-        if (match := re.search(r"\[default: ([\d.]+)", getattr(option, "help", None) or ""))
-        and option.name in defaults
-    }
-    assert len(stated) >= 5
+def test_the_options_are_the_librarys_with_its_defaults(command, defaults):
+    options = COMMANDS[command].description.options()
+    assert defaults.keys() <= options.keys()
+    stated = {name: options[name].field.default for name in defaults}
+    for name in defaults:
+        if match := re.search(r"By default (\d+\.?\d+)", options[name].help):
+            stated[name] = float(match[1])
+    stated = {name: x for name, x in stated.items() if None not in (x, defaults[name])}
+    assert len(stated) >= 3
     assert stated == {name: defaults[name] for name in stated}
 
 

@@ -48,6 +48,39 @@ def test_the_papers_yields_serve_no_other_processes(mem, refusal, samples, tmp_p
     assert "significance" not in summary_in(tmp_path)["llr"]
 
 
+def test_the_significance_takes_the_efficiency_that_it_sees(mem, weigh, events, tmp_path):
+    options = "--smear", 0.15, "--entries", ":20", "--prefix", "my_", "--cut"
+    signal = weigh(events / "tth.lhe.gz", *options, "Entry$ < 4")["path"]
+    background = weigh(events / "ttbb.lhe.gz", *options, "Entry$ < 10")["path"]
+    rates = "--signal-cross-section", 50, "--background-cross-section", 400
+    mem("report", "--signal", signal, "--background", background, *rates, "-o", tmp_path)
+    # With ten background events the only cut that is allowed keeps them all.
+    with uproot.open(signal) as file:
+        kept = file["mem/my_llr"].array(library="np") >= summary_in(tmp_path)["llr"]["best_cut"]
+    s, b = 50 * kept.mean(), 400 * 10 / 20
+    assert summary_in(tmp_path)["llr"]["significance"] == pytest.approx(s / np.sqrt(s + b))
+
+
+def test_likelihood_runs_a_plug_in_only_if_it_is_named(mem, refusal, weigh, events, tmp_path):
+    code, trace = tmp_path / "flat.py", tmp_path / "imported"
+    code.write_text(
+        f"open({str(trace)!r}, 'w').close()\n"
+        "def square(momenta, initial, final, parameters):\n"
+        "    return 0 * momenta[:, 0, 0] + parameters['mh']\n"
+    )
+    named = f"mine=u u~ > z h, z > mu+ mu-, h > b b~ @ {code}:square"
+    options = "--grid", "mh=120,125,130", *NORMALISED, *CUTS, "--min-jets", 2, "--entries", ":9"
+    path = weigh(events / "zh.lhe.gz", *options, hypotheses=[named])["path"]
+    trace.unlink()
+    start = "likelihood", path, "-o", tmp_path / "out"
+    assert "plug-in runs only" in refusal(*start)
+    assert "plug-in runs only" in refusal(*start, "--hypothesis", "mine")
+    mem(*start, "--cross-sections", "1,1,1")
+    assert not trace.exists()
+    code.write_text(code.read_text() + "# edited\n")
+    assert "has changed" in refusal(*start, "--force", "--hypothesis", named)
+
+
 def test_report_refuses_files_that_do_not_compare(refusal, weigh, samples, events, tmp_path):
     other = weigh(events / "ttbb.lhe.gz", "--scale", 173, "--entries", ":2")["path"]
     start = "report", "-o", tmp_path, "--signal", samples[0]["path"], "--background"

@@ -1,0 +1,177 @@
+"""From the files of both samples to the arrays that `hepeff.eff` takes."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from hepeff import eff
+from hepeff.commands.eff.options import Study
+from hepeff.eff.files.reader import Columns, Reader, Rows
+from hepeff.eff.files.reading import Role, inputs_of
+from hepeff.errors import InputError, suggest
+from hepeff.jobs import progress_bar
+
+# The bins of q² in GeV² in which arXiv:1602.03758 tests its correction.
+PAPER_Q2_EDGES = (0.1, 0.98, *range(2, 20))
+# Event numbers with more rows each do not count events: some simulations write one throughout.
+_MOST_CANDIDATES = 100
+
+
+class Loader:
+    """Reads both samples; `readers` has one entry for each that has files of its own."""
+
+    def __init__(
+        self,
+        options: Study,
+        readers: Mapping[Role, Reader],
+        variables: Sequence[str],
+        decay: Sequence[str],
+        unit: str,
+    ) -> None:
+        if not options.selected.source and not options.passed:
+            msg = "give either --selected, or --passed if the selected events are among --original"
+            raise InputError(msg)
+        self._options, self._readers, self._decay, self._unit = options, readers, decay, unit
+        self._columns = list(dict.fromkeys([*variables, *options.spectators, *options.slices]))
+        self._entries: dict[Role, np.ndarray] = {}
+        self._edges = {name: _edges(name, text, unit) for name, text in options.slices.items()}
+        self.regions = {name: {_region_column(name): (0.5, 1.5)} for name in options.region}
+        for variable, edges in self._edges.items():
+            self.regions |= eff.slices(variable, edges)
+        for name in sorted(options.axis.keys() - self._columns if variables else ()):
+            msg = f"--axis {name}: no such variable{suggest(name, self._columns)}"
+            raise InputError(msg)
+        self._needs = {role: self._needed(role) for role in readers}
+
+    def _served_by(self, role: Role) -> dict[Role, Any]:
+        """The samples whose cuts and weights are read from the files of `role`."""
+        samples = self._options.by_role
+        return samples if self._options.passed else {role: samples[role]}
+
+    def _needed(self, role: Role) -> list[str]:
+        options, reader = self._options, self._readers[role]
+        texts = [*inputs_of(self._columns, self._decay), *options.tested, *options.event_id]
+        texts += [
+            text for each in self._served_by(role).values() for text in (each.cut, each.weight)
+        ]
+        numbers = [] if options.event_id else reader.source.event_numbers
+        return [*reader.needs([*texts, options.passed]), *numbers]
+
+    def describe(self) -> str:
+        """What would be read, for a dry run."""
+        lines = []
+        for role, reader in self._readers.items():
+            lines += [f"The {role} sample", reader.source.describe(self._needs[role])]
+            lines += reader.notes()
+            for served, sample in self._served_by(role).items():
+                used = {"cut": sample.cut, "weight": sample.weight}
+                lines += [f"--{served}-{key} {text}" for key, text in used.items() if text]
+        return "\n".join(lines)
+
+    def load(self) -> dict[str, Any]:
+        """The keyword arguments for the samples that `eff.fit` and `eff.closure` share."""
+        for reader in self._readers.values():
+            reader.log_notes()
+        # The library's check cannot know what was declared. The readers' own has allowed for it.
+        declared = [self._options.dimension, *(r.source.units for r in self._readers.values())]
+        arguments: dict[str, Any] = {"check_units": not any(declared)}
+        entries = sum(len(reader.source) for reader in self._readers.values())
+        with progress_bar(entries, "read", quiet=self._options.quiet) as bar:
+            for role in self._readers:
+                arguments |= self._read(role, bar)
+        self._check_regions(arguments["original"])
+        ids = {key: values for key, values in arguments.items() if key.endswith("_ids")}
+        # Trees that number their events differently share the last number, that of the event.
+        shared = min((values.shape[1] for values in ids.values()), default=0)
+        return arguments | {key: values[:, -shared:] for key, values in ids.items()}
+
+    def _read(self, role: Role, bar: Any) -> dict[str, Any]:
+        options = self._options
+
+        def columns_of(rows: Rows) -> dict[Any, Any]:
+            """The sample's events, and beside them, in keys of one, the arguments that it gives."""
+            columns: dict[Any, Any] = rows.events(self._columns, self._decay)
+            for name, cut in options.region.items():
+                columns[_region_column(name)] = rows.passes(cut, converted=True)
+            for served, sample in self._served_by(role).items():
+                if sample.weight:
+                    columns[f"{served}_weight",] = rows.column(sample.weight)
+            if options.passed:
+                columns["passed",] = rows.passes(options.passed) & rows.passes(options.selected.cut)
+            chunk = rows.chunk
+            ids = [chunk.one_each(chunk.value(text), text).filled(-1) for text in options.event_id]
+            if ids := ids or list(chunk.event_numbers().values()):
+                columns[f"{role}_ids",] = np.stack(ids, axis=1, dtype=np.int64, casting="unsafe")
+            return columns
+
+        read = self._readers[role].read(options.by_role[role].cut, columns_of, bar.update)
+        events, self._entries[role] = read
+        arguments = {key[0]: events.pop(key) for key in list(events) if not isinstance(key, str)}
+        ids = None if options.event_id else arguments.get(f"{role}_ids")
+        if ids is not None and len(np.unique(ids[:, -1])) * _MOST_CANDIDATES < len(ids):
+            del arguments[f"{role}_ids"]
+        return arguments | {role: events}
+
+    def _check_regions(self, events: Columns) -> None:
+        """One without events would pass every test, and most likely has limits in another unit."""
+        inside = {f"--region {name}": events[_region_column(name)] for name in self._options.region}
+        for name, (low, *_, high) in self._edges.items():
+            inside[f"--slices {name}"] = (events[name] >= low) & (events[name] < high)
+        for option, rows in inside.items():
+            if not rows.any():
+                msg = f"{option} holds no original event; limits are in the model's {self._unit}"
+                raise InputError(msg)
+
+    @contextmanager
+    def naming_entries(self) -> Iterator[None]:
+        """Turn an error about a row of an array into one about a branch and an entry of a file."""
+        try:
+            yield
+        except eff.BadValueError as error:
+            served: Role = "selected" if error.sample == "selected" else "original"
+            role: Role = served if served in self._readers else "original"
+            reader, entry = self._readers[role], int(self._entries[role][error.row])
+            sample = self._options.by_role[served]
+            text, value, cure = self._fault(error, reader, entry, sample.weight)
+            cure = f"({sample.cut}) && {cure}" if sample.cut else cure
+            msg = (
+                f"{text} is {value:g} in {reader.source.locate(entry)}; "
+                f"leave out such entries with --{served}-cut '{cure}'"
+            )
+            raise InputError(msg) from None
+
+    def _fault(
+        self, error: eff.BadValueError, reader: Reader, entry: int, weight: str | None
+    ) -> tuple[str, float, str]:
+        """What the user wrote, its value, and the cut that removes it."""
+        chunk = reader.source.chunk(entry, entry + 1)
+        text = (weight or "1") if error.column == "weight" else error.column
+        uses_daughters = text in self._decay or set(reader.needs([text])) - {*reader.names([text])}
+        if uses_daughters and reader.prefixes and (fault := Rows(reader, chunk).faulty_daughter()):
+            return fault
+        if text in self._decay:
+            branches = reader.daughters.expressions
+            text = min(branches, key=lambda branch: abs(chunk.column(branch)[0] - error.value))
+        is_name = reader.parse(text).steps == (text,)
+        return text, error.value, error.cure.format(text if is_name else f"({text})")
+
+
+def _region_column(name: str) -> str:
+    return f"in region {name}"
+
+
+def _edges(variable: str, text: str, unit: str) -> list[float]:
+    if text == "paper":
+        return [edge * (1e6 if unit == "MeV" else 1.0) for edge in PAPER_Q2_EDGES]
+    try:
+        edges = [float(edge) for edge in text.split(",")]
+    except ValueError:
+        edges = [math.nan]
+    if len(edges) < 2 or not all(low < high for low, high in itertools.pairwise(edges)):
+        msg = f"--slices {variable}={text}: give rising edges such as 0,1,2.5, or 'paper'"
+        raise InputError(msg)
+    return edges

@@ -1,0 +1,154 @@
+"""The descriptions of the commands `hepeff mem ...`."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from hepeff.commands import shared
+from hepeff.commands.description import Options
+from hepeff.commands.mem import groups
+from hepeff.commands.values import (
+    Assignments,
+    Count,
+    Cut,
+    Entries,
+    Expression,
+    Names,
+    NameSet,
+    NotNegative,
+    Numbers,
+    Positive,
+    Spelling,
+    Texts,
+)
+
+
+class Physics(groups.Hypotheses, groups.Weighing, groups.Collisions, groups.Recoil, groups.Events):
+    """What is needed to weigh events."""
+
+
+class Run(Physics, groups.Method, groups.Scanned, shared.InputArgument, shared.FriendTree):
+    """Weigh each event under each hypothesis.
+
+    Writes the TTree `mem`, row for row with the input: LHE, NanoAOD, Delphes, or any tree with
+    --layout.
+    """
+
+    arguments = ("source",)
+    jet_variation: Annotated[Assignments, Spelling("NAME=EXPR")] = {}
+    """Also with each jet scaled by this factor, as up=1.03 or 'up=1+Jet_unc'; writes NAME_llr and
+    so on."""
+
+
+class Report(groups.TwoSamples, groups.Yields, shared.Seeded, shared.Report):
+    """Show how well the weights in two outputs of `mem run` separate signal from background.
+
+    Writes report.html, summary.json and separation.root.
+    """
+
+    hypotheses: Annotated[Names, Spelling("SIGNAL,BACKGROUND")] = ()
+    """Which to compare; up_tth,up_ttbb are those of a jet variation. By default the first two."""
+    legend: Annotated[Names, Spelling("SIGNAL,BACKGROUND")] = ("Signal", "Background")
+    """What the plots call the two samples."""
+    cut: Cut = None
+    """Only the events that pass."""
+    weight: Expression = None
+    """The event weight; get it there with `mem run --keep`."""
+    trees: bool = True
+    """Also train cross-validated XGBoost."""
+
+
+class Scan(groups.TwoSamples, Physics, groups.Yields, shared.Report, shared.Parallel, shared.Quiet):
+    """Compare the optimisers, the default and the integral in time and separation.
+
+    This is Table 2 and Fig. 4 of arXiv:1908.05286. The hypotheses default to tth and ttbb. Writes
+    report.html and summary.json.
+    """
+
+    optimizer: NameSet = ()
+    """Which NLopt algorithms, beside maximise and integrate. By default all 22."""
+    size: Annotated[int, Field(ge=1), Spelling("N", short="n")] = 100
+    """Events of each sample."""
+
+
+class Describe(groups.Hypotheses, groups.Collisions, groups.Recoil):
+    """Print what is chosen for a hypothesis: subprocesses, permutations, variables.
+
+    Without a hypothesis, list the built-in ones.
+    """
+
+    arguments = ("names",)
+    names: Annotated[Texts, Spelling("HYPOTHESIS")] = ()
+    """Hypotheses, as for --hypothesis."""
+
+
+class FitTransfer(shared.InputArgument, groups.Layout, shared.Report):
+    """Fit transfer functions to simulated jets and their partons (LHEPart).
+
+    Writes transfer.json and report.html.
+    """
+
+    name: str = "fitted"
+    """What outputs call this transfer function."""
+    parton_index: Expression = None
+    """Each jet's place among the partons, or -1. By default Jet_partonIdx if it is stored, else
+    unambiguous matches within --max-distance."""
+    max_distance: Annotated[Positive, Spelling("DR")] = 0.3
+    """The delta R within which a jet and a parton match."""
+    eta_edges: Numbers = (1.3,)
+    """Between bins of |eta|."""
+    pt_min: Annotated[NotNegative, groups.GEV] = None
+    """Fit the jets above it. By default 10% above the softest."""
+    cut: Cut = None
+    """Only the events that pass."""
+    entries: Entries = None
+    """Only these entries, counted from 0 through all input files; STOP is left out."""
+
+
+class VisibleCuts(groups.Acceptance):
+    jet_separation: Annotated[NotNegative, Spelling("DR")] = 0.4
+    """The least delta R of two jets."""
+    lepton_separation: Annotated[NotNegative, Spelling("DR")] = 0
+    """The least delta R of two leptons."""
+    lepton_mass_min: Annotated[NotNegative, groups.GEV] = 0
+    """The least mass of two leptons."""
+    widths: Annotated[float, Field(gt=0), Spelling("N")] = 15
+    """Resonances lie within this many widths."""
+    rapidity: Annotated[bool, Spelling("BOOL")] = False
+    """Cut on rapidity, as MadGraph does, and not on eta."""
+
+
+class Integration(Options):
+    transfer: Annotated[str | None, BeforeValidator(str), Spelling("SPEC")] = None
+    """Cut on jets smeared by this transfer function."""
+    precision: Positive = 0.003
+    """The relative error."""
+    max_points: Annotated[Count, Field(ge=1)] = 30_000_000
+    """Stop after this many points, whatever the error."""
+
+
+class CrossSection(
+    groups.Hypotheses, groups.Collisions, groups.Scanned, Integration, VisibleCuts, shared.Quiet
+):
+    """Print the leading-order cross section after cuts, summed over the string's flavours."""
+
+    as_json: Annotated[bool, Field(alias="json")] = False
+    """Print JSON instead of a table."""
+
+
+class Likelihood(shared.InputArgument, shared.Report, shared.Quiet):
+    """Measure a parameter from the output of `mem run --grid`.
+
+    Writes report.html and summary.json.
+    """
+
+    hypothesis: Annotated[str | None, Spelling("NAME[=PROCESS]")] = None
+    """Whose weights to take; by default the first. A plug-in runs only if you give its whole
+    definition here, as you did for `mem run`."""
+    weight: Expression = None
+    """The event weight; get it there with `mem run --keep`."""
+    cross_sections: Numbers = ()
+    """Visible cross sections of your own, in pb, in the grid's rising order. By default they are
+    computed with the run's cuts and transfer function."""
+    separation: Annotated[float, Field(ge=0), Spelling("DR")] = 0.4
+    """The delta R that the jet algorithm or the generator has left around each jet."""

@@ -1,1 +1,0 @@
-"""The commands of the matrix-element method: files in, files out."""
