@@ -1,24 +1,19 @@
 """What a model computes for a block of events. The C++ header follows it line by line."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from hepeff._arrays import Floats, Ints
+from hepeff._arrays import Floats
 from hepeff.eff import links
 from hepeff.eff.columns import PLACEHOLDERS, usable
-from hepeff.eff.folds import fingerprints
+from hepeff.eff.model import Model
 from hepeff.eff.prediction import Prediction, Status
+from hepeff.eff.program_kernel import in_quadrature
 from hepeff.eff.recipe import run
 
-if TYPE_CHECKING:
-    from hepeff.eff.model import Model
-
-# Every block is padded to a multiple of LANES, so that the matrix products treat an event the
-# same wherever it stands: a file gives the same bits whole or in pieces.
-BLOCK, LANES = 4096, 32
+# So many events at a time keep the arrays below in the cache.
+BLOCK = 4096
 
 
 def predict(
@@ -29,10 +24,9 @@ def predict(
     result = Prediction.empty(size, model.n_variations if variations else 0, model.identity)
     for start in range(0, size, BLOCK):
         rows = slice(start, min(start + BLOCK, size))
-        padded = np.minimum(np.arange(-((start - rows.stop) // LANES) * LANES) + start, size - 1)
-        chosen = None if member is None else member[padded]
+        chosen = None if member is None else member[rows]
         with np.errstate(all="ignore"):
-            result.fill(rows, _block(model, inputs[:, padded], chosen, cross_fit, variations))
+            result.fill(rows, _block(model, inputs[:, rows], chosen, cross_fit, variations))
     return result
 
 
@@ -41,11 +35,17 @@ def _block(
 ) -> Prediction:
     size, link = given.shape[1], (model.link, model.ceiling)
     inputs, vetoed = model.declared(given) if model.declared else (given, np.empty((0, size), bool))
-    registers = run(model.features, inputs)
+    scores, shifts, registers = model.program(inputs)
     outside = ~np.logical_and.reduce([side.contains(registers) for side in model.domain])
-    if member is None:
-        member = _unseen_by(model, inputs) if cross_fit else np.full(size, -1)
-    score, shifts = _score_and_shifts(model, registers, member)
+    # Python's sum adds row by row, in the same order for a block of any length.
+    score = sum(scores[1:], scores[0]) / len(scores)
+    if model.disagreement:
+        shifts = np.concatenate([shifts, model.disagreement * (scores - score)])
+    if member is None and cross_fit and model.held_out:
+        member = model.held_out(inputs)
+    if member is not None:
+        known = np.flatnonzero(member >= 0)
+        score[known] = scores[member[known], known]
     eff = run(model.calibration, score[None])[-1]
 
     scale: Any = 1.0
@@ -58,7 +58,7 @@ def _block(
         (offset, scale, floor), shifts = adjustments[:3], adjustments[3:]
         eff = links.shifted(*link, eff, offset)
 
-    sigma = np.sqrt(np.einsum("ij,ij->j", shifts, shifts))
+    sigma = in_quadrature(shifts)
     error = scale * links.error(*link, eff, sigma)
     interval = scale * links.shifted(*link, eff, np.array([-sigma, sigma]))
     varied = scale * links.shifted(*link, eff, shifts) if variations else np.empty((0, size))
@@ -86,24 +86,3 @@ def _block(
         values[..., bad] = np.nan
     weight = np.where(status == Status.GOOD, 1 / eff, 0.0)
     return Prediction(eff, error, weight, status, score, interval, varied.T)
-
-
-def _score_and_shifts(model: Model, registers: Floats, member: Ints) -> tuple[Floats, Floats]:
-    """The score of the given member, or the mean of all for −1, and the learnt variations."""
-    scores = np.array([each(registers) for each in model.members])
-    average = scores.mean(axis=0)
-    shifts = model.spread(registers)
-    if model.disagreement:
-        shifts = np.concatenate([shifts, model.disagreement * (scores - average)])
-    return np.where(member < 0, average, scores[member, np.arange(len(average))]), shifts
-
-
-def _unseen_by(model: Model, inputs: Floats) -> Ints:
-    """For an event of the training samples, the member that has not seen it; for others, −1."""
-    member = np.full(inputs.shape[1], -1)
-    if model.members[0].held_out is not None:
-        prints = fingerprints(inputs)
-        order = np.argsort(prints)  # Rising values are found three times as fast.
-        for index, candidate in enumerate(model.members):
-            member[order[candidate.recognises(prints[order])]] = index
-    return member

@@ -16,6 +16,7 @@ from hepeff.eff.generated import Generated
 from hepeff.eff.learn.methods import Settings, learn
 from hepeff.eff.matching import matched
 from hepeff.eff.model import Method, Model
+from hepeff.eff.parts import Network
 from hepeff.eff.rows import Columns, make_rows
 from hepeff.eff.table import Sample, Table
 from hepeff.errors import InputError, suggest
@@ -196,6 +197,8 @@ def model_of(
         "digest": table.digest(len(table.inputs)),
         "hepeff_version": __version__,
     }
+    if isinstance(spread := fields["spread"], Network):
+        fields = fields | {"spread": spread.model_copy(update={"single": True})}
     plain = {"variables": settings.variables, "decay": (), "identical": (), "provenance": {}}
     return Model.model_validate(
         plain | fields | {"method": settings.method, "training": training | facts}

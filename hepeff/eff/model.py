@@ -3,16 +3,15 @@
 import hashlib
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
-from hepeff._arrays import Flags, Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff._atomic import write_text
 from hepeff.eff.categories import Categories
 from hepeff.eff.declarations import Declarations
-from hepeff.eff.evaluation import predict
 from hepeff.eff.links import Link
 from hepeff.eff.notebook import html_table
 from hepeff.eff.objects import flat_rows
@@ -21,6 +20,10 @@ from hepeff.eff.prediction import ObjectPrediction, Prediction, Status
 from hepeff.eff.recipe import Step, check_order, run
 from hepeff.eff.regions import Hole, Interval
 from hepeff.eff.stored import MAX_REGISTERS, Fingerprints, Number, Stored, require
+
+if TYPE_CHECKING:
+    from hepeff.eff.held_out import HeldOut
+    from hepeff.eff.program import Program
 
 Method = Literal["auto", "mlp", "xgboost", "legendre", "paper"]
 
@@ -33,14 +36,6 @@ class Member(Stored):
 
     parts: tuple[Part, ...] = Field(min_length=1, max_length=64, fail_fast=True)
     held_out: Fingerprints | None = None
-
-    def __call__(self, registers: Floats) -> Floats:
-        return np.sum([part(registers)[0] for part in self.parts], axis=0)
-
-    def recognises(self, prints: Any) -> Flags:
-        if self.held_out is None or len(self.held_out) == 0:
-            return np.zeros(len(prints), bool)
-        return self.held_out.take(np.searchsorted(self.held_out, prints), mode="clip") == prints
 
 
 class Training(Stored):
@@ -159,11 +154,7 @@ class Model(Stored):
         series = self.members[0].parts[0]
         if self.method != "legendre" or series.kind != "legendre":
             return None
-        first = (
-            len(self.declared.handed_on)
-            if self.declared
-            else len(self.variables) + 4 * len(self.decay)
-        )
+        first = self._learnt_inputs
         # Each input of the series is one variable, scaled to [−1, 1] in one step.
         names = [self.variables[self.features[r - first].args[0]] for r in series.inputs]
         return dict(zip(names, series.orders, strict=True))
@@ -173,6 +164,30 @@ class Model(Stored):
         """The same for all copies of this model, and for no other."""
         content = self.model_dump_json(include={"training", "spread", "mean"})
         return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    @cached_property
+    def program(self) -> "Program":
+        """The features and the parts, ready to run."""
+        from hepeff.eff.program import Program
+
+        limited = {side.index for side in self.domain}.union(*(h.inputs for h in self.holes))
+        members = [member.parts for member in self.members]
+        return Program(self._learnt_inputs, self.features, members, self.spread, sorted(limited))
+
+    @cached_property
+    def held_out(self) -> "HeldOut | None":
+        """Finds the member that has not seen an event, if the members keep fingerprints."""
+        from hepeff.eff.held_out import HeldOut
+
+        none = np.empty(0, np.uint32)
+        folds = [none if member.held_out is None else member.held_out for member in self.members]
+        return HeldOut(folds) if any(map(len, folds)) else None
+
+    @property
+    def _learnt_inputs(self) -> int:
+        if self.declared:
+            return len(self.declared.handed_on)
+        return len(self.variables) + 4 * len(self.decay)
 
     def __call__(
         self, events: Any, *, variations: bool = False, cross_fit: bool = True
@@ -207,6 +222,8 @@ class Model(Stored):
         member: Any = None,
     ) -> Prediction:
         """Evaluate on stacked inputs; `member` may name the one member to use for each event."""
+        from hepeff.eff.evaluation import predict  # numba is slow to import.
+
         return predict(self, inputs, variations, cross_fit, member)
 
     def registers(self, inputs: Floats) -> Floats:

@@ -44,11 +44,15 @@ class Layer(Stored):
 
 
 class Network(Stored):
-    """Dense layers, of which the first reads the registers `inputs`."""
+    """Dense layers, of which the first reads the registers `inputs`.
+
+    `single` allows single precision, which is twice as fast and ample for an uncertainty.
+    """
 
     kind: Literal["network"] = "network"
     inputs: Registers
     layers: tuple[Layer, ...] = Field(min_length=1, max_length=16, fail_fast=True)
+    single: bool = False
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -107,7 +111,7 @@ class Trees(Stored):
         return 1
 
     def __call__(self, registers: Floats) -> Floats:
-        from hepeff.eff.tree_kernel import add_leaves  # A model without trees needs no numba.
+        from hepeff.eff.tree_kernel import add_leaves  # numba is slow to import.
 
         total = np.zeros((1, registers.shape[1]))
         depth = self.features.shape[1].bit_length()

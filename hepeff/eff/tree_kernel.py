@@ -1,4 +1,4 @@
-"""The evaluation of boosted trees: the only part of a stored model that is compiled."""
+"""The evaluation of boosted trees."""
 
 import numpy as np
 

@@ -50,7 +50,10 @@ def test_the_compiled_header_equals_python(fitted, case, tmp_path):
         smooth,
         python.variations,
     ]
-    np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-11)
+    exact = [0, 2, 3, 4, 5]
+    np.testing.assert_allclose(found[:, exact], expected[:, exact], rtol=1e-8, atol=1e-11)
+    # Python takes the variations in single precision, where sums of hundreds of terms lose 1e-5.
+    np.testing.assert_allclose(found, expected, rtol=3e-5, atol=1e-11)
     assert run.stderr.decode() == [*model.variables, "K_E"][1]
 
 
