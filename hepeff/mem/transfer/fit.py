@@ -24,6 +24,10 @@ from hepeff.mem.transfer.fitted import (
 
 MIN_JETS = 200
 _MAX_JETS = 200_000  # in one bin; the model's own accuracy is reached long before
+# The fit expects about one jet below the softest. This many have a chance of exp(-15).
+_MAX_LACKING = 15
+# The largest slope of the cost for each jet, in widths of the priors, at which a fit has converged.
+_CONVERGED = 1e-3
 
 # A core, a shoulder on the low side (neutrinos, radiation out of the cone) and a wide tail, as
 # offsets from the median response, widths and shares in units of the sample's own spread.
@@ -84,13 +88,20 @@ def match_jets(
             near = (pairs["0"].deltaR(pairs["1"]) < max_distance) & pairs["1"].usable
         chosen = near & (ak.sum(near, axis=2) == 1) & (ak.sum(near, axis=1)[:, np.newaxis] == 1)
     else:
+        if ak.any(index >= ak.num(partons)):
+            msg = (
+                "a jet's parton index lies beyond the partons of its event: give the index into "
+                "these partons, or none, which matches in ΔR"
+            )
+            raise InputError(msg)
         chosen = (ak.local_index(pairs, axis=2) == index) & pairs["1"].usable
     flat = ak.flatten(ak.flatten(pairs[chosen], axis=2))
     jet, parton = flat["0"], flat["1"]
     with np.errstate(all="ignore"):
         columns = (jet.E, parton.E, jet.pt, jet.eta, abs(parton.pdgId) == B_QUARK)
     matched = MatchedJets(*map(ak.to_numpy, columns))
-    return matched[(matched.pt_obs > 0) & (matched.e_true > 0)]
+    sizes = np.array([matched.e_obs, matched.e_true, matched.pt_obs])
+    return matched[np.all((sizes > 0) & (sizes < np.inf), axis=0)]
 
 
 def fit_transfer(
@@ -149,7 +160,24 @@ def fit_transfer(
                     "fitted_to": FLAVOURS[source],
                 }
             )
-    return FittedTransfer(name, edges, pt_range, coefficients, {"pt_min": threshold, "bins": bins})
+    fit = FittedTransfer(name, edges, pt_range, coefficients, {"pt_min": threshold, "bins": bins})
+    _check_threshold(fit, matched, threshold)
+    return fit
+
+
+def _check_threshold(fit: FittedTransfer, jets: MatchedJets, pt_min: float) -> None:
+    """Below the ntuple's own cut, the jets that it lacks would pass for a good response."""
+    softest = float(jets.pt_obs.min())
+    below, above = (
+        fit.cdf(jets.energy_threshold(pt), jets.e_true, jets.eta, jets.is_b)
+        for pt in (pt_min, softest)
+    )
+    if np.sum((above - below) / np.maximum(1 - below, 1e-9)) > _MAX_LACKING:
+        msg = (
+            f"the sample seems to be cut at a jet pT of {softest:.3g} GeV, above the least pT of "
+            f"the fit, {pt_min:g} GeV: raise that above the cut"
+        )
+        raise InputError(msg)
 
 
 def _fit_bin(jets: MatchedJets, pt_min: float, pt_range: tuple[float, float]) -> Floats:
@@ -173,6 +201,12 @@ def _fit_bin(jets: MatchedJets, pt_min: float, pt_range: tuple[float, float]) ->
         return float(0.5 * steps @ steps - log_likelihood) / len(x), gradient / len(x)
 
     best = minimize(cost, np.zeros(start.size), jac=True, method="BFGS", options={"gtol": 1e-6})
+    if not np.abs(best.jac).max() < _CONVERGED:
+        msg = (
+            f"the fit to {len(jets)} jets did not converge: check that jets and partons are paired "
+            "rightly and in one unit, or take other bins"
+        )
+        raise InputError(msg)
     return start + _PRIOR_WIDTH * best.x.reshape(start.shape)
 
 

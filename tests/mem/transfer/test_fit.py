@@ -47,6 +47,12 @@ def test_too_few_jets_are_refused():
         fit_transfer(simulate(2000), eta_edges=[2.39])
 
 
+def test_a_fit_below_the_ntuples_own_cut_is_refused():
+    with pytest.raises(InputError, match="cut at a jet pT of 25"):
+        fit_transfer(simulate(3000, b_share=1), eta_edges=(), pt_min=10)
+    assert fit_transfer(simulate(3000, b_share=1, threshold=0), eta_edges=(), pt_min=0).name
+
+
 def test_matching_by_distance_takes_only_unambiguous_pairs():
     def objects(*rows):
         return [{"pt": pt, "eta": 0.0, "phi": phi, "mass": 0.0, "pdgId": i} for pt, phi, i in rows]
@@ -69,3 +75,5 @@ def test_matching_by_distance_takes_only_unambiguous_pairs():
     assert [*matched.e_obs, *matched.e_true, *matched.is_b] == pytest.approx([41, 40, True])
     by_index = match_jets(jets, partons, index=ak.Array([[-1, 2, -1, -1, 4], [], [-1]]))
     assert [*by_index.e_obs, *by_index.e_true, *by_index.is_b] == pytest.approx([52, 55, False])
+    with pytest.raises(InputError, match="beyond the partons"):
+        match_jets(jets, partons, index=ak.Array([[-1, 5, -1, -1, 4], [], [-1]]))
