@@ -116,6 +116,14 @@ def test_weights_with_a_variation_are_reported():
         assert {key: read_json()[name][key] for key in stored} == pytest.approx(stored)
 
 
+def test_a_stored_llr_from_one_weight_is_not_believed():
+    """0.2.0 wrote about ±950 there."""
+    paths = [f"trees/one_weight_{sample}.root" for sample in ("tth", "ttbb")]
+    hepeff(f"mem report --signal {paths[0]} --background {paths[1]} -o out")
+    s, b = (llr[np.abs(llr) < 900] for llr in (read(path, "mem")["llr"] for path in paths))
+    assert read_json()["llr"]["auc"] == pytest.approx(np.mean(s[:, None] > b))
+
+
 @pytest.mark.parametrize(
     ("name", "options", "tolerance"),
     [

@@ -7,11 +7,19 @@ from numpy.testing import assert_allclose
 
 from hepeff.errors import InputError
 from hepeff.mem.cross_section import visible_cross_section
+from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.pdf import PDF
 from hepeff.mem.plugins import FunctionProcess, StandaloneProcess, load_processes
+from hepeff.mem.probing import boosted_along_z, generic_points
 from hepeff.mem.process import Process
+from hepeff.mem.scales import PartonicDensity
+
+needs_gfortran = pytest.mark.skipif(not shutil.which("gfortran"), reason="needs gfortran")
 
 MOMENTA = np.array([[[500, 0, 0, 500], [300, 0, 0, -300], [400, 0, 0, 100], [400, 0, 0, 100.0]]])
 MODULE = """
+from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.pdf import PDF
 from hepeff.mem.plugins import NewParticle
 
 def square(momenta, initial, final, parameters):
@@ -122,7 +130,7 @@ def test_a_folder_gives_tree_flavours_and_parameters(folder):
         StandaloneProcess(folder / "Cards")
 
 
-@pytest.mark.skipif(not shutil.which("gfortran"), reason="needs gfortran")
+@needs_gfortran
 def test_a_folder_is_compiled_and_left_untouched(folder):
     before = sorted(folder.rglob("*"))
     process = StandaloneProcess(folder)
@@ -133,6 +141,90 @@ def test_a_folder_is_compiled_and_left_untouched(folder):
     assert_allclose(process.evaluator()(momenta, np.array([0.2, 0.3])), [200, 300] * beams + last)
     assert_allclose(process.evaluator()(momenta), 100 * beams + last)
     assert sorted(folder.rglob("*")) == before
+
+
+def write_subprocesses(folder, script, *headers, body="      ANS = G\n"):
+    """Replace the folder's process by these, of which each has five legs."""
+    (folder / "Cards/proc_card_mg5.dat").write_text(script)
+    shutil.rmtree(folder / "SubProcesses")
+    for i, header in enumerate(headers):
+        place = folder / f"SubProcesses/P{i}_x"
+        place.mkdir(parents=True)
+        (place / "nexternal.inc").write_text(FOLDER["SubProcesses/P1_uux/nexternal.inc"])
+        comments = header.replace(", ", "\nC     *   Decay: ")
+        (place / "matrix.f").write_text(
+            f"      SUBROUTINE SMATRIX(P,ANS)\nC     Process: {comments}\n      IMPLICIT NONE\n"
+            f"      INCLUDE 'coupl.inc'\n      REAL*8 P(0:3,5), ANS\n{body}      END\n"
+        )
+
+
+def test_added_processes_are_grouped_by_their_decay_trees(folder):
+    lines = ["u d~ > g w+, w+ > e+ ve", "d u~ > g w-, w- > e- ve~", "u d~ > g e+ ve"]
+    script = "generate u u~ > g g\ngenerate {}\nadd process {} @7\nadd process {}\n".format(*lines)
+    write_subprocesses(folder, script, *lines)
+    resonant, plain = pickle.loads(pickle.dumps(Hypothesis.parse(f"w=@ {folder}"))).processes
+    assert [c.flavours for c in resonant.channels] == [
+        (((2, -1), (21, -11, 12)),),
+        (((1, -2), (21, 11, -12)),),
+    ]
+    assert (len(resonant.resonances), len(plain.resonances), len(plain.channels)) == (1, 0, 1)
+    assert len(StandaloneProcess(folder, lines[1]).channels) == 1
+    for string in (None, "p p > g w+, w+ > l+ vl"):
+        with pytest.raises(InputError, match="decay trees"):
+            StandaloneProcess(folder, string)
+
+
+def test_a_higgs_boson_of_another_name_and_an_edited_card(folder):
+    line = "u u~ > g x0 QNP<=1, x0 > b b~"
+    write_subprocesses(folder, f"generate {line}\n", line)
+    card = folder / "Cards/param_card.dat"
+    for mass in (125, 126):
+        card.write_text(FOLDER["Cards/param_card.dat"] + f"Block mass\n 25 {mass}\nDECAY 25 0.1\n")
+        (higgs,) = StandaloneProcess(folder).resonances
+        assert (higgs.name, higgs.pdg, higgs.mass) == ("x0", 25, mass)
+
+
+@needs_gfortran
+def test_polarised_lines_add_up_in_the_partonic_frame(folder):
+    lines = ["u u~ > g mu+{R} mu-", "u u~ > g mu+{L} mu-"]
+    script = "generate {}\nadd process {}\n".format(*lines)
+    headers = (f"{line} WEIGHTED<=5 @{i}" for i, line in enumerate(lines, 1))
+    write_subprocesses(folder, script, *headers, body="      ANS = P(0,1) / P(0,2)\n")
+    both, one = StandaloneProcess(folder), StandaloneProcess(folder, lines[1])
+    points, pdf = boosted_along_z(generic_points(one, 3), 0.5), PDF()
+    x1, x2 = points[:2, 0] / 6500
+    assert_allclose(both.evaluator()(points)[0], 2 * x1 / x2)
+    luminosity = pdf.xf(2, x1, 91) * pdf.xf(-2, x2, 91) / (x1 * x2)
+    assert_allclose(PartonicDensity(one, pdf, 13000, 91)(points), luminosity)
+
+
+@needs_gfortran
+@pytest.mark.parametrize("cache", ["cache", "my folder/Cards/ident_card.dat"])
+def test_no_helicity_is_lost_to_earlier_parameters(folder, monkeypatch, cache):
+    """A filter like MadGraph's, over one helicity. The second cache cannot be written to."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder.parent / cache))
+    body = """\
+      INTEGER NTRY
+      LOGICAL GOODHEL
+      DATA NTRY/0/
+      DATA GOODHEL/.FALSE./
+      NTRY = NTRY + 1
+      ANS = 0
+      IF (GOODHEL .OR. NTRY .LT. 20) ANS = G
+      IF (ANS .NE. 0) GOODHEL = .TRUE.
+"""
+    write_subprocesses(folder, "generate u u~ > g g g\n", "u u~ > g g g", body=body)
+    process, points = StandaloneProcess(folder), np.ones((5, 4, 30))
+    for mass in (0, 10, 0, 20):
+        assert_allclose(process.replace(mzp=mass).evaluator()(points), 0.1 * mass)
+
+
+def test_code_is_not_run_for_a_text_that_the_user_has_not_typed(tmp_path):
+    (tmp_path / "model.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    with pytest.raises(InputError, match="only if you name it"):
+        Hypothesis.parse(f"x=g g > t t~ @ {tmp_path}/model.py:f", plugins=False)
+    assert not (tmp_path / "ran").exists()
+    assert Hypothesis.parse("zh", plugins=False).name == "zh"
 
 
 def test_without_gfortran(folder, monkeypatch):

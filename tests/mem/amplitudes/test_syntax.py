@@ -41,7 +41,7 @@ def test_spellings_agree(typed):
         ("p p > z, z > z", "z > z", "two daughters"),
         ("t > w+ b", "t > w+ b", "two beams"),
         ("p p > t t~ [QCD]", "[", "loop corrections"),
-        ("p p > z{0} h", "{", "polarised"),
+        ("p p > z{0} h", "{0}", "polarised"),
         ("p p > j j QED^2==2", "QED", "squared orders"),
         ("p p > j j NP=1", "NP=1", "an order is written"),
         ("p p > e+ e- $ z", "$", "on-shell"),

@@ -12,6 +12,8 @@ from hepeff.mem.analysis.discriminants import (
     roc_curve,
     significance_scan,
 )
+from hepeff.mem.analysis.separation import compare_samples
+from hepeff.plot import separation_section
 
 scores = st.lists(st.sampled_from([-np.inf, -1.0, 0.0, 0.5, 2.0]), min_size=1, max_size=20)
 
@@ -60,6 +62,24 @@ def test_events_without_a_score_are_left_out():
     assert roc_curve(score, [0.0]).auc == pytest.approx(2 / 3)
     with pytest.raises(InputError, match="none of the 1 background events"):
         roc_curve(score, [np.nan])
+
+
+def test_an_event_with_one_weight_is_left_out_and_counted():
+    def sample(s, b):
+        logs = {"s": np.array(s, float), "b": np.array(b, float)}
+        branches = {f"{name}_{kind}": x for name, x in logs.items() for kind in ("logp", "logw")}
+        return branches | {f"{name}_status": 4 * (x == -999) for name, x in logs.items()}
+
+    signal, background = sample([-1, -4, -1, -999], [-3, -3, -999, -1]), sample([-3], [-3])
+    found = compare_samples(signal, background, ["s", "b"], signal_weights=[1, 1, 4, 2])
+    for each in found.values():
+        assert (each.roc.auc, each.scored_shares) == (0.5, (0.25, 1))
+        assert each.histograms()[0].sum().value == pytest.approx(1)
+        assert "2 signal and 0 background events have no value" in repr(each)
+    samples = {"signal": signal, "background": background}
+    assert "2 of 4 signal events" in str(separation_section(found, samples, ["s", "b"], None, {}))
+    with pytest.raises(InputError, match="under both s and b"):
+        compare_samples(signal, sample([-3], [-999]), ["s", "b"])
 
 
 @pytest.mark.parametrize("logw", [-30.0, 30.0])

@@ -33,10 +33,11 @@ def test_error_covers_with_weights_and_integration_noise():
     assert np.std(pulls) == pytest.approx(1, abs=0.15)
 
 
-def test_an_event_needs_a_weight_at_every_point():
+@pytest.mark.parametrize("missing", [-np.inf, -999])
+def test_an_event_needs_a_weight_at_every_point(missing):
     _, logp, visible = toy(np.random.default_rng(2))
     clean = likelihood_scan(GRID, logp[:, 1:], visible)
-    logp[3, 0] = -np.inf
+    logp[3, 0] = missing
     result = likelihood_scan(GRID, logp, visible)
     assert (result.best, result.events_left_out) == (clean.best, 1)
 

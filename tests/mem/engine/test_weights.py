@@ -12,6 +12,7 @@ from hepeff.mem import (
     MISSING,
     OPTIMIZERS,
     PDF,
+    FunctionProcess,
     Hypothesis,
     Settings,
     Status,
@@ -20,6 +21,7 @@ from hepeff.mem import (
     reconstructed_events,
     weigh,
 )
+from hepeff.mem.transfer.gaussians import NormalisedGaussian
 
 BOTH = ["tth", "ttbb"]
 INTEGRATE = Settings(method="integrate")
@@ -199,7 +201,59 @@ def test_any_event_gives_finite_numbers(seed, name, recoil):
     row = {"pdg": codes, "momenta": np.column_stack([np.linalg.norm(p, axis=1), p]).tolist()}
     result = weigh(events_of(particles(row)), name, Settings(recoil=recoil))
     assert all(np.isfinite(column).all() for column in result.values())
+    assert result[f"{name}_status"][0] != Status.NOT_A_NUMBER
     assert (result[f"{name}_logp"][0] > MISSING) == (result[f"{name}_status"][0] == Status.GOOD)
+
+
+@pytest.mark.parametrize("hypotheses", [["tt_dilep", "tth"], ["tth", "tt_dilep"]])
+def test_one_weight_of_two_gives_no_llr(reference, hypotheses):
+    result = weigh(events_of(particles(reference[0])), hypotheses)
+    assert (result["tt_dilep_status"][0], result["tth_status"][0]) == (0, Status.TOO_FEW_JETS)
+    assert (result["llr"][0], result["chi"][0]) == (-999, 999)
+
+
+@pytest.mark.parametrize("optimizer", [None, "GN_DIRECT_L"])
+def test_a_precision_holds_for_every_method(reference, optimizer):
+    rows = reference[:2]
+    options = Settings(optimizer=optimizer, precision=0.008)
+    result = weigh(events_of(*map(particles, rows)), "tt_dilep", options)
+    assert np.all((result["tt_dilep_logp_err"] > 0) & (result["tt_dilep_logp_err"] < 0.008))
+    expected = [row["weights"]["tt_dilep"]["weight"] for row in rows]
+    np.testing.assert_allclose(np.exp(result["tt_dilep_logp"]), expected, rtol=0.05)
+
+
+def test_budget_and_tolerance_limit_the_default_maximisers_last_step(four_b):
+    short, long = (
+        weigh(events_of(*four_b), "tth", Settings(budget=budget, tolerance=0))["tth_logw"]
+        for budget in (1, 100)
+    )
+    assert np.all(long >= short)
+    assert np.any(long > short)
+
+
+@pytest.mark.parametrize("options", [Settings(), INTEGRATE, Settings(optimizer="LN_SBPLX")])
+@pytest.mark.parametrize(
+    ("value", "status"),
+    [(0.0, Status.NO_SOLUTION), *((x, Status.NOT_A_NUMBER) for x in (np.nan, np.inf, -1.0))],
+)
+def test_a_plug_ins_failure_is_not_taken_for_no_solution(options, value, status):
+    def square(momenta, initial, final, parameters):
+        return value if 11 in final else 1.0
+
+    momenta = [[50.0, 30, 40, 0], [50.0, -40, 30, 0], [130.0, 50, -120, 0]]
+    rows = [particles({"pdg": [-pdg, pdg, 21], "momenta": momenta}) for pdg in (13, 11)]
+    hypothesis = Hypothesis("x", FunctionProcess(square, "u u~ > l+ l- g"))
+    result = weigh(events_of(*rows), hypothesis, options)
+    assert result["x_status"].tolist() == [Status.GOOD, status]
+
+
+def test_a_transfer_functions_nan_has_the_same_status(four_b):
+    class Broken(NormalisedGaussian):
+        def logpdf(self, e_obs, e_true, eta, is_b):
+            return np.where(e_true > 2 * e_obs, np.nan, super().logpdf(e_obs, e_true, eta, is_b))
+
+    result = weigh(events_of(four_b[0]), "tth", Settings(transfer=Broken()))
+    assert result["tth_status"][0] == Status.NOT_A_NUMBER
 
 
 def test_no_events(four_b):
@@ -223,6 +277,9 @@ def test_describe_names_what_was_chosen():
         (lambda: Settings(method="integrate", optimizer="LN_SBPLX"), "drop one"),
         (lambda: Settings(precision=3), "write 0.03"),
         (lambda: Settings(met_resolution=0), "positive"),
+        (lambda: Settings(recoil="none", met_resolution=10), "choose the recoil 'met'"),
+        (lambda: describe("tth", Settings(met_resolution=10)), "choose the recoil 'met'"),
+        (lambda: describe(Hypothesis.parse("tth", aS=0.118), Settings(scale="ht")), "drop one"),
     ],
 )
 def test_refusals(make, message):
