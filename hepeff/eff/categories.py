@@ -73,6 +73,10 @@ class Asymmetry(Stored):
     value: Number
     error: Number
 
+    @property
+    def text(self) -> str:
+        return f"({100 * self.value:+.2f} ± {100 * self.error:.2f})%"
+
 
 class Categories(Stored):
     """The layer that makes a model agree with counting. With no variables, it has one cell.

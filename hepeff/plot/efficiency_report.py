@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from hepeff.plot import efficiency as plots
+from hepeff.plot.efficiency_categories import category_sections
 from hepeff.plot.labels import region_label
 from hepeff.plot.report import Plot, Section, Table, Verdict
 
@@ -49,6 +50,7 @@ def efficiency_section(
         return [closure_plot(f"{stem}_{n}", c) for n, c in enumerate(comparisons, 1)]
 
     blocks: list[Any] = [_verdict(closure), Table([*_facts(model, closure), *facts])]
+    blocks += category_sections(model)
     projections: list[str | Plot] = [
         "The selected events, weighted by 1/ε, should match the original ones. Before that they "
         "are shown scaled to the same sum. The ratios are to the original, whose own error is the "
@@ -113,11 +115,28 @@ def _facts(model: Model, closure: Closure) -> list[tuple[str, str]]:
         ("Worst region", worst.region),
         ("Efficiency", kind),
         ("Depends on", ", ".join([*model.variables, *daughters])),
-        ("Method", model.method),
+        *_assumptions(model),
         ("Selected sample", "A subset, with binomial errors" if model.training.subset else apart),
         ("Tested on", tested if closure.cross_fitted else "Other events than those of the fit"),
         ("No weight can recover", f"{closure.unrecoverable:.2%} of the original sample"),
     ]
+
+
+def _assumptions(model: Model) -> list[tuple[str, str]]:
+    """The method, and what was declared to the fit or found by it, as far as there is any."""
+    facts = model.summary()
+    orders = ", ".join(f"{order} in {name}" for name, order in (model.orders or {}).items())
+    holes = ", ".join(f"{shape}: {count}" for shape, count in model.holes_found.items() if count)
+    density = model.training.original_density
+    rows = [
+        ("Method", f"{model.method}, with the orders {orders}" if orders else model.method),
+        ("Laboratory stage", model.training.laboratory),
+        ("Original sample", f"Taken as {density}" if density != "sample" else ""),
+        *(("Declared veto", text) for text in facts["vetoes"]),
+        *(("Declared symmetry", text) for text in facts["symmetries"]),
+        ("Regions found empty", holes),
+    ]
+    return [row for row in rows if row[1]]
 
 
 def _region_map(closure: Closure, labels: Mapping[str, str]) -> list[Plot]:

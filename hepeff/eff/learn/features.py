@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 
 from hepeff._arrays import Flags, Floats, Ints, Singles
+from hepeff.eff.learn.corner_features import corner_features
 from hepeff.eff.learn.decay_features import RestFrame, decay_families
 from hepeff.eff.learn.variable_features import (
     distinct_variables,
@@ -93,7 +94,9 @@ def design_features(
         families = [distinct_variables(recipe, f) for f in decay_families(frame, list(identical))]
         # These would add nothing, and would break a declared symmetry.
         kept = [register for register in used if not frame.determines(register)]
-    axes = [register for family in reversed(families[:2]) for register in family]
+    elif style == "rich" and (corners := corner_features(recipe, used)):
+        families = [corners]
+    axes = [register for family in reversed(families[:2]) for register in family if identical]
     for register in kept:
         if style == "rich":
             families.append(shapes_of(recipe, register))

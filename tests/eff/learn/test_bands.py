@@ -1,9 +1,9 @@
-"""Vetoes that nobody declares, and that are no boxes."""
+"""Vetoes that nobody declares and that are no boxes, and the corners of a Dalitz plot."""
 
 import numpy as np
 import pytest
 
-from hepeff import eff
+from hepeff import eff, kinematics
 from hepeff.eff.learn.bands import empty_bands
 
 SHAPES = {
@@ -51,3 +51,24 @@ def test_a_curved_veto_gets_status_3_and_does_not_pull_down_its_surroundings():
     assert np.mean(found.status[vetoed] == 3) > 0.9
     # The veto is 4% of the plane, and the counting error of the rest 0.6%.
     assert found.eff[found.status == 0].mean() == pytest.approx(0.5, rel=0.02)
+
+
+def test_the_corners_of_a_dalitz_plot_are_followed():
+    def draw(size, seed):
+        decays = kinematics.phase_space(5.28, [0.494, 0.14, 0.14], size, seed).transpose(1, 0, 2)
+        momenta = np.linalg.norm(decays[..., 1:], axis=2)
+        masses = {
+            f"s{k + 1}3": kinematics.invariant_mass(decays[k], decays[2]) ** 2 for k in (0, 1)
+        }
+        return masses, 0.9 * np.prod(1 - np.exp(-((momenta / 0.45) ** 1.5)), axis=0), momenta
+
+    events, chance, _ = draw(30_000, 3)
+    passed = np.random.default_rng(3).random(30_000) < chance
+    probes, truth, momenta = draw(30_000, 4)
+    found, corner = (
+        eff.fit(events, passed=passed, variables=list(events))(probes),
+        momenta.min(axis=0) < 0.2,
+    )
+    # About 45 selected events lie there, which counting would know to 15%.
+    assert found.eff[corner].sum() == pytest.approx(truth[corner].sum(), rel=0.3)
+    assert np.sqrt(np.mean(((found.eff - truth) / found.eff_err)[corner] ** 2)) < 2
