@@ -69,8 +69,10 @@ def read_config(path: Path) -> list[Entry]:
         raise InputError(msg) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        text = "".join(content.decode(errors="replace").splitlines()[line : line + 1])[:1000]
-        cure = next((cure for slip, cure in _CURES.items() if re.search(slip, text)), "")
+        # YAML may notice a slip only in the line after it.
+        near = content.decode(errors="replace").splitlines()[max(line - 1, 0) : line + 1]
+        slips = ((slip, text[:1000]) for slip in _CURES for text in near)
+        cure = next((_CURES[slip] for slip, text in slips if re.search(slip, text)), "")
         problem = ", ".join(filter(None, [error.context, error.problem]))
         msg = f"{path}, line {line + 1}: {problem}{cure}"
         raise InputError(msg) from None

@@ -183,6 +183,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         ("vars: " + "[" * 20 + "]" * 20, "10 levels"),
         ("vars: " + "[" * 100_000, "(10 levels|nesting)"),
         ("seed:\u00a01", "no-break space"),
+        ("seed:\u00a01\nforce: yes", "no-break space"),
         (BOMB, "values at most"),
         ("#" * 2_000_000, "larger than"),
     ],
