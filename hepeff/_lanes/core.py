@@ -2,19 +2,20 @@
 
 They are LLVM vectors, so code written with them is vectorised by construction: eight doubles take
 one instruction on AVX-512, two on AVX2, four on NEON. Every lane sees the same instructions, and so
-the same rounding. Singles come 32 at a time, which keeps two registers' worth of sums going.
+the same rounding. Singles come two registers at a time: more would spill, and fewer would stall.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES, SINGLE_LANES = 8, 32
+LANES = 8
+SINGLE_LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
 _FUSE = ("contract",)
 # numba's own annotation would have callers pass the typing context.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic

@@ -158,7 +158,6 @@ def fit(
         learnt,
         classes,
         passed is not None,
-        None,
         hidden,
         gaussianise,
         orders,

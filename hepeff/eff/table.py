@@ -117,19 +117,6 @@ def build_table(
     return _recognise_subset(table, rescale=passed is None)
 
 
-def check_generated(generated: float | None, table: Table, passed: ArrayLike | None) -> None:
-    """Refuse a generated count that cannot belong to these samples."""
-    if generated is not None and passed is not None:
-        msg = "the generated count goes with a selected sample; with `passed` it is not needed"
-        raise InputError(msg)
-    if generated is not None and not table.passed.sum() <= generated < np.inf:
-        msg = (
-            f"the generated count, {generated:g}, cannot be below the {table.passed.sum():g} "
-            "events selected: give the sum of weights of all that were generated"
-        )
-        raise InputError(msg)
-
-
 def _read(
     sample: Sample, variables: Sequence[str], decay: Sequence[str], spectators: Sequence[str]
 ) -> tuple[Floats, Floats, NDArray[np.uint64]]:

@@ -70,7 +70,6 @@ def fit(
         variables=variables,
         classes=[],
         passed=False,
-        generated=None,
         hidden=None,
         gaussianise=False,
         orders=None,

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import awkward as ak
 import numpy as np
 import pytest
 
 from hepeff import eff, kinematics
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.errors import InputError
 from hepeff.samples import generate
 
@@ -111,7 +114,7 @@ def test_awkward_records_and_threads_give_the_same_model(toy):
         ({"method": "legender"}, "did you mean 'legendre'"),
         ({"hidden": (3,)}, "belong to the methods paper and mlp"),
         ({"method": "mlp", "hidden": (0,)}, "1 to 48 neurons"),
-        ({"method": "legendre", "orders": (1,)}, "each of the 2 variables"),
+        ({"method": "legendre", "orders": (1,)}, "for each variable that varies"),
         ({"passed": np.ones(100)}, "either a selected sample or"),
         ({"original_weight": np.ones(3)}, "got 3 values for 100 events"),
         ({"original_weight": -np.ones(100)}, "add up to -100"),
@@ -134,9 +137,8 @@ def test_masses_of_the_daughters_need_no_columns_of_their_own():
     assert computed(made.selected).eff == pytest.approx(stored(made.selected).eff, rel=1e-3)
 
 
-def test_starting_on_a_part_of_the_sample_ends_at_the_same_accuracy(toy, monkeypatch):
-    whole = toy.model("mlp")
-    monkeypatch.setattr("hepeff.eff.learn.evidence.FEWEST_TILES", 40)
-    growing = eff.fit(*toy.samples(8000), variables=toy.variables, method="mlp")
-    assert growing != whole
-    assert toy.errors(growing)[0] < 1.3 * toy.errors(whole)[0]
+def test_starting_on_cells_ends_at_the_same_accuracy(toy, monkeypatch):
+    monkeypatch.setattr("hepeff.eff.learn.plan.TUNING", replace(TUNING, least_rows_per_cell=1000))
+    plain = eff.fit(*toy.samples(8000), variables=toy.variables, method="mlp")
+    assert plain != toy.model("mlp")
+    assert toy.errors(toy.model("mlp"))[0] < 1.3 * toy.errors(plain)[0]

@@ -19,12 +19,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepeff._arrays import Floats, Ints, Singles
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.learn.weight_cells import weight_cells
 from hepeff.eff.statistics import bin_sums
+from hepeff.eff.table import effective_count
 
-# How many original events a known density counts as, for each selected one. Its quasi-random
-# points leave about that much noise.
-EXACT_WORTH = 6.0
+# Beyond so many original events for each selected one, more would gain nothing.
+MOST_WORTH = 10.0
 # The variance that a cell is taken to have had before its own events are seen, in events.
 PRIOR_EVENTS = 5.0
 # At this ceiling, in units of the highest efficiency, the logit is nearly the logarithm.
@@ -71,7 +72,9 @@ def as_effective_counts(
 def _independent(x: Singles, total: Floats, passed: Floats, exact: bool) -> Counts:
     a, passed_purity = _local_scale(weight_cells(x, passed), passed)
     if exact:
-        b, total_purity = a * (total @ (1 / a)) / (passed @ (1 / a)) / EXACT_WORTH, np.ones(1)
+        events = float(passed @ (1 / a))
+        worth = min(TUNING.point_worth * effective_count(total), MOST_WORTH * events)
+        b, total_purity = a * (total @ (1 / a)) / worth, np.ones(1)
     else:
         b, total_purity = _local_scale(weight_cells(x, total), total)
     # The constant ratio that fits best is the one at score zero.

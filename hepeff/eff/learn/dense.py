@@ -7,32 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import ssyrk
 
-from hepeff._arrays import Floats, Ints, Singles
+from hepeff._arrays import Floats, Singles
 from hepeff._lanes.core import SINGLE_LANES
-from hepeff.eff.learn.dense_kernel import ACTIVATIONS, EXTRA_ROWS, TILE, passes
+from hepeff.eff.learn.dense_kernel import ACTIVATIONS, TILE, passes, scores
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.learn.tiles import aligned_zeros
 from hepeff.eff.parts import Activation, Layer, Network
 
 Layers = tuple[tuple[int, Activation], ...]
-
-
-def _aligned_zeros(*shape: int) -> Singles:
-    """Vector loads that straddle two cache lines take twice as long."""
-    memory = np.zeros(int(np.prod(shape)) + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + len(memory) - 16].reshape(shape)
-
-
-def tiles_of(problem: Problem, rows: Ints) -> Singles:
-    """Deal the rows to tiles in turn, so that every tile is a fair sample of all."""
-    count = -(-len(rows) // TILE)
-    tiles = np.zeros((count, len(problem.x) + EXTRA_ROWS, TILE), np.float32)
-    column = np.zeros(count * TILE, np.float32)
-    extra = problem.successes, problem.trials, problem.offsets, problem.exposure
-    for index, values in enumerate([*problem.x, *extra]):
-        column[: len(rows)] = values[rows]
-        tiles[:, index] = column.reshape(TILE, count).T
-    return tiles
 
 
 class Dense:
@@ -46,15 +28,16 @@ class Dense:
         features, self._mixing = len(problem.x), problem.mixing
         self.features, self.widths = features, [width for width, _ in layers]
         self.activations = [activation for _, activation in layers]
+        self._kinds = np.array([ACTIVATIONS.index(name) for name in self.activations])
         sizes = [features, *self.widths, 1]
         firsts = np.cumsum([0] + [size + 1 for size in sizes]).tolist()
         maps = [(firsts[i], a + 1, firsts[i + 1], b) for i, (a, b) in enumerate(pairwise(sizes))]
         maps.append((0, features + 1, firsts[-2], 1))
         starts = np.cumsum([0] + [count * outputs for _, count, _, outputs in maps])
         self._maps, self.size = np.column_stack([maps, starts[:-1]]), int(starts[-1])
-        self._work = _aligned_zeros(3, firsts[-1], TILE)
+        self._work = aligned_zeros(3, firsts[-1], TILE)
         self._work[0] = 1.0
-        self._sums = _aligned_zeros(self.size, SINGLE_LANES)
+        self._sums = aligned_zeros(self.size, SINGLE_LANES)
 
     def split(self, vector: NDArray[Any]) -> list[NDArray[Any]]:
         """The matrices, as views of the vector."""
@@ -64,13 +47,19 @@ class Dense:
         return passes(
             theta.astype(np.float32),
             self._maps,
-            np.array([ACTIVATIONS.index(name) for name in self.activations]),
+            self._kinds,
             tiles,
             self._mixing,
             self._work,
             self._sums,
             jacobian,
         )
+
+    def scores(self, theta: Floats, tiles: Singles, residual: bool = False) -> Singles:
+        """Each row's score, or its successes − trials ρ: shape (tiles, TILE)."""
+        out = np.empty((len(tiles), TILE), np.float32)
+        scores(theta.astype(np.float32), self._maps, self._kinds, tiles, residual, self._work, out)
+        return out
 
     def loss_and_gradient(self, theta: Floats, tiles: Singles) -> tuple[float, Floats]:
         loss, gradient = 0.0, np.zeros(self.size)
@@ -79,17 +68,26 @@ class Dense:
             self._sums[:] = 0.0
             loss += self._passes(theta, tiles[start : start + 1024], np.empty((0, 0), np.float32))
             with np.errstate(all="ignore"):  # A step that overflows is rejected by its caller.
-                gradient += self._sums.sum(axis=1)
+                gradient += self._sums @ np.ones(SINGLE_LANES, np.float32)
         return loss, gradient
 
-    def curvature(self, theta: Floats, tiles: Singles) -> Floats:
+    def curvature(self, theta: Floats, tiles: Singles) -> Singles:
         """The upper triangle of the Gauss-Newton matrix."""
         matrix = np.zeros((self.size, self.size), np.float32, order="F")
         for piece in np.array_split(tiles, -(-len(tiles) // 7)):
             jacobian = np.empty((self.size, len(piece) * TILE), np.float32)
             self._passes(theta, piece, jacobian)
             matrix = ssyrk(1.0, jacobian.T, 1.0, matrix, trans=1, overwrite_c=True)
-        return matrix.astype(np.float64)
+        return matrix
+
+    def relevance(self, theta: Floats, tiles: Singles) -> Floats:
+        """The RMS derivative of the score by each feature."""
+        central, slopes, step = self.scores(theta, tiles), np.empty(self.features), 0.05
+        for index in range(self.features):
+            moved = tiles.copy()
+            moved[:, index] += step
+            slopes[index] = np.sqrt(np.mean((self.scores(theta, moved) - central) ** 2)) / step
+        return slopes
 
     def stored(self, theta: Floats, registers: tuple[int, ...]) -> tuple[Network, Network]:
         """The hidden layers and the direct term, whose sum is the score."""

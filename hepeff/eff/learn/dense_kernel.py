@@ -24,7 +24,7 @@ from hepeff._lanes.primitives import (
     sqrt,
 )
 
-TILE = 4 * LANES
+TILE = 128
 ACTIVATIONS = ("tanh", "hyperbola", "square")
 TANH, HYPERBOLA = 0, 1
 # The rows of a tile that follow its features.
@@ -45,9 +45,8 @@ def _store(array: Singles, at: int, value: Lanes) -> None:
 def _exp(x: Lanes) -> Lanes:
     """exp(x) for x up to 16, to a few parts in a million: a series for x / 32, squared 5 times."""
     y = larger(x, -16.0) * (1 / 32)
-    e = singles(1.0)
-    for order in range(7, 0, -1):
-        e = 1.0 + e * y * (1 / order)
+    e = ((y * (1 / 5040) + 1 / 720) * y + 1 / 120) * y + 1 / 24
+    e = (((e * y + 1 / 6) * y + 0.5) * y + 1.0) * y + 1.0
     for _ in range(5):
         e = e * e
     return e
@@ -64,12 +63,17 @@ def _log(x: Lanes) -> Lanes:
 
 
 @inlined
-def _loss(z: Lanes, successes: Lanes, trials: Lanes, mixing: float) -> tuple[Lanes, Lanes, Lanes]:
-    """The loss of a `Problem` at log-odds z, its slope, and its curvature for one trial."""
+def _rates(z: Lanes) -> tuple[Lanes, Lanes]:
+    """ρ and 1 − ρ at log-odds z, each to full precision."""
     odds = _exp(0.0 - fabs(z))
     likelier = 1.0 / (1.0 + odds)
-    rate = if_positive(z, likelier, odds * likelier)
-    miss = if_positive(z, odds * likelier, likelier)
+    return if_positive(z, likelier, odds * likelier), if_positive(z, odds * likelier, likelier)
+
+
+@inlined
+def _loss(z: Lanes, successes: Lanes, trials: Lanes, mixing: float) -> tuple[Lanes, Lanes, Lanes]:
+    """The loss of a `Problem` at log-odds z, its slope, and its curvature for one trial."""
+    rate, miss = _rates(z)
     kept = 1.0 - 2.0 * mixing
     mixed_rate, mixed_miss = mixing + kept * rate, mixing + kept * miss
     mixed_successes = mixing * trials + kept * successes
@@ -79,11 +83,31 @@ def _loss(z: Lanes, successes: Lanes, trials: Lanes, mixing: float) -> tuple[Lan
 
 
 @inlined
+def _single_product(
+    w: Singles, start: int, step: int, source: Singles, into: Singles, units: Any
+) -> None:
+    """`_product` for one output, with four sums over different rows."""
+    first, count, target, _ = units
+    for lane in range(0, TILE, 4 * LANES):
+        a = b = c = d = singles(0.0)
+        for i in range(count):
+            at, weight = (first + i) * TILE + lane, w[np.uint64(start + i * step)]
+            a, b = a + _load(source, at) * weight, b + _load(source, at + LANES) * weight
+            c = c + _load(source, at + 2 * LANES) * weight
+            d = d + _load(source, at + 3 * LANES) * weight
+        for k, total in enumerate((a, b, c, d)):
+            _store(into, target * TILE + lane + k * LANES, total)
+
+
+@inlined
 def _product(
     w: Singles, start: int, steps: Any, source: Singles, into: Singles, units: Any
 ) -> None:
     """into[j] = Σ w[start + j steps[0] + i steps[1]] source[i], four j at a time."""
     first, count, target, outputs = units
+    if outputs == 1:
+        _single_product(w, start, steps[1], source, into, units)
+        return
     for j in range(0, outputs, 4):
         # Past the end, the last output is simply computed again.
         j1, j2, j3 = min(j + 1, outputs - 1), min(j + 2, outputs - 1), min(j + 3, outputs - 1)
@@ -106,15 +130,24 @@ def _product(
 def _accumulate(sums: Singles, start: int, values: Singles, back: Singles, units: Any) -> None:
     """sums[j, i] += back[j] values[i], summed over the tile but kept apart by lane."""
     first, count, target, outputs = units
-    for j in range(outputs):
-        row = (target + j) * TILE
-        a, b = _load(back, row), _load(back, row + LANES)
-        c, d = _load(back, row + 2 * LANES), _load(back, row + 3 * LANES)
-        for i in range(count):
-            at, k = (first + i) * TILE, (start + j * count + i) * LANES
-            total = _load(sums, k) + a * _load(values, at) + b * _load(values, at + LANES)
-            total = total + c * _load(values, at + 2 * LANES) + d * _load(values, at + 3 * LANES)
-            _store(sums, k, total)
+    for j in range(0, outputs, 2):
+        for i in range(0, count, 2):
+            # Two by two, so that each load serves two products. An odd last one is done twice.
+            j1, i1 = min(j + 1, outputs - 1), min(i + 1, count - 1)
+            row, next_row = start + j * count, start + j1 * count
+            a, b = _load(sums, (row + i) * LANES), _load(sums, (row + i1) * LANES)
+            c, d = _load(sums, (next_row + i) * LANES), _load(sums, (next_row + i1) * LANES)
+            for lane in range(0, TILE, LANES):
+                x = _load(values, (first + i) * TILE + lane)
+                x1 = _load(values, (first + i1) * TILE + lane)
+                y = _load(back, (target + j) * TILE + lane)
+                a, b = a + x * y, b + x1 * y
+                y = _load(back, (target + j1) * TILE + lane)
+                c, d = c + x * y, d + x1 * y
+            _store(sums, (next_row + i1) * LANES, d)
+            _store(sums, (next_row + i) * LANES, c)
+            _store(sums, (row + i1) * LANES, b)
+            _store(sums, (row + i) * LANES, a)
 
 
 @inlined
@@ -142,6 +175,33 @@ def _forward(w: Singles, maps: Ints, activations: Ints, values: Singles, slopes:
                 h = z * z
                 _store(slopes, at, z + z)
             _store(values, at, h)
+
+
+@kernel
+def scores(
+    w: Singles,
+    maps: Ints,
+    activations: Ints,
+    tiles: Singles,
+    residual: bool,
+    work: Singles,
+    out: Singles,
+) -> None:
+    """Fill `out`, shape (tiles, TILE), with each row's score, or its successes − trials ρ."""
+    values, slopes = work[0].reshape(-1), work[1].reshape(-1)
+    flat_tiles, flat_out, score = tiles.reshape(-1), out.reshape(-1), maps[-1, 2] * TILE
+    for tile in range(len(tiles)):
+        for at in range(0, (tiles.shape[1] - EXTRA_ROWS) * TILE, LANES):
+            _store(values, at, _load(flat_tiles, tile * tiles.shape[1] * TILE + at))
+        _forward(w, maps, activations, values, slopes)
+        for lane in range(0, TILE, LANES):
+            z = _load(values, score + lane) + _load(values, score + TILE + lane)
+            if residual:
+                extra = ((tile + 1) * tiles.shape[1] - EXTRA_ROWS) * TILE + lane
+                rate = _rates(z + _load(flat_tiles, extra + OFFSET * TILE))[0]
+                expected = rate * _load(flat_tiles, extra + TRIALS * TILE)
+                z = _load(flat_tiles, extra + SUCCESSES * TILE) - expected
+            _store(flat_out, tile * TILE + lane, z)
 
 
 @kernel

@@ -1,126 +1,141 @@
 """The members of a model: one fit for each fold, blended and boosted on the held-out events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import nnls
 
-from hepeff._arrays import Floats
+from hepeff._arrays import Floats, Singles
 from hepeff.eff.learn.boosting import boost
-from hepeff.eff.learn.dense import Layers
-from hepeff.eff.learn.evidence import Architecture, Fit, train
+from hepeff.eff.learn.cells import Cells
+from hepeff.eff.learn.evidence import Fit, train_on
 from hepeff.eff.learn.first_stage import scaled
+from hepeff.eff.learn.plan import Plan
 from hepeff.eff.learn.problem import Problem
-from hepeff.eff.parts import Layer, Network, Part
+from hepeff.eff.learn.tiles import Coarse, tiles_of
+from hepeff.eff.parts import Layer, Network, Part, Trees
+from hepeff.eff.statistics import spread_rows
 
 # How far from even the shares of a blend are expected to be, and their sum from one.
 SHARE_SPREAD, SUM_SPREAD = 0.25, 0.12
-FOLDS = {"auto": 5, "mlp": 4, "xgboost": 4, "legendre": 4, "paper": 2}
 
 
 @dataclass(frozen=True)
-class Plan:
-    """How to fit: networks to blend in each member, and whether trees follow."""
+class Ensemble:
+    """Member k's score is constant + Σ shares[j] fits[k][j], plus trees[k] if there are trees."""
 
-    folds: int
-    networks: tuple[Architecture, ...]
-    trees: bool
+    fits: list[list[Fit]]
+    shares: Floats
+    constant: float
+    registers: tuple[int, ...]
+    trees: list[Trees]
+
+    @property
+    def members(self) -> list[list[Part]]:
+        """The stored parts of each member."""
+        return [self._networks(fits) + self.trees[k : k + 1] for k, fits in enumerate(self.fits)]
+
+    @property
+    def determined(self) -> float:
+        """How many weights of a member's networks the data determine."""
+        return float(np.mean([self.shares @ [f.determined for f in fits] for fits in self.fits]))
+
+    def scores(self, problem: Problem) -> Floats:
+        """Shape (members, rows)."""
+        tiles, values = tiles_of(problem), np.full((len(self.fits), len(problem)), self.constant)
+        for k, fits in enumerate(self.fits):
+            for index in np.flatnonzero(self.shares):
+                values[k] += self.shares[index] * fits[index].scores(tiles, len(problem))
+            if self.trees:
+                values[k] += problem.score([self.trees[k]])
+        return values
+
+    def _networks(self, fits: list[Fit]) -> list[Part]:
+        """Scale the output of each fit, and merge their direct terms into one."""
+        parts: list[Part] = []
+        weights, bias = np.zeros((1, len(self.registers))), np.full(1, self.constant)
+        for fit, share in zip(fits, self.shares, strict=True):
+            hidden, direct = fit.parts
+            weights += share * direct.layers[0].weights
+            bias += share * direct.layers[0].bias
+            if share:
+                parts.append(scaled(hidden, share))
+        layer = Layer(weights=weights, bias=bias, activation="linear")
+        return [*parts, Network(inputs=self.registers, layers=(layer,))]
 
 
-def plan_for(
-    method: str, problem: Problem, axes: int, complexity: float, hidden: Sequence[int] | None
-) -> Plan:
-    """Size the learners by what the samples can determine."""
-    features, size = len(problem.x), problem.information / 100_000
-    given: Layers = tuple((width, "tanh") for width in hidden or ())
-    if method == "xgboost":
-        return Plan(FOLDS[method], (), trees=True)
-    if method == "paper":
-        design = Architecture(given or ((features + 10, "tanh"),), ((1.0, 80),), relevance=False)
-        return Plan(FOLDS[method], (design,), trees=False)
-
-    # Many features need fewer neurons to combine them, and make each round dearer.
-    thrift = min((8 / features) ** 0.3, 1.0)
-    growth = min(size**0.3, size**0.08)
-    width = min(26 * growth * thrift, 6 + complexity / 3, 4 + 6 * axes)
-    width = 4 * round(np.clip(width / 4, 2, 8))
-    rounds = round(np.clip(min(30 * size**0.2 * thrift, 1.25 * width), 12, 30))
-    caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**4), 0.6, 1.0))
-    # Sums of ridges and of their products suit smooth shapes; tanh suits edges and plateaus.
-    smooth: Layers = ((width, "hyperbola"), (4 if width < 16 else 8, "square"))
-    stepped: Layers = ((width if size > 2 else max(width - 4, 8), "tanh"), (smooth[1][0], "tanh"))
-    if size < 0.2:
-        smooth, stepped = smooth[:1], stepped[:1]
-    elif features > 28:
-        # So many features, as a decay brings, hold the products already.
-        smooth = ((width + 4, "hyperbola"),)
-    shapes = [given or stepped] if method == "mlp" else [smooth, stepped]
-    stages = ((caution, rounds), (0.3, 6))
-    networks = tuple(Architecture(layers, stages) for layers in shapes)
-    return Plan(FOLDS[method], networks, trees=method == "auto")
+def held_out(values: Floats, problem: Problem) -> Floats:
+    """Each row's score from the member that has not seen it."""
+    return values[problem.fold % len(values), np.arange(len(problem))]
 
 
-def fit_members(
-    problem: Problem,
-    plan: Plan,
-    axes: Sequence[int],
-    seed: int,
-    jobs: int,
-    advance: Callable[[], object],
-) -> tuple[list[list[Part]], Floats, float]:
-    """Return each member's parts, its score on all rows, and the weights determined on average."""
+def fit_ensemble(
+    problem: Problem, plan: Plan, seed: int, jobs: int, advance: Callable[[], object]
+) -> tuple[Ensemble, Floats]:
+    """Return the ensemble, and its members' scores on all rows."""
+    cells = None
+    if plan.cell_scales is not None:
+        tree = Cells.around(problem.x, plan.cell_scales, plan.cell_depth)
+        cells = tree.rows, tree.locate(problem.x)
 
     def fit_fold(fold: int) -> list[Fit]:
         rows, rng = np.flatnonzero(problem.fold != fold), np.random.default_rng([seed, fold])
-        return [fit for design in plan.networks for fit in train(problem, rows, design, rng)]
+        own = Coarse.of(problem, rows, *cells) if cells else tiles_of(problem, rows)
+        return [fit for design in plan.networks for fit in train_on(problem, own, design, rng)]
 
     fits = []
     with ThreadPoolExecutor(jobs) as pool:
-        for candidates in pool.map(fit_fold, range(plan.folds)):
+        for candidates in (pool.map if jobs > 1 else map)(fit_fold, range(plan.folds)):
             fits.append(candidates)
             advance()
-    shares, constant = _blend(problem, fits)
-    members = [_weighted_sum(candidates, shares, constant, problem) for candidates in fits]
-    scores = np.array([problem.score(parts) for parts in members])
-    if plan.trees and axes:
-        for fold, trees in enumerate(boost(problem, axes, scores, bool(plan.networks))):
-            members[fold].append(trees)
-            scores[fold] += problem.score([trees])
+    values = _candidate_scores(fits, problem)
+    shares, constant = _blend(problem, values)
+    ensemble = Ensemble(fits, shares, constant, problem.registers, [])
+    scores = np.array([shares @ each + constant for each in values])
+    if plan.tree_axes:
+        ensemble = replace(
+            ensemble, trees=boost(problem, plan.tree_axes, scores, bool(plan.networks))
+        )
+        for score, trees in zip(scores, ensemble.trees, strict=False):
+            score += problem.score([trees])
     advance()
-    determined = [shares @ [fit.determined for fit in candidates] for candidates in fits]
-    return members, scores, float(np.mean(determined))
+    return ensemble, scores
 
 
-def _blend(problem: Problem, fits: list[list[Fit]]) -> tuple[Floats, float]:
+def _candidate_scores(fits: list[list[Fit]], problem: Problem) -> Singles:
+    """Shape (members, candidates, rows)."""
+    tiles = tiles_of(problem)
+    values = np.empty((len(fits), len(fits[0]), len(problem)), np.float32)
+    for member, candidate in np.ndindex(values.shape[:2]):
+        values[member, candidate] = fits[member][candidate].scores(tiles, len(problem))
+    return values
+
+
+def _blend(problem: Problem, values: Singles) -> tuple[Floats, float]:
     """The share of each candidate, and a constant to add to their sum.
 
     The shares are even and add up to one, unless the held-out events say otherwise. A sum above
     one gives back what the priors took from the main features of the efficiency.
     """
-    count = len(fits[0])
+    count = values.shape[1]
     if count < 2:
         return np.ones(count), 0.0
-    held_out = np.empty((count, len(problem)))
-    for fold, candidates in enumerate(fits):
-        rows = problem.fold == fold
-        unseen = problem.take(rows)
-        held_out[:, rows] = [unseen.score(fit.parts) for fit in candidates]
-    gradient, hessian = problem.derivatives(held_out.mean(axis=0))
-    means = held_out @ hessian / hessian.sum()
-    held_out -= means[:, None]
-    slope, curvature = held_out @ gradient, (held_out * hessian) @ held_out.T
+    unseen = values[problem.fold, :, np.arange(len(problem))].T.astype(np.float64)
+    gradient, hessian = problem.derivatives(unseen.mean(axis=0))
+    means = unseen @ hessian / hessian.sum()
+    unseen -= means[:, None]
+    slope, curvature = unseen @ gradient, (unseen * hessian) @ unseen.T
 
     # The model is the mean of the members, in which their scatter averages out: take its cost off.
-    stride = 1 + len(problem) // 30_000
-    sample = problem.take(slice(None, None, stride))
-    scores = np.array([[sample.score(fit.parts) for fit in candidates] for candidates in fits])
-    scatter = (scores - scores.mean(axis=0)) * np.sqrt(stride * hessian[::stride] / len(fits))
+    rows = spread_rows(len(problem), 30_000)
+    scores, weights = values[..., rows], hessian[rows] * (len(problem) / len(rows))
+    scatter = (scores - scores.mean(axis=0)) * np.sqrt(weights / len(values))
     covariance = np.einsum("kin,kjn->ij", scatter, scatter)
     slope -= covariance.mean(axis=1)
-    values, vectors = np.linalg.eigh(curvature - covariance)
-    curvature = (vectors * np.maximum(values, 0.0)) @ vectors.T
+    eigenvalues, vectors = np.linalg.eigh(curvature - covariance)
+    curvature = (vectors * np.maximum(eigenvalues, 0.0)) @ vectors.T
     curvature += np.eye(count) / SHARE_SPREAD**2 + 1 / SUM_SPREAD**2
 
     root = np.linalg.cholesky(curvature).T
@@ -129,16 +144,3 @@ def _blend(problem: Problem, fits: list[list[Fit]]) -> tuple[Floats, float]:
     kept = shares * (shares > 0.04 * shares.sum())
     shares = kept * (shares.sum() / kept.sum()) if kept.any() else kept
     return shares, float(means @ (1 / count - shares))
-
-
-def _weighted_sum(fits: list[Fit], shares: Floats, constant: float, problem: Problem) -> list[Part]:
-    """Scale the output of each fit, and merge their direct terms into one."""
-    parts: list[Part] = []
-    weights, bias = np.zeros((1, len(problem.registers))), np.full(1, constant)
-    for ((hidden, direct), _), share in zip(fits, shares, strict=True):
-        weights += share * direct.layers[0].weights
-        bias += share * direct.layers[0].bias
-        if share:
-            parts.append(scaled(hidden, share))
-    layer = Layer(weights=weights, bias=bias, activation="linear")
-    return [*parts, Network(inputs=problem.registers, layers=(layer,))]

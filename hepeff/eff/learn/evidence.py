@@ -4,29 +4,26 @@ Each round estimates the curvature on a subsample, updates the prior on the weig
 few L-BFGS steps on all rows with the damped curvature as their preconditioner.
 """
 
-from collections import deque
+from copy import copy
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+from scipy.linalg.lapack import strtri
 
 from hepeff._arrays import Floats, Ints, Singles
-from hepeff.eff.learn.dense import Dense, Layers, tiles_of
+from hepeff.eff.learn.dense import Dense, Layers
 from hepeff.eff.learn.dense_kernel import TILE
+from hepeff.eff.learn.descent import Descent, cholesky
 from hepeff.eff.learn.prior import Prior
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.learn.tiles import Coarse, tiles_of, undealt
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Network
 
-STEPS_PER_ROUND = 8
-ROWS_PER_WEIGHT = 5
-MAX_DAMPING = 300.0
 # A round that gains less log-likelihood than this has changed nothing that the data can see.
 SETTLED = 1.0
-# The first rounds only find the rough shape, for which a part of a large sample will do: each
-# halving takes so many rounds, down to so many tiles.
-ROUNDS_PER_SIZE, FEWEST_TILES = 4, 1_000_000 // TILE
 
 
 @dataclass(frozen=True)
@@ -43,121 +40,115 @@ class Architecture:
         Pairs of a caution and a number of rounds; each gives a network, and the next goes on from
         it. The caution scales the variance that the evidence asks for. MacKay's rule treats the
         network as linear in its weights, and lets it grow too flexible if the truth is simple.
+    polish
+        After each stage on cells, go on with the rows themselves for as long as that pays.
     """
 
     layers: Layers
     stages: tuple[tuple[float, int], ...]
     relevance: bool = True
+    polish: bool = True
 
 
 class Fit(NamedTuple):
-    """The hidden layers and the direct term, and how many weights the data determine."""
+    """A trained network, and how many of its weights the data determine."""
 
-    parts: tuple[Network, Network]
+    net: Dense
+    theta: Floats
+    registers: tuple[int, ...]
     determined: float
 
+    @property
+    def parts(self) -> tuple[Network, Network]:
+        """The hidden layers and the direct term."""
+        return self.net.stored(self.theta, self.registers)
 
-class Descent:
-    """L-BFGS on loss plus prior, whose memory outlasts changes of the prior."""
-
-    def __init__(self, net: Dense, theta: Floats, tiles: Singles) -> None:
-        self.net, self.theta, self.tiles = net, theta, tiles
-        self.loss, self.gradient = net.loss_and_gradient(theta, tiles)
-        self.damping = 30.0
-        self._memory: deque[tuple[Floats, Floats]] = deque(maxlen=12)
-
-    def widen(self, tiles: Singles) -> float:
-        """Go on with more tiles, and return by what factor the loss has grown."""
-        factor = len(tiles) / len(self.tiles)
-        self.tiles = tiles
-        self.loss, self.gradient = self.net.loss_and_gradient(self.theta, tiles)
-        self._memory = deque(((s, factor * y) for s, y in self._memory), self._memory.maxlen)
-        return factor
-
-    def _direction(self, gradient: Floats, factor: Floats, sigma: Floats) -> Floats:
-        pairs = [(s, y + s / sigma**2) for s, y in self._memory]
-        pairs = [(s, y) for s, y in pairs if s @ y > 0]
-        direction, shares = gradient.copy(), []
-        for s, y in reversed(pairs):
-            shares.append(s @ direction / (s @ y))
-            direction -= shares[-1] * y
-        direction = sigma * dpotrs(factor, sigma * direction)[0]
-        for (s, y), share in zip(pairs, reversed(shares), strict=True):
-            direction += s * (share - y @ direction / (s @ y))
-        return direction
-
-    def step(self, factor: Floats, sigma: Floats) -> float:
-        """Take one step downhill, and return how much it gained."""
-        gradient = self.gradient + self.theta / sigma**2
-        start = self.loss + 0.5 * np.sum((self.theta / sigma) ** 2)
-        direction = self._direction(gradient, factor, sigma)
-        slope, length = float(gradient @ direction), 1.0
-        while length * slope > 0.02:
-            theta = self.theta - length * direction
-            loss, new_gradient = self.net.loss_and_gradient(theta, self.tiles)
-            gain = float(start - loss - 0.5 * np.sum((theta / sigma) ** 2))
-            if gain > 0 and np.isfinite(new_gradient).all():
-                change = 1.6 if length < 1 else 0.7 if gain > 0.35 * slope else 1.0
-                self.damping = min(self.damping * change, MAX_DAMPING)
-                self._memory.append((theta - self.theta, new_gradient - self.gradient))
-                self.theta, self.loss, self.gradient = theta, loss, new_gradient
-                return gain
-            # The minimum of the parabola through what is known.
-            length *= max(0.1, 0.5 * slope * length / (slope * length + abs(gain)))
-        self._memory.clear()
-        return 0.0
+    def scores(self, tiles: Singles, rows: int) -> Floats:
+        """The score of the rows that were dealt to these tiles."""
+        return undealt(self.net.scores(self.theta, tiles), rows)
 
 
-def _cholesky(curvature: Floats, sigma: Floats, damping: float) -> Floats:
-    """Factorise curvature plus prior, in units of the prior's widths."""
-    matrix = curvature * sigma
-    matrix *= sigma[:, None]
-    # The relative term covers the rounding of a curvature summed in single precision.
-    np.fill_diagonal(matrix, matrix.diagonal() * (1 + 2e-5) + 1 + damping)
-    return dpotrf(matrix, overwrite_a=True)[0]
+class Training:
+    """The state of one network's training."""
 
+    def __init__(
+        self,
+        problem: Problem,
+        design: Architecture,
+        rows: Singles | Coarse,
+        rng: np.random.Generator,
+    ) -> None:
+        self.net, self.rng = Dense(problem, design.layers), rng
+        self.prior = Prior(self.net, problem, design.relevance)
+        theta = rng.normal(size=self.net.size) * self.prior.sigma
+        *_, output, direct = self.net.split(theta)
+        output *= 0.1
+        output[:, -1] = direct[:] = 0.0
+        self.coarse = rows if isinstance(rows, Coarse) else None
+        self.descent = Descent(self.net, theta, rows.tiles if isinstance(rows, Coarse) else rows)
+        self.curvature = np.zeros((self.net.size, self.net.size), np.float32, order="F")
+        self.rounds, self.determined = 0, 0.0
 
-def _sizes(tiles: int, rounds: int) -> list[int]:
-    """How many tiles each round of the first stage works on; the last ones take all."""
-    halvings = np.arange(rounds)[::-1] // ROUNDS_PER_SIZE
-    return np.maximum(tiles >> halvings, min(tiles, FEWEST_TILES)).tolist()
+    def continued_on(self, tiles: Singles) -> Self:
+        """A copy that goes on with other rows."""
+        other = copy(self)
+        other.prior, other.descent = copy(self.prior), copy(self.descent)
+        other.coarse = None
+        other.descent.use(tiles)
+        return other
+
+    def _refresh_curvature(self) -> None:
+        size = len(tiles := self.descent.tiles)
+        count = min(max(size // 120, TUNING.rows_per_weight * self.net.size // TILE, 8), size)
+        sample = tiles[self.rng.choice(size, count, replace=False)]
+        renewal = 0.5 if self.rounds and count < size else 1.0
+        estimate = size / count * self.net.curvature(self.descent.theta, sample)
+        self.curvature = (1 - renewal) * self.curvature + renewal * estimate
+
+    def run(self, caution: float, rounds: int, share: float, patience: int) -> None:
+        """Go on for so many rounds, or until the gain has been small for `patience` in a row."""
+        quiet_rounds = 0
+        for _ in range(rounds):
+            if self.coarse and self.rounds % TUNING.renewal == 0:
+                self.coarse.renew(lambda rows: self.net.scores(self.descent.theta, rows, True))
+                self.descent.use(self.coarse.tiles)
+            if self.rounds < 4 or self.rounds % TUNING.refresh == 0:
+                self._refresh_curvature()
+            self.rounds += 1
+            # At first the weights are still random, and say nothing about their prior.
+            if self.rounds > 2:
+                factor = cholesky(self.curvature, self.prior.sigma, 0.0)
+                inverse = strtri(factor, overwrite_c=True)[0]
+                determined = 1.0 - np.einsum("ij,ij->i", inverse, inverse).astype(np.float64)
+                self.prior.update(self.descent.theta, determined, caution)
+                self.determined = float(determined.sum())
+            sigma = self.prior.sigma
+            factor = cholesky(self.curvature, sigma, self.descent.damping)
+            steps = (self.descent.step(factor, sigma) for _ in range(TUNING.steps))
+            settled = sum(takewhile(bool, steps)) < SETTLED + share * self.determined
+            quiet_rounds = (quiet_rounds + 1) * (settled and self.rounds > 4)
+            if quiet_rounds == patience:
+                break
 
 
 def train(
     problem: Problem, rows: Ints, design: Architecture, rng: np.random.Generator
 ) -> list[Fit]:
     """Fit a network to these rows, and return it as it is after each stage."""
-    net = Dense(problem, design.layers)
-    prior = Prior(net, problem, design.relevance)
-    theta = rng.normal(size=net.size) * prior.sigma
-    *_, output, direct = net.split(theta)
-    output *= 0.1
-    output[:, -1] = direct[:] = 0.0
-    tiles = tiles_of(problem, rows)
-    sizes = _sizes(len(tiles), design.stages[0][1])
-    descent = Descent(net, theta, tiles[: sizes[0]])
-    curvature = np.zeros((net.size, net.size), order="F")
-    fits, done = [], 0
-    for caution, rounds in design.stages:
-        quiet_rounds = 0
-        for _ in range(rounds):
-            if (size := sizes[min(done, len(sizes) - 1)]) > len(descent.tiles):
-                curvature *= descent.widen(tiles[:size])
-            count = min(max(size // 60, ROWS_PER_WEIGHT * net.size // TILE, 8), size)
-            stand_for = size / count
-            sample = tiles[rng.choice(size, count, replace=False)]
-            renewal = 0.4 if done and count < size else 1.0
-            curvature *= 1 - renewal
-            curvature += renewal * stand_for * net.curvature(descent.theta, sample)
-            # At first the weights are still random, and say nothing about their prior.
-            if (done := done + 1) > 2:
-                inverse = dtrtri(_cholesky(curvature, prior.sigma, 0.0), overwrite_c=True)[0]
-                determined = 1 - np.einsum("ij,ij->i", inverse, inverse)
-                prior.update(descent.theta, determined, caution)
-            factor = _cholesky(curvature, prior.sigma, descent.damping)
-            steps = (descent.step(factor, prior.sigma) for _ in range(STEPS_PER_ROUND))
-            settled = sum(takewhile(bool, steps)) < SETTLED and done > 4 and size == len(tiles)
-            if (quiet_rounds := (quiet_rounds + 1) * settled) == 2:
-                break
-        fits.append(Fit(net.stored(descent.theta, problem.registers), float(determined.sum())))
+    return train_on(problem, tiles_of(problem, rows), design, rng)
+
+
+def train_on(
+    problem: Problem, rows: Singles | Coarse, design: Architecture, rng: np.random.Generator
+) -> list[Fit]:
+    """`train`, for rows that are dealt to tiles, or that have a coarse copy to start on."""
+    training = Training(problem, design, rows, rng)
+    fits = []
+    for stage, (caution, rounds) in enumerate(design.stages):
+        training.run(caution, rounds, 0.0, patience=2)
+        last = training
+        if isinstance(rows, Coarse) and design.polish and TUNING.fine_rounds:
+            last = training.continued_on(rows.fine)
+            last.run(caution, 1 if stage else TUNING.fine_rounds, TUNING.polish_gain, patience=1)
+        fits.append(Fit(last.net, last.descent.theta, problem.registers, last.determined))
     return fits

@@ -19,9 +19,10 @@ from hepeff.eff.learn.variable_features import (
 )
 from hepeff.eff.recipe import Recipe, Step, run
 from hepeff.eff.regions import Interval
+from hepeff.eff.statistics import spread_rows
 
 Style = Literal["rich", "plain", "gaussian"]
-EXAMPLES = 40_000
+EXAMPLES = 20_000
 CHUNK = 4096
 
 
@@ -37,6 +38,8 @@ class Features:
         The features on which a physicist would cut, as indices into `registers`.
     variables
         The inputs that are neither constant nor a repeat.
+    dimensions, decay_only
+        How many numbers determine all features, and whether the daughters' momenta do.
     """
 
     steps: tuple[Step, ...]
@@ -46,6 +49,8 @@ class Features:
     variables: tuple[int, ...]
     domain: tuple[Interval, ...]
     inputs: int
+    dimensions: int
+    decay_only: bool
 
     def with_cuts(self, cuts: Sequence[tuple[int, float]]) -> Self:
         """Add one family of features: +1 where a feature is above a cut, and else −1."""
@@ -79,7 +84,7 @@ def design_features(
     """
     # With the extremes among the examples, every range is that of the whole sample.
     ends = [end for x in original[:variables] if np.ptp(x) for end in (x.argmin(), x.argmax())]
-    spaced = np.arange(0, original.shape[1], 1 + original.shape[1] // EXAMPLES)
+    spaced = spread_rows(original.shape[1], EXAMPLES)
     recipe = Recipe(original[:, np.r_[spaced, np.unique(np.array(ends, np.int64))]])
     used = distinct_variables(recipe, list(range(variables)))
     domain = [_range_of(register, original[register]) for register in range(variables)]
@@ -119,6 +124,8 @@ def design_features(
         tuple(used),
         tuple(domain),
         len(original),
+        len(kept) + max(3 * sum(map(len, identical)) - 7, 0),
+        bool(identical) and not kept,
     )
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hepeff._arrays import Floats
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Layer, Legendre, Network, Part, Trees
+from hepeff.eff.recipe import Step
 from hepeff.eff.table import Table
 
 # The trust stays at 1 unless the events prefer another value by more than this χ².
@@ -26,19 +28,24 @@ class FirstStage:
         Its outputs are independent shifts of that score by one standard deviation.
     report
         Is told the factor with which the parts entered the model: 0 if they were not used.
+    steps, values
+        If the parts read further registers: the steps that continue the feature program, and the
+        sum of the parts on the rows of the `Problem`.
     """
 
     parts: tuple[Part, ...]
     spread: Part | None = None
     report: Callable[[float], object] = lambda trust: None
+    steps: tuple[Step, ...] = ()
+    values: Floats | None = None
 
 
 FirstStageFit = Callable[[Table, Features, Problem, int], FirstStage | None]
 
 
-def trusted_parts(stage: FirstStage, problem: Problem) -> tuple[list[Part], float]:
-    """Fit score = trust × estimate + constant, and return that score's parts and the trust."""
-    estimate = problem.score(stage.parts)
+def trusted_parts(stage: FirstStage, problem: Problem) -> tuple[list[Part], Floats, float]:
+    """Fit score = trust × estimate + constant, and return its parts, its values and the trust."""
+    estimate = problem.score(stage.parts) if stage.values is None else stage.values
     centre = float(np.average(estimate, weights=problem.exposure))
     terms = np.array([np.ones(len(problem)), estimate - centre])
     values = np.array([0.0, 1.0])
@@ -53,7 +60,8 @@ def trusted_parts(stage: FirstStage, problem: Problem) -> tuple[list[Part], floa
         weights=np.zeros((1, 1)), bias=np.array([constant - trust * centre]), activation="linear"
     )
     level = Network(inputs=problem.registers[:1], layers=(layer,))
-    return [*(scaled(part, trust) for part in stage.parts), level], float(trust)
+    parts = [*(scaled(part, trust) for part in stage.parts), level]
+    return parts, constant + trust * terms[1], float(trust)
 
 
 def scaled(part: Part, factor: float) -> Part:

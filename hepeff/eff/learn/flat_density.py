@@ -12,6 +12,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
 from hepeff._arrays import Floats
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.statistics import simes
 
 KEPT_ORDER, KEPT_PAIR_ORDER = 4, 2
@@ -42,10 +43,10 @@ def _moments(cube: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return single, pairs * np.less.outer(variables, variables)
 
 
-def is_flat(values: Floats, weights: Floats) -> bool:
-    """Whether equally weighted events, shape (variables, events), are uniform in their box."""
-    size = len(weights)
-    if size < 2000 or not 0 < len(values) <= 12 or np.ptp(weights) > 1e-9 * weights[0]:
+def is_flat(values: Floats) -> bool:
+    """Whether unweighted events, shape (variables, events), are uniform in their box."""
+    size = values.shape[1]
+    if size < TUNING.fewest_flat_events or not 0 < len(values) <= 12:
         return False
     cube = _to_cube(values)
 
@@ -64,14 +65,20 @@ def is_flat(values: Floats, weights: Floats) -> bool:
             p_values.append(simes([uniform(axes, bins) for axes in groups]))
     single, pairs = _moments(cube, np.ones(size))
     p_values.append(simes(chdtrc(1, np.r_[single.ravel(), pairs[pairs != 0]] ** 2 / size)))
-    return simes(p_values) > 0.005
+    return simes(p_values) > TUNING.flat_p_value
+
+
+def sobol_points(dimensions: int, size: int, seed: int) -> Floats:
+    """Scrambled Sobol points inside the unit cube, shape (dimensions, size)."""
+    from scipy.stats import qmc  # Slow to import, and needed only here.
+
+    points = qmc.Sobol(dimensions, rng=seed).random_base2(int(np.ceil(np.log2(size))))
+    return points.T[:, :size] + 2.0**-31
 
 
 def quasi_random_twin(values: Floats, size: int, seed: int) -> tuple[Floats, Floats]:
     """Return Sobol points in the box of `values`, and weights that give them its clear moments."""
-    from scipy.stats import qmc  # Slow to import, and needed only here.
-
-    cube = qmc.Sobol(len(values), rng=seed).random_base2(int(np.ceil(np.log2(size)))).T[:, :size]
+    cube = sobol_points(len(values), size, seed)
     single, pairs = _moments(_to_cube(values), np.full(values.shape[1], 1 / values.shape[1]))
     for moments in (single, pairs):
         # Nothing is kept below two standard deviations, and nearly all far above.

@@ -12,17 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hepeff._arrays import Floats, Ints, Singles
-from hepeff.eff.learn.evidence import Architecture, train
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.problem import Problem
-from hepeff.eff.statistics import bin_sums
+from hepeff.eff.statistics import bin_sums, spread_rows
 
 # Millions of windows are tried, and the pilot's own misfit adds to their noise.
 SIGNIFICANCE = 6.5
-MAX_JUMPS = 16
-SEARCHES = 4
 SLABS, SLAB_AXES = 8, 10
 WINDOWS = (1, 2, 4, 8, 16, 32)
+
+# The index of a feature, and the value at which the efficiency jumps.
+Cut = tuple[int, float]
 
 
 class Jump(NamedTuple):
@@ -37,47 +37,32 @@ class Jump(NamedTuple):
     last: int
 
 
-class Pilot(NamedTuple):
-    """The index of the feature and the cut for each jump, and what the last pilot fit found.
+class JumpSearch:
+    """The rows of a problem in fine bins along these features."""
 
-    `gain` is the log-likelihood that it would gain on new events, by Akaike's estimate.
-    """
+    def __init__(self, problem: Problem, axes: Sequence[int]) -> None:
+        self._problem, self._axes = problem, axes
+        self._bins = SLABS * int(np.clip(problem.information / 300, 2, 32))
+        sample = spread_rows(len(problem), 30_000)
+        self._fine = [_quantile_bins(problem.x[axis], sample, self._bins) for axis in axes]
 
-    cuts: list[tuple[int, float]]
-    parameters: float
-    gain: float
-
-
-def find_jumps(problem: Problem, features: Features, seed: int) -> Pilot:
-    """Fit a pilot, look for jumps in its residuals, and repeat with those as features."""
-    bins = SLABS * int(np.clip(problem.information / 300, 2, 32))
-    x = problem.x[list(features.axes)]
-    fine = [_quantile_bins(axis, bins) for axis in x]
-    width = int(np.clip(12 * (problem.information / 50_000) ** 0.3, 4, 16))
-    pilot = Architecture(((width, "hyperbola"), (4, "square")), stages=((0.7, 8),))
-    cuts: list[tuple[int, float]] = []
-    for search in range(SEARCHES):
-        extended = with_jumps(problem, features, cuts)[0]
-        (fit,) = train(
-            extended, np.arange(len(problem)), pilot, np.random.default_rng([seed, search])
-        )
-        score = extended.score(fit.parts)
-        gradient, hessian = problem.derivatives(score)
-        known = len(cuts)
-        for jump in _separate(list(_scan(fine, bins, gradient, hessian))):
-            slab = fine[jump.other] * SLABS // bins
+    def cuts(self, score: Floats) -> list[Cut]:
+        """The jumps in the residuals of a score."""
+        gradient, hessian = self._problem.derivatives(score)
+        cuts = []
+        for jump in _separate(list(_scan(self._fine, self._bins, gradient, hessian))):
+            slab = self._fine[jump.other] * SLABS // self._bins
             rows = (slab >= jump.first) & (slab < jump.last)
-            rows &= np.abs(fine[jump.axis] - jump.edge + 0.5) < jump.window + 1
-            cut = _best_cut(x[jump.axis, rows], gradient[rows], hessian[rows])
-            cuts += [(features.axes[jump.axis], cut)] * (len(cuts) < MAX_JUMPS)
-        if len(cuts) in (known, MAX_JUMPS):
-            break
-    gain = float(np.sum(problem.losses(0 * score) - problem.losses(score))) - fit.determined
-    return Pilot(list(dict.fromkeys(cuts)), fit.determined, gain)
+            rows &= np.abs(self._fine[jump.axis] - jump.edge + 0.5) < jump.window + 1
+            axis = self._axes[jump.axis]
+            cuts.append(
+                (axis, _best_cut(self._problem.x[axis, rows], gradient[rows], hessian[rows]))
+            )
+        return cuts
 
 
 def with_jumps(
-    problem: Problem, features: Features, cuts: Sequence[tuple[int, float]]
+    problem: Problem, features: Features, cuts: Sequence[Cut]
 ) -> tuple[Problem, Features]:
     """Add a feature for each cut."""
     if not cuts:
@@ -88,9 +73,12 @@ def with_jumps(
     return replace(problem, x=x, registers=features.registers, families=features.families), features
 
 
-def _quantile_bins(values: Singles, bins: int) -> Ints:
-    edges = np.quantile(values[:: 1 + len(values) // 50_000], np.arange(1, bins) / bins)
-    return np.searchsorted(edges.astype(np.float32), values).astype(np.int32)
+def _quantile_bins(values: Singles, sample: Ints, bins: int) -> Ints:
+    edges = np.quantile(values[sample], np.arange(1, bins) / bins)
+    # A table on a fine grid is several times faster than a search for each row.
+    low, span = values.min(), max(float(np.ptp(values)), 1e-30)
+    table = np.searchsorted(edges, low + span * (np.arange(65_536) + 0.5) / 65_536)
+    return table.astype(np.int32)[((values - low) * (65_535.9 / span)).astype(np.int32)]
 
 
 def _scan(fine: list[Ints], bins: int, gradient: Floats, hessian: Floats) -> Iterator[Jump]:

@@ -9,14 +9,13 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.eff.folds import fingerprints, identifies_events
 from hepeff.eff.learn.calibration import direct_rate, fitted_ratio
-from hepeff.eff.learn.ensemble import FOLDS
-from hepeff.eff.learn.jumps import with_jumps
+from hepeff.eff.learn.ensemble import held_out
 from hepeff.eff.learn.moments import fit_moments
 from hepeff.eff.learn.orders import choose_orders
 from hepeff.eff.learn.preparation import Prepared, prepare
-from hepeff.eff.learn.score import fit_score, held_out
+from hepeff.eff.learn.score import fit_score
 from hepeff.eff.learn.settings import Settings
-from hepeff.eff.learn.uncertainty import variations, with_normalisation
+from hepeff.eff.learn.uncertainty import effective_parameters, variations, with_normalisation
 from hepeff.eff.model import Member
 from hepeff.eff.parts import Legendre, Part
 from hepeff.eff.recipe import Recipe
@@ -37,28 +36,25 @@ def learn(
     table: Table, settings: Settings, jobs: int, progress: Callable[[int, int], object]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the fields of the model that the samples decide, and facts for its `Training`."""
-    mean = (
-        table.passed.sum() / (settings.generated or table.total.sum()) if settings.absolute else 1
-    )
-    data = prepare(table, settings, FOLDS[settings.method], mean)
+    mean = table.passed.sum() / table.total.sum() if settings.passed else 1.0
+    data = prepare(table, settings, mean)
     if settings.method == "legendre":
-        members, scores, fields, parameters = _moments(data, settings)
+        members, scores, fields, facts = _moments(data, settings)
         progress(1, 1)
     else:
-        members, scores, fields, parameters = _classifiers(data, settings, jobs, progress)
+        members, scores, fields, facts = _classifiers(data, settings, jobs, progress)
     fields |= {
-        "absolute": settings.absolute,
+        "absolute": settings.passed,
         "mean": float(mean),
         "floor": 1 / UNBOUNDED if settings.density_ratio else FLOOR * float(data.typical),
         "domain": data.features.domain,
         "holes": data.holes,
         "members": _with_fingerprints(members, scores, data),
     }
-    flat = data.flat and settings.method in {"auto", "legendre"}
-    return fields, {"parameters": parameters, "original_density": "flat box" if flat else "sample"}
+    return fields, facts
 
 
-Fitted = tuple[list[list[Part]], Floats, dict[str, Any], float]
+Fitted = tuple[list[list[Part]], Floats, dict[str, Any], dict[str, Any]]
 
 
 def _counting_error(data: Prepared) -> float:
@@ -70,26 +66,28 @@ def _counting_error(data: Prepared) -> float:
 def _classifiers(
     data: Prepared, settings: Settings, jobs: int, progress: Callable[[int, int], object]
 ) -> Fitted:
-    steps, done = FOLDS[settings.method] + 2, count(1)
+    steps, done = settings.folds + 2, count(1)
     progress(0, steps)
     score = fit_score(data, settings, jobs, lambda: progress(next(done), steps))
-    table, members, parameters = data.table, score.members, score.parameters
-    training, features = with_jumps(data.training, data.features, score.cuts)
+    table, members, training = data.table, score.members, score.training
+    average = score.training_values.mean(axis=0)
+    parameters = effective_parameters(training, average, held_out(score.training_values, training))
+    if len(members) > 1:
+        parameters = max(
+            parameters, 0.7 * score.determined, 0.8 * len(data.features.variables), 0.1
+        )
     parts = [part for member in members for part in member]
     rng = np.random.default_rng([settings.seed, 1])
     # An efficiency that takes many parameters has finer structure still, which the fit smooths.
     spread = variations(
         training,
-        score.values.mean(axis=0),
+        average,
         parts,
         parameters * (1 + parameters / (parameters + 300)),
         score.inherited,
         rng,
     )
-    problem, scores = training, score.values
-    if data.training is not data.problem:
-        problem = with_jumps(data.problem, data.features, score.cuts)[0]
-        scores = np.array([problem.score(parts) for parts in members])
+    problem, scores = score.problem, score.values
 
     recipe = Recipe(scores.mean(axis=0)[None])
     if settings.method == "auto":
@@ -101,44 +99,43 @@ def _classifiers(
         scale, highest = problem.ceiling, data.highest
     else:
         scale = data.mean * table.total.sum() / (table.total @ rates)
-        highest = 1.0 if settings.generated is not None else UNBOUNDED
+        highest = UNBOUNDED
     recipe.add("clip", recipe.affine(rate, scale), constants=(0.0, highest))
 
     if not settings.passed:
         slope = rates * (1 - rates) if subset else rates
-        rows = np.flatnonzero(table.total)[:: 1 + len(table) // 100_000]
+        rows = np.flatnonzero(table.total)[:100_000]
         means = np.average(problem.take(rows).evaluate(spread), 1, (table.total * slope)[rows])
-        error = (
-            settings.absolute
-            * _counting_error(data)
-            * (table.total @ rates)
-            / (table.total @ slope)
-        )
-        spread = with_normalisation(spread, means, float(error))
+        spread = with_normalisation(spread, means, 0.0)
     progress(steps, steps)
     fields = {
-        "features": features.steps,
+        "features": score.features.steps,
         "calibration": recipe.steps,
         "link": "logit" if subset else "log",
         "ceiling": float(scale) if subset else highest,
         "spread": spread,
         "disagreement": DISAGREEMENT / len(members) ** 0.5 if len(members) > 2 else 0.0,
     }
-    return members, scores * (1 - rates if subset else 1), fields, parameters
+    return (
+        members,
+        scores * (1 - rates if subset else 1),
+        fields,
+        {"parameters": parameters, "original_density": score.density},
+    )
 
 
 def _moments(data: Prepared, settings: Settings) -> Fitted:
-    problem, table = data.problem, data.table
-    orders = choose_orders(settings.orders, problem.x, table, problem.fold, data.flat)
+    problem, table, flat = data.problem, data.table, data.flat
+    orders = choose_orders(settings.orders, problem.x, table, problem.fold, flat)
     rng = np.random.default_rng([settings.seed, 1])
     series, replicas, parameters = fit_moments(
-        problem.x, problem.registers, table, problem.fold, orders, data.flat, rng
+        problem.x, problem.registers, table, problem.fold, orders, flat, rng
     )
     shifts = replicas.coefficients
-    if settings.absolute:
+    if settings.passed:
         central = np.mean([member.coefficients for member in series], axis=0)
         shifts = np.vstack([_counting_error(data) * central, shifts])
-    highest = 1.0 if settings.absolute else UNBOUNDED
+    highest = 1.0 if settings.passed else UNBOUNDED
     recipe = Recipe(np.zeros((1, 1)))
     recipe.add("clip", recipe.affine(0, data.mean), constants=(0.0, highest))
     fields = {
@@ -150,7 +147,8 @@ def _moments(data: Prepared, settings: Settings) -> Fitted:
         "disagreement": 0.0,
     }
     members: list[list[Part]] = [[member] for member in series]
-    return members, np.array([problem.score(parts) for parts in members]), fields, parameters
+    facts = {"parameters": parameters, "original_density": "flat box" if flat else "sample"}
+    return members, np.array([problem.score(parts) for parts in members]), fields, facts
 
 
 def _with_fingerprints(members: list[list[Part]], logs: Floats, data: Prepared) -> list[Member]:

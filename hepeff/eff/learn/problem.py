@@ -67,9 +67,10 @@ class Problem:
         return self.evaluate(*parts)[0]
 
     def take(self, rows: Any) -> Self:
+        rows = np.arange(len(self))[rows]
         return replace(
             self,
-            x=self.x[:, rows],
+            x=self.x.take(rows, axis=1),
             successes=self.successes[rows],
             trials=self.trials[rows],
             offset=self.offsets[rows] if np.ndim(self.offset) else self.offset,

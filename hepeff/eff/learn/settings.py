@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hepeff.eff.learn.features import Style
 from hepeff.eff.learn.first_stage import FirstStageFit
+from hepeff.eff.learn.tuning import TUNING
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,6 @@ class Settings:
     variables: tuple[str, ...]
     classes: list[tuple[int, ...]]
     passed: bool
-    generated: float | None
     hidden: Sequence[int] | None
     gaussianise: bool
     orders: Sequence[int] | None
@@ -40,8 +40,14 @@ class Settings:
     exact_original: bool = False
 
     @property
-    def absolute(self) -> bool:
-        return self.passed or self.generated is not None
+    def folds(self) -> int:
+        """The paper trains on one half of the events, and tests on the other."""
+        return {"auto": TUNING.folds, "paper": 2}.get(self.method, 4)
+
+    @property
+    def searches(self) -> bool:
+        """Whether to look for holes, and for a flat original sample."""
+        return self.method == "auto" and not self.density_ratio
 
     @property
     def style(self) -> Style:

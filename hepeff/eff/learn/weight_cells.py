@@ -7,6 +7,7 @@ events passed, and an error in it costs precision but causes no bias.
 import numpy as np
 
 from hepeff._arrays import Floats, Ints, Singles
+from hepeff.eff.statistics import spread_rows
 from hepeff.eff.table import effective_count
 
 # A cell is left whole if it is worth this share of its events, or if splitting gains no more.
@@ -30,7 +31,7 @@ def _split(x: Singles, weights: Floats, rows: Ints, depth: int) -> tuple[list[In
     worth = effective_count(weights[events])
     if depth == 0 or len(events) < 2 * FEWEST_ROWS or worth > EVEN * len(events):
         return [rows], worth
-    examined = events[:: 1 + len(events) // EXAMINED_ROWS]
+    examined = events[spread_rows(len(events), EXAMINED_ROWS)]
     chi2, axis, cut = _best_cut(x[:, examined], weights[examined])
     if chi2 < SPLIT_CHI2:
         return [rows], worth

@@ -22,7 +22,7 @@ def fit_on(toy, slopes):
 
         return FirstStage((linear(np.array([slopes])),), linear(np.eye(2)[:1] / 100), trusts.append)
 
-    settings = Settings("auto", toy.variables, [], False, None, None, False, None, 0, stage)
+    settings = Settings("auto", toy.variables, [], False, None, False, None, 0, stage)
     return learn(table, settings, 1, lambda *_: None)[0], *trusts
 
 

@@ -9,9 +9,10 @@ from hepeff import eff, kinematics
 from hepeff.eff.folds import assign_folds
 from hepeff.eff.learn.boosting import boost
 from hepeff.eff.learn.decay_features import RestFrame, decay_families
-from hepeff.eff.learn.dense import Dense, tiles_of
+from hepeff.eff.learn.dense import Dense
 from hepeff.eff.learn.flat_density import is_flat, quasi_random_twin
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.learn.tiles import tiles_of
 from hepeff.eff.recipe import Recipe
 from hepeff.eff.table import Sample, build_table
 
@@ -91,13 +92,12 @@ def test_decay_features_are_symmetric_as_declared(classes):
 def test_only_a_flat_sample_is_replaced_and_its_slope_is_kept():
     rng = np.random.default_rng(0)
     x = rng.random((3, 30_000))
-    assert is_flat(x, np.ones(30_000))
-    assert not is_flat(x, rng.random(30_000))
+    assert is_flat(x)
     for keep in (
         x[0] > 0.1 * rng.random(30_000),
         (x - 0.5).prod(axis=0) + 0.3 > 0.3 * rng.random(30_000),
     ):
-        assert not is_flat(x[:, keep], np.ones(keep.sum()))
+        assert not is_flat(x[:, keep])
     x[0] **= 0.96
     twin, weights = quasi_random_twin(x, 16_384, seed=0)
     assert x[0].mean() > 0.51
