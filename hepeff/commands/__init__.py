@@ -10,11 +10,14 @@ in the command's action. To add a command, list its description and its action h
 
 from hepeff.commands import options as _general
 from hepeff.commands.eff import options as _eff
+from hepeff.commands.eff import result_options as _results
 from hepeff.commands.function import COMMANDS, command
 from hepeff.commands.mem import options as _mem
+from hepeff.commands.reweight import options as _reweight
 
 GROUPS = {
     "eff": "Fit, test, apply and export an efficiency in many dimensions.",
+    "reweight": "Give a simulation the distribution of the data, which may be sWeighted.",
     "mem": "The matrix-element method: weigh events under hypotheses.",
 }
 
@@ -24,6 +27,16 @@ eff_fit = command("eff fit", _eff.Fit, "eff.fit:fit")
 eff_closure = command("eff closure", _eff.Closure, "eff.fit:closure")
 eff_apply = command("eff apply", _eff.Apply, "eff.apply:apply")
 eff_export = command("eff export", _eff.Export, "eff.export:export_model")
+eff_yield = command("eff yield", _results.Yield, "eff.estimates:corrected_yield")
+eff_average = command("eff average", _results.Average, "eff.estimates:average")
+eff_ratio = command("eff ratio", _results.Ratio, "eff.estimates:ratio")
+eff_generator_cut = command(
+    "eff generator-cut", _results.GeneratorCut, "eff.estimates:generator_cut"
+)
+eff_integrals = command("eff integrals", _results.Integrals, "eff.estimates:integrals")
+eff_legendre = command("eff legendre", _results.Legendre, "eff.estimates:legendre")
+reweight_fit = command("reweight fit", _reweight.Fit, "reweight.actions:fit")
+reweight_apply = command("reweight apply", _reweight.Apply, "reweight.actions:apply")
 mem_run = command("mem run", _mem.Run, "mem.run:run")
 mem_report = command("mem report", _mem.Report, "mem.report:report")
 mem_scan = command("mem scan", _mem.Scan, "mem.scan:scan")

@@ -77,14 +77,15 @@ def fit(
         density_ratio=True,
     )
     with threadpool_limits(1):
-        ratio = model_of(*learn(table, settings, jobs, progress), table, settings)
+        fields, facts = learn(table, settings, jobs, progress)
+        ratio = model_of(fields | {"provenance": dict(provenance or {})}, facts, table, settings)
         simulated = table.take(np.flatnonzero(table.total))
         values = ratio.evaluate(simulated.inputs, cross_fit=False).eff
     # Truncating at √N times the mean balances the bias against the variance of a weighted mean
     # (Ionides, 2008). And no new event gets more than any that the fit has seen.
     largest = float(min(np.sqrt(len(values)), values.max() * (1 + 1e-6)))
     scale = float(simulated.total.sum() / (simulated.total @ np.minimum(values, largest)))
-    return Reweighter(ratio=ratio, largest=largest, scale=scale, provenance=dict(provenance or {}))
+    return Reweighter(ratio=ratio, largest=largest, scale=scale)
 
 
 def joined(

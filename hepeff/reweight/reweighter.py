@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from hepeff import eff
 from hepeff._arrays import Floats
@@ -64,7 +64,8 @@ class Weights:
 class Reweighter(Stored):
     """Call it on simulated events to get their `Weights`.
 
-    The weight is `scale` × min(`ratio`, `largest`), where `ratio` is stored like an efficiency.
+    The weight is `scale` × min(`ratio`, `largest`), where `ratio` is stored like an efficiency,
+    with the provenance.
     """
 
     format: Literal["hepeff.reweight"] = "hepeff.reweight"
@@ -72,7 +73,6 @@ class Reweighter(Stored):
     ratio: eff.Model
     largest: Number = Field(gt=0)
     scale: Number = Field(gt=0)
-    provenance: dict[str, JsonValue]
 
     @property
     def variables(self) -> tuple[str, ...]:
