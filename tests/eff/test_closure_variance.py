@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import ndtri
 from scipy.stats import poisson
 
-from hepeff.eff.checks.binning import fill
+from hepeff.eff.checks.binning import Axis, fill
 from hepeff.eff.checks.comparison import compare, differences
 from hepeff.eff.checks.residuals import Probes, Residuals
 from hepeff.eff.checks.runs import chance_of_worst, scan
@@ -40,7 +40,7 @@ def p_values(kind, subset, rng):
         original, selected = np.r_[original, 0 * more], np.r_[0 * original, selected]
     rows = Residuals.of(original, selected, 1 / truth, normalised=not subset, own=False)
     none = Probes(np.arange(1), rows.take(slice(1)), np.zeros((1, 1), np.float32), 1.0, np.ones(1))
-    (binned,) = fill(rows, none, {"x": x}, [("", {}, {"x": np.linspace(0, 1, 13)})])
+    (binned,) = fill(rows, none, {"x": x}, [("", {}, {"x": Axis(np.linspace(0, 1, 13))})])
     found = differences(binned, rows.normalised)
     return compare(found, rows).p_value, chance_of_worst([scan(found, rows)])
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,23 @@ CHUNK = 32_768
 EXAMPLES = 50_000
 
 
+class Axis(NamedTuple):
+    """The edges of bins and, if each bin holds one value, those `levels`."""
+
+    edges: Floats
+    levels: Floats | None = None
+
+    def describe(self, variable: str, first: int, last: int) -> str:
+        """These bins, in words."""
+        if self.levels is None:
+            low, high = self.edges[[first, last + 1]].round(1 + decimals(np.ptp(self.edges))) + 0.0
+            return f"{low:.6g} < {variable} < {high:.6g}"
+        low, high = self.levels[[first, last]]
+        return (
+            f"{variable} = {low:.7g}" if low == high else f"{low:.7g} <= {variable} <= {high:.7g}"
+        )
+
+
 @dataclass(frozen=True)
 class Binned:
     """One variable in one region. A last bin holds all rows outside the region.
@@ -37,7 +54,7 @@ class Binned:
 
     variable: str
     region: str
-    edges: Floats
+    axis: Axis
     sums: Floats
     shifts: Floats
 
@@ -69,15 +86,16 @@ def bin_count(events: float, most: int) -> int:
     return int(np.clip(np.sqrt(events / 10), 3, most))
 
 
-def bin_edges(values: Floats, bins: int) -> Floats:
+def axis_for(values: Floats, bins: int) -> Axis:
     """Even bins that long tails do not stretch, or one bin for each of a few values."""
     values = values[:: 1 + len(values) // EXAMPLES]
     if len(levels := np.unique(values)) <= max(bins, 12):
         padding = np.diff(levels).min(initial=2 * max(abs(levels[0]), 0.5)) / 2
-        return np.r_[levels[0] - padding, (levels[1:] + levels[:-1]) / 2, levels[-1] + padding]
+        between = (levels[1:] + levels[:-1]) / 2
+        return Axis(np.r_[levels[0] - padding, between, levels[-1] + padding], levels)
     low, high = np.quantile(values, [0.005, 0.995])
     reach = (high - low) / 10 or np.inf
-    return np.linspace(max(levels[0], low - reach), min(levels[-1], high + reach), bins + 1)
+    return Axis(np.linspace(max(levels[0], low - reach), min(levels[-1], high + reach), bins + 1))
 
 
 def decimals(span: float) -> int:
@@ -110,19 +128,19 @@ def fill(
     rows: Residuals,
     probes: Probes,
     columns: Columns,
-    plan: Sequence[tuple[str, Ranges, Mapping[str, Floats]]],
+    plan: Sequence[tuple[str, Ranges, Mapping[str, Axis]]],
 ) -> list[Binned]:
-    """Sum all rows in one pass; `plan` holds each region's name, ranges and edges by variable."""
+    """Sum all rows in one pass; `plan` holds each region's name, ranges and axes by variable."""
     groups = [
         [
             Binned(
                 name,
                 region,
-                edges,
-                np.zeros((len(edges), COLUMNS)),
-                np.zeros((len(edges), probes.variations.shape[1])),
+                axis,
+                np.zeros((len(axis.edges), COLUMNS)),
+                np.zeros((len(axis.edges), probes.variations.shape[1])),
             )
-            for name, edges in axes.items()
+            for name, axis in axes.items()
         ]
         for region, _, axes in plan
     ]
@@ -133,7 +151,7 @@ def fill(
             chosen = inside(piece, ranges)
             within, rest = terms.compress(chosen, axis=0), (~chosen).astype(terms.dtype) @ terms
             for binned in group:
-                index = bin_index(piece[binned.variable][chosen], binned.edges)
+                index = bin_index(piece[binned.variable][chosen], binned.axis.edges)
                 target = getattr(binned, field)
                 target[:-1] += in_bins(index, within, len(target) - 1)
                 target[-1] += rest

@@ -74,7 +74,7 @@ def compare(found: Differences, rows: Residuals) -> Comparison:
     )
 
     def filled(values: Floats, variances: Floats) -> hist.Hist[Any]:
-        return histogram(binned.variable, binned.edges, values, variances)
+        return histogram(binned.variable, binned.axis.edges, values, variances)
 
     return Comparison(
         binned.variable,

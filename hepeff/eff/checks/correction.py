@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepeff._arrays import Flags, Floats, Ints, Singles
-from hepeff.eff.checks.binning import CHUNK, bin_count, bin_edges, bin_index
+from hepeff.eff.checks.binning import CHUNK, axis_for, bin_count, bin_index
 from hepeff.eff.checks.comparison import histogram
 from hepeff.eff.checks.residuals import Probes, Residuals
 from hepeff.eff.checks.results import ScoreCurve
@@ -92,7 +92,8 @@ def decay_features(model: Model, table: Table, probes: Probes) -> Singles | None
 def score_curve(model: Model, rows: Residuals, found: Evaluated, scale: float) -> ScoreCurve:
     """The score in both samples; `scale` takes the ratio of their weights to the efficiency."""
     events = min(effective_count(rows.original), effective_count(rows.selected))
-    edges = bin_edges(found.score[found.good].astype(np.float64), max(bin_count(events / 2, 40), 4))
+    bins = max(bin_count(events / 2, 40), 4)
+    edges = axis_for(found.score[found.good].astype(np.float64), bins).edges
     sums = np.zeros((5, len(edges) - 1))
     for start in range(0, len(rows), CHUNK):
         part = slice(start, start + CHUNK)

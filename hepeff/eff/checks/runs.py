@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import ndtr
 
 from hepeff._arrays import Floats
-from hepeff.eff.checks.binning import decimals
 from hepeff.eff.checks.comparison import MOST_ABSORBED, Differences
 from hepeff.eff.checks.residuals import Residuals
 from hepeff.eff.checks.results import Discrepancy
@@ -34,7 +33,7 @@ class Runs:
 
 def scan(found: Differences, rows: Residuals) -> Runs | None:
     """Test every run of one or more bins; None if there is nothing to test."""
-    edges, bins = found.binned.edges, np.arange(len(found.values))
+    bins = np.arange(len(found.values))
     first, last = np.triu_indices(len(bins))
     # Not as differences of running sums, in which heavy bins would swamp light ones.
     members = ((bins >= first[:, None]) & (bins <= last[:, None])).astype(float)
@@ -55,8 +54,7 @@ def scan(found: Differences, rows: Residuals) -> Runs | None:
     steps = np.sqrt(np.vstack([lost, gained])[:, tested] / variance[tested])
 
     best = int(np.argmax(np.where(tested, np.abs(pulls), -1)))
-    low, high = edges[[first[best], last[best] + 1]].round(1 + decimals(np.ptp(edges))) + 0.0
-    where = f"{low:.6g} < {found.binned.variable} < {high:.6g}"
+    where = found.binned.axis.describe(found.binned.variable, first[best], last[best])
     region, content = found.binned.region, sums.original[best]
     worst = Discrepancy(
         f"{region} and {where}" if region else where,

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from hepeff._arrays import Flags, Floats, Singles
-from hepeff.eff.checks.binning import Binned, Columns, bin_index, in_bins
+from hepeff.eff.checks.binning import Axis, Binned, Columns, bin_index, in_bins
 from hepeff.eff.checks.comparison import compare, differences
 from hepeff.eff.checks.residuals import Probes, Residuals
 from hepeff.eff.checks.results import Comparison, Discrepancy
@@ -56,7 +56,7 @@ def classifier_test(
 
     index, shifts = bin_index(output, edges), probes.shifts[second]
     filled = (in_bins(index, terms, len(edges)) for terms in (test.terms(), shifts))
-    found = differences(Binned(NAME, "", edges, *filled), test.normalised)
+    found = differences(Binned(NAME, "", Axis(edges), *filled), test.normalised)
     comparison = replace(
         compare(found, test),
         chi2=max(pull, 0.0) ** 2,

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepeff._arrays import Floats, Singles
+from hepeff._arrays import Singles
 from hepeff.eff.checks.binning import (
     EXAMPLES,
+    Axis,
     Columns,
     Ranges,
     Regions,
+    axis_for,
     bin_count,
-    bin_edges,
     default_regions,
     fill,
     inside,
@@ -62,7 +63,7 @@ def compare_shapes(
         sliced = {name: columns[name] for name in varying if name not in fixed}
         regions = default_regions(sliced, probes.index, events)
 
-    plan: list[tuple[str, Ranges, Mapping[str, Floats]]] = [
+    plan: list[tuple[str, Ranges, Mapping[str, Axis]]] = [
         ("", {}, _axes(rows, columns, {}, [*varying, *spectators]))
     ]
     for region, ranges in {**(categories or {}), **regions}.items():
@@ -108,13 +109,13 @@ def _events(rows: Residuals, chosen: np.ndarray) -> float:
 
 def _axes(
     rows: Residuals, columns: Columns, ranges: Ranges, names: Sequence[str]
-) -> Mapping[str, Floats]:
-    """The edges of each variable within a region; none if the region is empty."""
+) -> Mapping[str, Axis]:
+    """The bins of each variable within a region; none if the region is empty."""
     chosen = inside(columns, ranges) & (rows.factor > 0)
     examples = np.flatnonzero(chosen)
     examples = examples[:: 1 + len(examples) // EXAMPLES]
     bins = bin_count(_events(rows, chosen), MOST_BINS_IN_REGION if ranges else MOST_BINS)
-    return {name: bin_edges(columns[name][examples], bins) for name in names if len(examples)}
+    return {name: axis_for(columns[name][examples], bins) for name in names if len(examples)}
 
 
 def _combined(comparisons: list[Comparison]) -> float | None:
