@@ -20,7 +20,7 @@ from hepeff.eff.categories import (
     labels_of,
     name_of,
 )
-from hepeff.eff.generated import production_of
+from hepeff.eff.generated import ALL, production_of
 from hepeff.eff.learn.variable_features import FEW_VALUES
 from hepeff.eff.rows import Rows
 from hepeff.eff.statistics import bin_sums
@@ -232,7 +232,7 @@ def _check_generated(counts: Counts, rows: Rows, by: Sequence[str]) -> None:
     for index, (text, generated) in enumerate(zip(made.conditions, made.generated, strict=True)):
         shares = counts.shares(production == index)
         if (mean := shares @ counts.mean) > 1 + min(5 * counts.error(shares), 0.1):
-            where = "" if text == "1" else f" for {text!r}"
+            where = "" if text == ALL else f" for {text!r}"
             msg = (
                 f"the generated count{where}, {generated:g}, cannot be below the number selected: "
                 f"the efficiency would be {mean:.3g}. Give all events that were generated, before "

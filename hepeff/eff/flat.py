@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hepeff.eff.objects import column
+from hepeff.eff.columns import column
 from hepeff.errors import InputError, suggest
 from hepeff.kinematics import phase_space
 
@@ -74,6 +74,9 @@ class FlatPhaseSpace:
         size = max(_RANDOM_PER_SELECTED * selected, _FEWEST)
         decays = phase_space(self.parent_mass, list(self.masses.values()), size, seed)
         events: dict[str, Any] = dict(zip(self.masses, decays.transpose(1, 0, 2), strict=True))
+        # The angles ask for the charges of the first and the third daughter: a K+ and an l+.
+        for name, code in zip(list(self.masses)[::2], (321, -13), strict=False):
+            events[f"{name}_ID"] = np.full(size, code)
         for name, text in self.definitions.items():
             events[name] = column(events, text, "flat phase space", list(self.masses))
         return events

@@ -5,6 +5,7 @@ before its cut, drawn in the same way. So it stands for N / n times itself, what
 weights, and ε = (Σ selected weights / Σ original weights) × n / N.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,10 @@ from hepeff.expressions import Value, parse
 #: One count, or one for each key: a condition on the categories such as ``"year == 2016"``, the
 #: value of the first of them, or a tuple with the values of the first few.
 Generated = float | Mapping[Any, float]
+
+ALL = "1 > 0"
+_NUMBER = r"\s*[-+]?\d+\.?\d*\s*"
+_VALUES = re.compile(f"{_NUMBER}(,{_NUMBER})*")
 
 
 @dataclass(frozen=True)
@@ -55,12 +60,12 @@ def production_of(conditions: Iterable[str], categories: Mapping[str, Floats], s
 def conditions_and_counts(generated: Generated, by: Sequence[str]) -> dict[str, float]:
     """Spell every key as a condition, and check it."""
     counts = {}
-    for key, count in generated.items() if isinstance(generated, Mapping) else [("1", generated)]:
+    for key, count in generated.items() if isinstance(generated, Mapping) else [(ALL, generated)]:
         text = key
-        if not isinstance(key, str):
-            values = np.atleast_1d(key).astype(float)
+        if not isinstance(key, str) or _VALUES.fullmatch(key):
+            values = np.array(key.split(",") if isinstance(key, str) else key, float, ndmin=1)
             if len(values) > len(by):
-                msg = f"the generated count for {key} needs {len(values)} categories in `by`"
+                msg = f"the generated count for {key} has more values than there are categories"
                 raise InputError(msg)
             pairs = zip(by, labels_of(values).tolist(), strict=False)
             text = " && ".join(f"`{name}` == {value!r}" for name, value in pairs)

@@ -142,6 +142,11 @@ class Model(Stored):
         return last.constants[1] if last.op == "clip" else np.inf
 
     @property
+    def lowest_floor(self) -> float:
+        """The least efficiency that has status 0, in any category."""
+        return min(cell.floor for cell in self.categories.cells) if self.categories else self.floor
+
+    @property
     def holes_found(self) -> dict[str, int]:
         """How many regions of each shape were found empty; each is stored as rim and core."""
         empty = [hole for hole in self.holes if hole.status == Status.TOO_LOW]

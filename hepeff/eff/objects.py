@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+import awkward as ak
 import numpy as np
 
 from hepeff._arrays import Floats, Ints
 from hepeff.eff.columns import column, input_rows
 from hepeff.errors import InputError
 
-__all__ = ["column", "flat_rows", "for_each_object", "is_list", "list_lengths"]
-
 
 def is_list(values: Any) -> bool:
     """Whether this is an awkward array with a list for each event."""
-    return hasattr(values, "layout") and values.ndim == 2
+    return isinstance(values, ak.Array) and values.ndim == 2
 
 
 def list_lengths(columns: dict[str, Any], what: str) -> Ints | None:
@@ -22,8 +21,6 @@ def list_lengths(columns: dict[str, Any], what: str) -> Ints | None:
     lists = {name: values for name, values in columns.items() if is_list(values)}
     if not lists:
         return None
-    import awkward as ak  # Slow to import, but whoever has lists has it already.
-
     lengths = {name: ak.to_numpy(ak.fill_none(ak.num(x), 0)) for name, x in lists.items()}
     first = next(iter(lengths))
     for name, counts in lengths.items():
@@ -38,8 +35,6 @@ def list_lengths(columns: dict[str, Any], what: str) -> Ints | None:
 
 def for_each_object(values: Any, counts: Ints, what: str) -> Any:
     """Join the lists, or repeat what an event has once for each of its objects."""
-    import awkward as ak
-
     if values is None:
         return None
     if len(values) != len(counts):
@@ -48,7 +43,18 @@ def for_each_object(values: Any, counts: Ints, what: str) -> Any:
     if is_list(values):
         return ak.flatten(values)
     rows = np.repeat(np.arange(len(counts)), counts)
-    return (values if hasattr(values, "layout") else np.asanyarray(values))[rows]
+    return (values if isinstance(values, ak.Array) else np.asanyarray(values))[rows]
+
+
+def only_objects(columns: dict[Any, Any], chosen: Any) -> dict[Any, Any]:
+    """The columns with only the chosen objects in their lists; `chosen` may be for whole events."""
+    lists = {str(name): values for name, values in columns.items() if is_list(values)}
+    counts = list_lengths(lists | {"the cut": chosen}, "the sample")
+    if counts is None or not lists:
+        msg = "a cut on objects needs variables that are lists; for events, write as in Sum$(x>1)>0"
+        raise InputError(msg)
+    flags = ak.unflatten(np.asarray(for_each_object(chosen, counts, "the cut"), bool), counts)
+    return {name: values[flags] if is_list(values) else values for name, values in columns.items()}
 
 
 def flat_rows(

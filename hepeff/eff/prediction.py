@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Self
 
+import awkward as ak
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -116,8 +117,6 @@ class ObjectPrediction(Prediction):
 
     @classmethod
     def of(cls, flat: Prediction, counts: Ints) -> Self:
-        import awkward as ak  # Slow to import, but whoever has lists has it already.
-
         lists = {name: ak.unflatten(getattr(flat, name), counts) for name in _BY_EVENT}
         ends = [ak.unflatten(end, counts)[None] for end in flat.interval]
         return cls(

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from hepeff._arrays import Floats, Ints
 from hepeff.eff.categories import MOST_CATEGORIES, labels_of
-from hepeff.eff.columns import BadValueError, check_values, numbers
+from hepeff.eff.columns import BadValueError, check_values, column, numbers
 from hepeff.eff.flat import FlatBox, FlatPhaseSpace
 from hepeff.eff.generated import Generated, Productions, conditions_and_counts, holds, production_of
 from hepeff.eff.model import Model
-from hepeff.eff.objects import column, for_each_object, is_list, list_lengths
+from hepeff.eff.objects import for_each_object, is_list, list_lengths
 from hepeff.eff.table import Sample, Table, build_table
 from hepeff.errors import InputError
 

@@ -25,7 +25,7 @@ def test_each_command_is_a_public_function_with_its_options():
 
 @pytest.mark.parametrize(
     ("function", "command"),
-    [(eff.closure, "eff closure"), (mem.fit_transfer, "mem fit-transfer")],
+    [(eff.fit, "eff fit"), (eff.closure, "eff closure"), (mem.fit_transfer, "mem fit-transfer")],
 )
 def test_each_argument_of_the_library_is_an_option(function, command):
     spelt = {"variables": "vars", "regions": "region", "vetoes": "veto", "matched": "source"}

@@ -11,13 +11,13 @@ from hepeff.commands.eff.options import Export
 from hepeff.commands.results import conclude
 from hepeff.eff import export
 from hepeff.eff.decay_variables import PREFIX
-from hepeff.eff.export.maps import MOST_BINS
+from hepeff.eff.export.maps import MOST_BINS, category_edges, with_finite_edges
 from hepeff.eff.files.reader import Columns, Rows
 from hepeff.eff.files.reading import Reading, inputs_of
 from hepeff.errors import InputError
 from hepeff.ntuple import Provenance, Source, check_outputs, write_root, write_text
 
-_DEFAULT_BINS = "20"
+_DEFAULT_BINS, _EACH = "20", "each"
 _WEIGHT = "the event's weight"
 
 
@@ -29,7 +29,9 @@ def export_model(options: Export) -> eff.Model:
     provenance = Provenance("eff export", config, {"original": original}, [options.model])
     check_outputs(output, provenance, force=options.force)
     if options.format == "root":
-        objects = _root_objects(_map(model, options, original), Reading.of(model))
+        objects = _root_objects(
+            with_finite_edges(_map(model, options, original), model), Reading.of(model)
+        )
         write_root(output, provenance, objects=objects, replace=options.force)
     else:
         if options.format == "cpp":
@@ -44,18 +46,24 @@ def export_model(options: Export) -> eff.Model:
 
 
 def _map(model: eff.Model, options: Export, original: Source | None) -> export.EfficiencyMap:
-    bins = options.bins or dict.fromkeys(model.variables, _DEFAULT_BINS)
+    bins = options.bins or {
+        name: _DEFAULT_BINS if category_edges(model, name) is None else _EACH
+        for name in model.variables
+    }
     if options.format == "root" and not 1 <= len(bins) <= 3:
         msg = f"a ROOT histogram has 1 to 3 axes, not {len(bins)}; choose them with --bins"
         raise InputError(msg)
     events, weight = None, None
     spans = {name: np.array(ends) for name, ends in model.ranges.items()}
     if original:
-        columns, reading = [*model.variables, *bins], Reading.of(model)
+        lacking = model.categories.selected_only if model.categories else ()
+        columns = [name for name in (*model.variables, *bins) if name not in lacking]
+        reading = Reading.of(model)
         texts, prefixes = inputs_of(columns, model.decay), options.original.decay
         reader = reading.reader(original, texts, "original", prefixes, options.dimension)
         sample = dict(options.original)
         sample |= reading.inherited("original", reader, sample)
+        reader.find_lists([sample["cut"], sample["weight"]])
 
         def columns_of(rows: Rows) -> Columns:
             return rows.events(columns, model.decay) | {
@@ -64,12 +72,14 @@ def _map(model: eff.Model, options: Export, original: Source | None) -> export.E
 
         events, _ = reader.read(sample["cut"], columns_of)
         weight = events.pop(_WEIGHT)
-        spans |= events
-    edges = {name: _edges(name, text, spans.get(name)) for name, text in bins.items()}
+        spans |= {name: np.asarray(np.ravel(events[name])) for name in bins if name in events}
+    edges = {name: _edges(model, name, text, spans.get(name)) for name, text in bins.items()}
     return export.efficiency_map(model, edges, events, weight)
 
 
-def _edges(name: str, text: str, values: Floats | None) -> Floats:
+def _edges(model: eff.Model, name: str, text: str, values: Floats | None) -> Floats:
+    if text == _EACH and (edges := category_edges(model, name)) is not None:
+        return edges
     try:
         if "," in text:
             return np.array(text.split(","), dtype=float)
@@ -80,7 +90,10 @@ def _edges(name: str, text: str, values: Floats | None) -> Floats:
         low, high = map(float, limits)
         return np.linspace(low, high, min(int(count), MOST_BINS + 1) + 1)
     except ValueError:
-        msg = f"--bins {name}={text}: give N:LOW:HIGH, edges such as 0,1,2.5, or N with --original"
+        msg = (
+            f"--bins {name}={text}: give N:LOW:HIGH, edges such as 0,1,2.5, N with --original, "
+            "or 'each' for a category"
+        )
         raise InputError(msg) from None
 
 

@@ -10,6 +10,7 @@ from hepeff.commands.eff.loader import Loader
 from hepeff.commands.eff.study import HISTOGRAMS, Study, axis_labels, model_file
 from hepeff.commands.results import REPORT, SUMMARY, Results
 from hepeff.eff.decay_variables import PREFIX
+from hepeff.eff.declarations import veto_columns
 from hepeff.eff.files.reader import Reader
 from hepeff.eff.files.reading import (
     Reading,
@@ -28,9 +29,12 @@ _METHODS_OF = {"hidden": {"mlp", "paper"}, "gaussianise": {"mlp", "paper"}, "ord
 
 def fit(options: described.Fit) -> Study | None:
     """Fit a model, and test it on the events that each of its members has not seen."""
-    sources, texts = _sources(options), [*inputs_of(options.vars, options.decay), *options.tested]
-    readers, reading = _open_for_fit(options, sources, texts)
-    loader = Loader(options, readers, options.vars, options.decay, reading.unit)
+    learnt = list(dict.fromkeys([*options.vars, *options.by]))
+    variables, sources = [*learnt, *veto_columns(options.veto, learnt)], _sources(options)
+    texts = [*inputs_of(variables, options.decay), *options.tested]
+    readers, reading, lacking = _open_for_fit(options, sources, texts)
+    loader = Loader(options, readers, variables, options.decay, reading, lacking)
+    reading.lists = tuple(n for n in variables if any(n in r.lists for r in readers.values()))
     labels = axis_labels(reading, texts, options)
     provenance = Provenance("eff fit", options.config(), dict(sources.items()))
     others = list(dict.fromkeys(options.cross_check))
@@ -53,7 +57,7 @@ def fit(options: described.Fit) -> Study | None:
             model = _fit(samples, options, method, stored)
             tested[method] = model, _closure(model, samples, loader, options)
     model, found = tested.pop(options.method)
-    study = Study(model, found, provenance, labels, samples["original"], tested)
+    study = Study(model, found, provenance, labels, loader.original, tested)
     study.write(results, with_models=True)
     return study
 
@@ -64,21 +68,30 @@ def closure(options: described.Closure) -> Study | None:
     reading = Reading.of(model)
     options = _with_spectators(options, model, reading, sources)
     texts = [*inputs_of(model.variables, model.decay), *options.tested]
+    lacking = model.categories.selected_only if model.categories and options.selected.source else ()
+    own = {"selected": texts, "original": [text for text in texts if text not in lacking]}
     readers = {
-        role: reading.naming(source, texts, role, options.by_role[role].decay)
+        role: reading.naming(source, own[role], role, options.by_role[role].decay)
         for role, source in sources.items()
     }
-    reading.agree_on_unit([*readers.values()], texts, options.dimension)
+    reading.agree_on_unit(
+        {reader: own[role] for role, reader in readers.items()}, options.dimension
+    )
     alike = ("selected" in readers) == (reading.passed is None)
     taken: dict[str, Any] = {}
     for role, sample in options.by_role.items():
-        reader = readers.get(role, readers["original"])
-        inherited = reading.inherited(role, reader, dict(sample), alike=alike)
+        reader = readers.get(role) or next(iter(readers.values()))
+        if role == "original" and not sample.source:
+            fitted = reading.original
+            inherited: dict[str, Any] = {"cut": sample.cut or fitted.cut}
+            inherited["branch"] = fitted.definitions | sample.branch
+        else:
+            inherited = reading.inherited(role, reader, dict(sample), alike=alike)
         taken[role] = sample.model_copy(update=inherited)
     taken["passed"] = options.passed or (reading.passed if alike else None)
     taken["event_id"] = options.event_id or reading.event_id
     options = options.model_copy(update=taken)
-    loader = Loader(options, readers, model.variables, model.decay, reading.unit)
+    loader = Loader(options, readers, model.variables, model.decay, reading, lacking)
     labels = axis_labels(reading, texts, options)
     provenance = Provenance("eff closure", options.config(), dict(sources.items()), [options.model])
     results = Results(options, [SUMMARY, HISTOGRAMS], provenance)
@@ -89,7 +102,7 @@ def closure(options: described.Closure) -> Study | None:
     samples = loader.load()
     with loader.naming_entries():
         found = _closure(model, samples | {"generated": options.generated}, loader, options)
-    study = Study(model, found, provenance, labels, samples["original"])
+    study = Study(model, found, provenance, labels, loader.original)
     study.write(results, with_models=False)
     return study
 
@@ -116,7 +129,8 @@ def _with_spectators(
 
 def _open_for_fit(
     options: described.Fit, sources: Mapping[Role, Source], texts: Sequence[str]
-) -> tuple[dict[Role, Reader], Reading]:
+) -> tuple[dict[Role, Reader], Reading, list[str]]:
+    """Also return the categories that the original sample lacks."""
     daughters, readers = options.decay or options.daughters, {}
     for role, source in sources.items():
         check_prefixes(daughters, options.by_role[role].decay)
@@ -126,7 +140,13 @@ def _open_for_fit(
         except InputError as error:
             msg = f"{error}; --{role}-decay gives the prefixes of this sample alone"
             raise InputError(msg) from None
-        reader.needs(texts)
+    lacking = []
+    if "selected" in readers:
+        original = readers.get("original")
+        lacking = [name for name in options.by if not (original and original.has(name))]
+    own = {"selected": texts, "original": [text for text in texts if text not in lacking]}
+    for role, reader in readers.items():
+        reader.needs(own[role])
     reading = Reading(
         unit="MeV" if all(source.units == "MeV" for source in sources.values()) else "GeV",
         is_declared=any(source.units == "GeV" for source in sources.values()),
@@ -135,18 +155,16 @@ def _open_for_fit(
         event_id=options.event_id,
         labels=options.axis,
     )
-    reading.agree_on_unit([*readers.values()], texts, options.dimension)
+    reading.agree_on_unit(
+        {reader: own[role] for role, reader in readers.items()}, options.dimension
+    )
     for role, sample in options.by_role.items():
-        reader = readers.get(role, readers["original"])
-        as_read = SampleReading(
-            definitions=reader.source.definitions,
-            prefixes=reader.prefixes,
-            cut=sample.cut,
-            weight=sample.weight,
-            converted=reader.momentum_factor != 1,
-        )
+        as_read = SampleReading(definitions=sample.branch, cut=sample.cut, weight=sample.weight)
+        if found := readers.get(role) or readers.get("original"):
+            as_read.definitions, as_read.prefixes = found.source.definitions, found.prefixes
+            as_read.converted = found.momentum_factor != 1
         setattr(reading, role, as_read)
-    return readers, reading
+    return readers, reading, lacking
 
 
 def _print_plan(options: described.Study, loader: Loader, plan: str, models: Sequence[str]) -> None:
@@ -173,6 +191,9 @@ def _fit(
                 **samples,
                 **own,
                 variables=options.vars,
+                by=options.by,
+                vetoes=options.veto,
+                symmetries=options.symmetry,
                 generated=options.generated,
                 method=method,
                 seed=options.seed,

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from hepeff import eff
+from hepeff.commands.eff.flat import flat_original
 from hepeff.commands.eff.options import Study
+from hepeff.eff.columns import column
 from hepeff.eff.files.reader import Columns, Reader, Rows
-from hepeff.eff.files.reading import Role, inputs_of
+from hepeff.eff.files.reading import Reading, Role, inputs_of
 from hepeff.errors import InputError, suggest
 from hepeff.jobs import progress_bar
 
@@ -22,7 +24,10 @@ _MOST_CANDIDATES = 100
 
 
 class Loader:
-    """Reads both samples; `readers` has one entry for each that has files of its own."""
+    """Reads both samples; `readers` has one entry for each that has files of its own.
+
+    `variables` are all the model's, and `selected_only` those that the original sample lacks.
+    """
 
     def __init__(
         self,
@@ -30,40 +35,51 @@ class Loader:
         readers: Mapping[Role, Reader],
         variables: Sequence[str],
         decay: Sequence[str],
-        unit: str,
+        reading: Reading,
+        selected_only: Sequence[str] = (),
     ) -> None:
         if not options.selected.source and not options.passed:
             msg = "give either --selected, or --passed if the selected events are among --original"
             raise InputError(msg)
-        self._options, self._readers, self._decay, self._unit = options, readers, decay, unit
+        self._options, self._readers, self._decay = options, readers, decay
+        self._unit = unit = reading.unit
+        self._flat, self._selected_only = flat_original(options, reading.daughters), selected_only
         self._columns = list(dict.fromkeys([*variables, *options.spectators, *options.slices]))
+        self.original: Columns = {}
         self._entries: dict[Role, np.ndarray] = {}
         self._edges = {name: _edges(name, text, unit) for name, text in options.slices.items()}
-        self.regions = {name: {_region_column(name): (0.5, 1.5)} for name in options.region}
+        self.regions = {name: {_flag(cut): (0.5, 1.5)} for name, cut in options.region.items()}
         for variable, edges in self._edges.items():
             self.regions |= eff.slices(variable, edges)
         for name in sorted(options.axis.keys() - self._columns if variables else ()):
             msg = f"--axis {name}: no such variable{suggest(name, self._columns)}"
             raise InputError(msg)
         self._needs = {role: self._needed(role) for role in readers}
+        for role, reader in readers.items():
+            reading.find_lists(reader, self._texts(role))
+
+    def _columns_of(self, role: Role) -> list[str]:
+        return [n for n in self._columns if role == "selected" or n not in self._selected_only]
 
     def _served_by(self, role: Role) -> dict[Role, Any]:
         """The samples whose cuts and weights are read from the files of `role`."""
         samples = self._options.by_role
         return samples if self._options.passed else {role: samples[role]}
 
+    def _texts(self, role: Role) -> list[str]:
+        options = self._options
+        texts = [*inputs_of(self._columns_of(role), self._decay), *options.region.values()]
+        used = (text for each in self._served_by(role).values() for text in (each.cut, each.weight))
+        return [*texts, *filter(None, [*used, options.passed])]
+
     def _needed(self, role: Role) -> list[str]:
         options, reader = self._options, self._readers[role]
-        texts = [*inputs_of(self._columns, self._decay), *options.tested, *options.event_id]
-        texts += [
-            text for each in self._served_by(role).values() for text in (each.cut, each.weight)
-        ]
         numbers = [] if options.event_id else reader.source.event_numbers
-        return [*reader.needs([*texts, options.passed]), *numbers]
+        return [*reader.needs([*self._texts(role), *options.event_id]), *numbers]
 
     def describe(self) -> str:
         """What would be read, for a dry run."""
-        lines = []
+        lines = [f"The original sample is {self._flat}"] if self._flat else []
         for role, reader in self._readers.items():
             lines += [f"The {role} sample", reader.source.describe(self._needs[role])]
             lines += reader.notes()
@@ -83,20 +99,41 @@ class Loader:
         with progress_bar(entries, "read", quiet=self._options.quiet) as bar:
             for role in self._readers:
                 arguments |= self._read(role, bar)
-        self._check_regions(arguments["original"])
+        if self._flat:
+            arguments |= {"original": self._flat, "original_cut": self._options.original.cut}
+        self.original = self._kept_original(arguments)
+        self._check_regions(self.original)
         ids = {key: values for key, values in arguments.items() if key.endswith("_ids")}
         # Trees that number their events differently share the last number, that of the event.
         shared = min((values.shape[1] for values in ids.values()), default=0)
         return arguments | {key: values[:, -shared:] for key, values in ids.items()}
 
+    def _kept_original(self, arguments: dict[str, Any]) -> Columns:
+        """The original events that pass the cut, for checks and plots."""
+        events, cut = arguments["original"], arguments.get("original_cut")
+        if self._flat:
+            drawn, daughters = self._flat.draw(0, 0), getattr(self._flat, "masses", ())
+            texts = [*self._columns_of("original"), *self._decay]
+            texts += map(_flag, filter(None, [*self._options.region.values(), cut]))
+            events = {t: column(drawn, t, "the flat sample", list(daughters)) for t in texts}
+            cut = events[texts[-1]] if cut else None
+        if cut is None:
+            return events
+        return {name: values[cut] for name, values in events.items()}
+
     def _read(self, role: Role, bar: Any) -> dict[str, Any]:
-        options = self._options
+        options, reader = self._options, self._readers[role]
+        cut = options.by_role[role].cut
+        # A generated count is for all events, so the library must see those that the cut removes.
+        cut_later = role == "original" and options.generated and cut and cut not in reader.lists
 
         def columns_of(rows: Rows) -> dict[Any, Any]:
             """The sample's events, and beside them, in keys of one, the arguments that it gives."""
-            columns: dict[Any, Any] = rows.events(self._columns, self._decay)
-            for name, cut in options.region.items():
-                columns[_region_column(name)] = rows.passes(cut, converted=True)
+            columns: dict[Any, Any] = rows.events(self._columns_of(role), self._decay)
+            for region in options.region.values():
+                columns[_flag(region)] = rows.passes(region, converted=True)
+            if cut_later:
+                columns["original_cut",] = rows.passes(cut)
             for served, sample in self._served_by(role).items():
                 if sample.weight:
                     columns[f"{served}_weight",] = rows.column(sample.weight)
@@ -108,7 +145,7 @@ class Loader:
                 columns[f"{role}_ids",] = np.stack(ids, axis=1, dtype=np.int64, casting="unsafe")
             return columns
 
-        read = self._readers[role].read(options.by_role[role].cut, columns_of, bar.update)
+        read = reader.read(None if cut_later else cut, columns_of, bar.update)
         events, self._entries[role] = read
         arguments = {key[0]: events.pop(key) for key in list(events) if not isinstance(key, str)}
         ids = None if options.event_id else arguments.get(f"{role}_ids")
@@ -118,11 +155,13 @@ class Loader:
 
     def _check_regions(self, events: Columns) -> None:
         """One without events would pass every test, and most likely has limits in another unit."""
-        inside = {f"--region {name}": events[_region_column(name)] for name in self._options.region}
+        regions = self._options.region.items()
+        inside = {f"--region {name}": events[_flag(cut)] for name, cut in regions}
         for name, (low, *_, high) in self._edges.items():
-            inside[f"--slices {name}"] = (events[name] >= low) & (events[name] < high)
+            if name in events:
+                inside[f"--slices {name}"] = (events[name] >= low) & (events[name] < high)
         for option, rows in inside.items():
-            if not rows.any():
+            if not np.any(rows):
                 msg = f"{option} holds no original event; limits are in the model's {self._unit}"
                 raise InputError(msg)
 
@@ -134,6 +173,8 @@ class Loader:
         except eff.BadValueError as error:
             served: Role = "selected" if error.sample == "selected" else "original"
             role: Role = served if served in self._readers else "original"
+            if role not in self._readers:
+                raise
             reader, entry = self._readers[role], int(self._entries[role][error.row])
             sample = self._options.by_role[served]
             text, value, cure = self._fault(error, reader, entry, sample.weight)
@@ -160,8 +201,9 @@ class Loader:
         return text, error.value, error.cure.format(text if is_name else f"({text})")
 
 
-def _region_column(name: str) -> str:
-    return f"in region {name}"
+def _flag(cut: str) -> str:
+    """The name of the column that is 1 in a region, which is also how to compute it."""
+    return f"({cut}) != 0"
 
 
 def _edges(variable: str, text: str, unit: str) -> list[float]:

@@ -1,6 +1,8 @@
 """The descriptions of the commands `hepeff eff ...`."""
 
-from typing import Annotated, Literal, Self
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -15,8 +17,9 @@ from hepeff.commands.values import (
     Location,
     Names,
     NameSet,
-    Positive,
+    Numbers,
     Spelling,
+    Texts,
     assignments,
     split,
 )
@@ -50,17 +53,47 @@ class StoredModel(Options):
     """The model.json of a fit."""
 
 
+def _generated(value: Any) -> float | dict[str, float]:
+    """One number, or texts such as "year==2016:1e6", or a mapping from conditions to numbers."""
+    if isinstance(value, Mapping):
+        value = [f"{','.join(split(key))}:{count}" for key, count in value.items()]
+    counts: dict[str, float] = {}
+    for text in map(str, value if isinstance(value, list | tuple) else [value]):
+        condition, _, count = (part.strip() for part in text.rpartition(":"))
+        try:
+            number = float(count)
+        except ValueError:
+            number = math.nan
+        if not 0 < number < math.inf:
+            msg = f"{text!r} is not a number above 0, or CONDITION:N as in year==2016:1e6"
+            raise ValueError(msg)
+        if counts.setdefault(condition, number) != number or ("" in counts and len(counts) > 1):
+            msg = "give it once, or once for each category, as in year==2016:1e6"
+            raise ValueError(msg)
+    return counts.get("", counts)
+
+
 class Samples(shared.Units, Dimensions):
-    original: Sample
+    original: Sample = Sample.model_construct()
     """The events before reconstruction and selection."""
+    flat: Annotated[Assignments, Spelling("VAR=LOW:HIGH")] = {}
+    """Instead of --original: it is uniform in this range of each variable, as in phi=-pi:pi."""
+    flat_phase_space: Annotated[Numbers, Spelling("M,M1,M2,...")] = ()
+    """Instead of --original: it is flat in the phase space of a parent and daughters of these
+    masses, in the model's unit. --original-branch defines variables by their decay.* names."""
     selected: Sample = Sample.model_construct()
     """The events after them."""
     passed: Expression = None
     """Instead of --selected: the cut that the selected events among --original pass. Makes the
     efficiency absolute."""
-    generated: Annotated[Positive, Spelling("N")] = None
-    """The events, or their sum of weights, that were generated to get --selected, within
-    --original-cut. It makes a fit absolute, and lets closure test the scale of one."""
+    generated: Annotated[
+        float | dict[str, float] | None,
+        BeforeValidator(_generated),
+        Spelling("[CONDITION:]N", repeats=True),
+    ] = None
+    """The number of events that were generated to get --selected, before any cut and without
+    weights; or that for some categories, as in year==2016:1e6. It makes a fit absolute, and lets
+    closure test the scale of one."""
     event_id: Names = ()
     """Rows that agree in these branches are one event, and are never split between training and
     test. By default the run and event numbers, if there are any."""
@@ -74,6 +107,16 @@ class Samples(shared.Units, Dimensions):
         if self.selected.source and self.passed:
             msg = "give either --selected, or --passed if the selected events are among --original"
             raise ValueError(msg)
+        kinds = sum(map(bool, (self.original.source, self.flat, self.flat_phase_space)))
+        if kinds != 1:
+            msg = "give --original, or else --flat or --flat-phase-space, but only one of them"
+            raise ValueError("--original is missing: " * (kinds == 0) + msg)
+        if not self.original.source and not self.selected.source:
+            msg = "a flat original sample needs --selected"
+            raise ValueError(msg)
+        _check_needs_files(
+            "original", self.original, but={"cut"} if self.flat else {"cut", "branch"}
+        )
         _check_needs_files("selected", self.selected, but={"cut", "weight"})
         return self
 
@@ -115,7 +158,16 @@ class Fit(Study):
 
     vars: NameSet = ()
     """What the efficiency depends on: branches, expressions, or variables of the daughters such as
-    decay.m12, decay.q2 and decay.cos_theta_l."""
+    decay.m12, decay.q2 and decay.m_prime. With lists, such as Jet_pt, it is that of each object."""
+    by: NameSet = ()
+    """Categories: branches with a few values each, such as year,Polarity. Each has the mean that
+    counting gives. One may be in --selected alone."""
+    veto: Annotated[Texts, Spelling("EXPR")] = ()
+    """True where the selection removes every event, in the model's unit. The efficiency is 0
+    there."""
+    symmetry: Annotated[Texts, Spelling("RULE")] = ()
+    """A change of --vars that leaves the efficiency as it is: 'phi -> -phi', 's13 <-> s23', or
+    several at once, 'x -> -x, y -> 1-y'."""
     decay: Names = ()
     """Also learn from the daughters' four-momenta, in any frame. Give their prefixes: K for
     K_PX/PY/PZ/PE, K_TRUEP_X/Y/Z/E, K_px/py/pz/E or K_pt/eta/phi/mass."""
@@ -132,11 +184,11 @@ class Fit(Study):
     gaussianise: bool = False
     """For mlp and paper: map each variable to a normal one."""
     orders: Integers = None
-    """For legendre: the highest order in each variable."""
+    """For legendre: the highest order in each variable. By default held-out events choose."""
 
     @model_validator(mode="after")
     def _has_inputs(self) -> Self:
-        if not self.vars and not self.decay:
+        if not self.vars and not self.decay and not self.by:
             msg = "say what the efficiency depends on, with --vars, --decay or both"
             raise ValueError(msg)
         if self.decay and self.daughters:
@@ -161,7 +213,8 @@ class Closure(StoredModel, Study):
 class Apply(StoredModel, shared.InputArgument, Dimensions, shared.FriendTree):
     """Write the efficiency of every entry of SRC, as the friend tree `eff`.
 
-    Its branches are eff, eff_err, weight (1/eff) and status (0 is good).
+    Its branches are eff, eff_err, weight (1/eff) and status (0 is good). They are lists if the
+    model's variables are.
     """
 
     arguments = ("model", "source")
@@ -169,6 +222,19 @@ class Apply(StoredModel, shared.InputArgument, Dimensions, shared.FriendTree):
     """The prefixes of the model's daughters in SRC, if they differ from those of the fit."""
     variations: bool = False
     """Also write the arrays eff_var and weight_var: the model's correlated variations."""
+    product: Expression = None
+    """For lists: also write event_eff and so on, the product over the objects that pass this cut;
+    1 takes all."""
+    track: Annotated[NameSet, Spelling("NAME[=MODEL],...")] = ()
+    """Tracks with branches of their own: for K, the model's P is read from K_P. Writes K_eff and so
+    on, and their product as eff. A track may have another model than MODEL."""
+
+    @model_validator(mode="after")
+    def _one_product(self) -> Self:
+        if self.product and self.track:
+            msg = "give --product for lists or --track for separate branches, not both"
+            raise ValueError(msg)
+        return self
 
 
 class Export(StoredModel, shared.OutputFile, shared.Units, Dimensions):
@@ -184,7 +250,8 @@ class Export(StoredModel, shared.OutputFile, shared.Units, Dimensions):
     namespace: str = "hepeff"
     """The namespace of the C++ header."""
     bins: Annotated[Assignments, Spelling("VAR=N[:LOW:HIGH]")] = {}
-    """An axis of a binned map; VAR=0,1,2.5 gives its edges."""
+    """An axis of a binned map; VAR=0,1,2.5 gives its edges, which may be infinite. A category
+    gets a bin for each value with VAR=each."""
     original: Sample = Sample.model_construct()
     """The events over which a binned map is averaged."""
 

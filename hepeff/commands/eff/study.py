@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from hepeff.commands.eff import options as described
 from hepeff.commands.results import Results, conclude, style_of, write_summary
 from hepeff.eff.export.maps import EfficiencyMap, efficiency_map
 from hepeff.eff.files.reading import Reading
+from hepeff.eff.objects import for_each_object, list_lengths
 from hepeff.ntuple import Provenance, write_root, write_text
 from hepeff.plot import Section, Table, axis_label, efficiency_section
 
 HISTOGRAMS = "closure.root"
 _EVENTS_SURVEYED = 20_000
+_ASYMMETRIES_PRINTED = 8
 # A mass above this is more likely in undeclared MeV than in GeV; its axis then names no unit.
 _LARGEST_IN_GEV = 100.0
 
@@ -55,9 +58,29 @@ class Study:
         kind = self.model.normalisation
         mean = f"{self.model.mean:.4g}" if self.model.absolute else "1"
         lines = [f"The efficiency is {kind}, with mean {mean}.", self.closure.verdict]
+        if orders := self.model.orders:
+            lines.append(f"Legendre orders: {', '.join(f'{n} {k}' for n, k in orders.items())}")
         if self.model.absolute and not (self.closure.tests_scale or self.closure.cross_fitted):
             lines.append("Only its shape was tested; --generated N also tests its scale.")
-        return lines + [f"{name}: {text}" for name, text in self._cross_check_facts()]
+        return (
+            lines
+            + self._category_lines()
+            + [f"{name}: {text}" for name, text in self._cross_check_facts()]
+        )
+
+    def _category_lines(self) -> list[str]:
+        if not (categories := self.model.categories):
+            return []
+        lines = [
+            f"The original sample has no {name}: this is the efficiency to be selected with each "
+            "of its values."
+            for name in categories.selected_only
+        ]
+        declared = (row for row in categories.asymmetries if row.of in categories.by)
+        return lines + [
+            f"Asymmetry in {row.of}, {row.first:g} against {row.second:g}: {row.text}"
+            for row in islice((row for row in declared if not row.within), _ASYMMETRIES_PRINTED)
+        ]
 
     def summary(self) -> dict[str, Any]:
         """What summary.json holds, beside the provenance."""
@@ -99,7 +122,16 @@ class Study:
 
     @cached_property
     def _some_original(self) -> dict[str, Any]:
-        return {name: x[:: 1 + len(x) // _EVENTS_SURVEYED] for name, x in self.original.items()}
+        """Flat columns, with the categories that only selected events have dealt in turn."""
+        categories = self.model.categories
+        events = {name: x[:: 1 + len(x) // _EVENTS_SURVEYED] for name, x in self.original.items()}
+        if (counts := list_lengths(events, "the original sample")) is not None:
+            events = {name: for_each_object(x, counts, name) for name, x in events.items()}
+        size = len(next(iter(events.values())))
+        if categories:
+            for name in categories.selected_only:
+                events[name] = np.resize([row.category[name] for row in categories.means], size)
+        return events
 
     def _map(self) -> EfficiencyMap | None:
         """In the first two variables, as for a Dalitz plot."""

@@ -1,7 +1,7 @@
 """A model averaged in bins of a few variables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from typing import Any
@@ -100,8 +100,9 @@ def efficiency_map(
     )
     eff = np.clip(means[:, 0], 0, 1 if model.absolute else np.inf)
     variance = np.sum(means[:, 1:] ** 2, axis=1)
-    lowest = min(cell.floor for cell in model.categories.cells) if model.categories else model.floor
-    status = np.select([total <= 0, eff < lowest], [Status.OUTSIDE, Status.TOO_LOW], Status.GOOD)
+    status = np.select(
+        [total <= 0, eff < model.lowest_floor], [Status.OUTSIDE, Status.TOO_LOW], Status.GOOD
+    )
     return EfficiencyMap(
         weighted_histogram(axes, eff, variance),
         weighted_histogram(axes, total, squares),
@@ -116,6 +117,32 @@ def with_rounding(edges: Floats) -> Floats:
     widened = np.array(edges)
     widened[[0, -1]] += np.array([-1, 1]) * np.maximum(_ROUNDING * np.abs(edges[[0, -1]]), 1e-30)
     return widened
+
+
+def with_finite_edges(binned: EfficiencyMap, model: Model) -> EfficiencyMap:
+    """For ROOT, which cannot draw an infinite bin. Such a bin now ends where the model does, and
+    the underflow or overflow beside it holds the same."""
+    axes, sources = [], []
+    for axis in binned.eff.axes:
+        axes.append(hist.axis.Variable(_finite(axis, model), name=axis.name))
+        ends = np.where(np.isinf(axis.edges[[0, -1]]), [1, len(axis)], [0, len(axis) + 1])
+        sources.append(np.r_[ends[0], 1 : len(axis) + 1, ends[1]])
+    eff, total = (hist.Hist(*axes, storage=hist.storage.Weight()) for _ in range(2))
+    for new, old in ((eff, binned.eff), (total, binned.total)):
+        new.view(flow=True)[...] = old.view(flow=True)[np.ix_(*sources)]
+    return replace(binned, eff=eff, total=total)
+
+
+def _finite(axis: Any, model: Model) -> Floats:
+    """The edges, with an infinite one at the end of the model's range if that leaves a bin."""
+    known = [edge for edge in axis.edges if np.isfinite(edge)] or [0.0]
+    low, high = model.ranges.get(axis.name, (known[0], known[-1]))
+    step = (known[-1] - known[0]) / len(axis) or 1.0
+    low, high = (
+        low if low < axis.edges[1] else known[0] - step,
+        high if high > axis.edges[-2] else known[-1] + step,
+    )
+    return np.nan_to_num(axis.edges, neginf=low, posinf=high)
 
 
 def category_edges(model: Model, name: str) -> Floats | None:
@@ -145,7 +172,7 @@ def _rows(
     Along a category that only the selected sample has, each original event stands in every bin.
     """
     lacking = model.categories.selected_only if model.categories else ()
-    lacking = () if isinstance(events, _Grid) else lacking
+    lacking = tuple(n for n in lacking if not (isinstance(events, Mapping) and n in events))
     if not set(lacking) <= set(names):
         msg = f"only selected events have {', '.join(lacking)}, so a map needs an axis for each"
         raise InputError(msg)
@@ -171,10 +198,6 @@ def _axis(name: str, edges: ArrayLike) -> hist.axis.Variable:
     return hist.axis.Variable(values, name=name)
 
 
-class _Grid(dict[str, Floats]):
-    """Points that stand in for the original events, and have every column."""
-
-
 def _centres(model: Model, axes: Sequence[Any]) -> dict[str, Floats]:
     names = [axis.name for axis in axes]
     if model.decay or set(names) != set(model.variables):
@@ -185,10 +208,6 @@ def _centres(model: Model, axes: Sequence[Any]) -> dict[str, Floats]:
         raise InputError(msg)
     points = []
     for axis in axes:
-        # An infinite bin ends where the model does.
-        low, high = model.ranges[axis.name]
-        edges = np.nan_to_num(
-            axis.edges, neginf=min(low, axis.edges[1]), posinf=max(high, axis.edges[-2])
-        )
+        edges = _finite(axis, model)
         points.append(_levels(model).get(axis.name, (edges[1:] + edges[:-1]) / 2))
-    return _Grid(zip(names, (values.ravel() for values in np.meshgrid(*points)), strict=True))
+    return dict(zip(names, (values.ravel() for values in np.meshgrid(*points)), strict=True))

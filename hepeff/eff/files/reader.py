@@ -6,20 +6,25 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import awkward as ak
 import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.eff.columns import LARGEST
 from hepeff.eff.decay_variables import PREFIX, charges_needed, decay_variable
+from hepeff.eff.objects import is_list, only_objects
 from hepeff.errors import InputError
 from hepeff.expressions import Expression, Value, parse
 from hepeff.kinematics import as_array
 from hepeff.ntuple import Chunk, Daughters, Source
+from hepeff.ntuple.blocks import concatenate
 from hepeff.ntuple.daughters import pdg_code_branch
 
 Columns = dict[str, Any]
 # The mass of all daughters. Wherever a model learns from their momenta, this name stands for them.
 PARENT_MASS = f"{PREFIX}mass"
+# What kind of values a branch holds is judged from so many entries.
+ENTRIES_LOOKED_AT = 20_000
 
 
 class Reader:
@@ -35,6 +40,8 @@ class Reader:
     factors, momentum_factor
         What each name, and the daughters' momenta, are multiplied by to reach the model's
         unit.
+    lists
+        The expressions that are read as lists of objects; see `find_lists`.
     """
 
     def __init__(
@@ -44,6 +51,7 @@ class Reader:
         self.aliases = dict(aliases or {}) | source.deferred
         self.factors: dict[str, float] = {}
         self.momentum_factor = 1.0
+        self.lists: set[str] = set()
 
     @functools.cached_property
     def daughters(self) -> Daughters:
@@ -66,6 +74,26 @@ class Reader:
                 needed.append(part)
         self.source.branches_of(needed)
         return needed
+
+    def has(self, text: str) -> bool:
+        """Whether the source has all that an expression needs."""
+        try:
+            self.needs([text])
+        except InputError:
+            return False
+        return True
+
+    def find_lists(self, texts: Iterable[str | None], *, always: bool = False) -> None:
+        """Note which expressions give lists.
+
+        Delphes keeps what an event has once in a list of one. So unless `always`, a list that has
+        one element in each of the first entries counts as a number.
+        """
+        rows = Rows(self, self.source.chunk(0, ENTRIES_LOOKED_AT))
+        for text in filter(None, texts):
+            counts = rows.unchecked(text).counts
+            if counts is not None and (always or (counts != 1).any()):
+                self.lists.add(text)
 
     def notes(self) -> list[str]:
         """Each way in which it reads more than the user has spelt out."""
@@ -100,19 +128,25 @@ class Reader:
         columns_of: Callable[["Rows"], Columns],
         progress: Callable[[int], object] = lambda entries: None,
     ) -> tuple[Columns, np.ndarray]:
-        """Collect columns, chunk by chunk, for the entries that pass the cut; and those entries."""
+        """Collect columns, chunk by chunk, for the entries that pass the cut; and those entries.
+
+        A cut that is one of the `lists` removes objects, and keeps every entry.
+        """
         pieces, entries = [], []
         for chunk in self.source.chunks():
             rows = Rows(self, chunk)
-            kept = np.flatnonzero(rows.passes(cut))
-            pieces.append({name: column[kept] for name, column in columns_of(rows).items()})
+            passes, columns = rows.passes(cut), columns_of(rows)
+            if is_list(passes):
+                passes, columns = np.ones(len(chunk), bool), only_objects(columns, passes)
+            kept = np.flatnonzero(passes)
+            pieces.append({name: column[kept] for name, column in columns.items()})
             entries.append(kept + chunk.start)
             progress(len(chunk))
         if not any(map(len, entries)):
             passing = f" that pass the cut {cut!r}" if len(self.source) else ""
             msg = f"{self.source} has no entries{passing}"
             raise InputError(msg)
-        joined = {key: np.concatenate([each.pop(key) for each in pieces]) for key in [*pieces[0]]}
+        joined = {key: concatenate([each.pop(key) for each in pieces]) for key in [*pieces[0]]}
         return joined, np.concatenate(entries)
 
 
@@ -129,12 +163,21 @@ class Rows:
             events[name] = momenta * self._reader.momentum_factor
         return events
 
-    def column(self, text: str, *, converted: bool = False) -> Floats:
-        """One number for each entry, NaN where there is none."""
-        return self._evaluate(text, converted).filled(np.nan).astype(np.float64)
+    def column(self, text: str, *, converted: bool = False) -> Any:
+        """One number for each entry, NaN where there is none; for one of the `lists`, a list."""
+        value = self._evaluate(text, converted)
+        return self._shaped(text, value, value.filled(np.nan).astype(np.float64))
 
-    def passes(self, cut: str | None, *, converted: bool = False) -> np.ndarray:
-        return self._evaluate(cut or "1", converted).filled(0) != 0
+    def passes(self, cut: str | None, *, converted: bool = False) -> Any:
+        value = self._evaluate(cut or "1", converted)
+        return self._shaped(cut, value, value.filled(0) != 0)
+
+    def _shaped(self, text: str | None, value: Value, data: np.ndarray) -> Any:
+        return (
+            ak.unflatten(data, value.counts)
+            if text in self._reader.lists and value.counts is not None
+            else data
+        )
 
     def value(self, name: str, *, converted: bool = False) -> Value:
         """What a name stands for."""
@@ -168,13 +211,19 @@ class Rows:
         return momenta
 
     def _evaluate(self, text: str, converted: bool) -> Value:
+        value = self.unchecked(text, converted=converted)
+        if text in self._reader.lists and value.counts is not None:
+            return value
+        return self.chunk.one_each(value, text)
+
+    def unchecked(self, text: str, *, converted: bool = False) -> Value:
+        """An expression's value, whether or not it is one number for each entry."""
         reader, expression = self._reader, self._reader.parse(text)
         own = {*reader.aliases, *(reader.factors if converted else ())}
         if not any(name in own or reader.is_computed(name) for name in expression.names):
-            return self.chunk.one_each(self.chunk.value(text), text)
+            return self.chunk.value(text)
         # Each branch is converted before it is used, so that log(pt) and pt>2 come out right.
-        value = expression.evaluate(functools.partial(self.value, converted=converted))
-        return self.chunk.one_each(value, text)
+        return expression.evaluate(functools.partial(self.value, converted=converted))
 
     def faulty_daughter(self) -> tuple[str, float, str] | None:
         """If a daughter is unusable in the first entry: a branch, its value, and a cut."""

@@ -27,7 +27,7 @@ class SampleReading(pydantic.BaseModel):
 class Reading(ModelUnits):
     """Stored under "reading" in a model's provenance; a model fitted on arrays has the defaults.
 
-    `labels` are the texts for axes.
+    `labels` are the texts for axes, and `lists` the variables that were lists of objects.
     """
 
     daughters: tuple[str, ...] = ()
@@ -35,12 +35,15 @@ class Reading(ModelUnits):
     selected: SampleReading = SampleReading()
     passed: str | None = None
     event_id: tuple[str, ...] = ()
+    lists: tuple[str, ...] = ()
     labels: dict[str, str] = pydantic.Field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Model) -> Self:
         try:
-            return cls.model_validate(model.provenance.get("reading", {"daughters": model.decay}))
+            return cls.model_validate(
+                model.provenance.get("reading", {"daughters": model.decay or model.daughters})
+            )
         except pydantic.ValidationError as error:
             msg = f"provenance.reading of the model is damaged: {error.errors()[0]['msg']}"
             raise InputError(msg) from None
@@ -80,7 +83,13 @@ class Reading(ModelUnits):
         reader = self.naming(source, texts, role, prefixes)
         self.declare(dimensions, reader.names(texts))
         self.convert(reader, texts)
+        self.find_lists(reader, texts)
         return reader
+
+    def find_lists(self, reader: Reader, texts: Sequence[str]) -> None:
+        """What was a list in the fit stays one, even in a file with one object in every entry."""
+        reader.find_lists(texts)
+        reader.find_lists({*texts} & {*self.lists}, always=True)
 
     def inherited(
         self, role: Role, reader: Reader, given: Mapping[str, str | None], *, alike: bool = True
@@ -108,15 +117,16 @@ class Reading(ModelUnits):
         return taken
 
     def agree_on_unit(
-        self, readers: Sequence[Reader], texts: Sequence[str], dimensions: Mapping[str, float]
+        self, texts: Mapping[Reader, Sequence[str]], dimensions: Mapping[str, float]
     ) -> None:
         """Convert each source to the model's unit. New sizes come from one that is in it."""
-        self.declare(dimensions, readers[0].names(texts))
-        for reader in sorted(readers, key=lambda each: each.source.units is None):
+        names = (name for reader, own in texts.items() for name in reader.names(own))
+        self.declare(dimensions, list(dict.fromkeys(names)))
+        for reader in sorted(texts, key=lambda each: each.source.units is None):
             if reader.source.units in (None, self.unit):
-                self.measure(reader, texts)
-        for reader in readers:
-            self.convert(reader, texts)
+                self.measure(reader, texts[reader])
+        for reader, own in texts.items():
+            self.convert(reader, own)
 
 
 def inputs_of(variables: Sequence[str], decay: Sequence[str]) -> list[str]:

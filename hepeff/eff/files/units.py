@@ -12,11 +12,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pydantic
 
-from hepeff.eff.files.reader import PARENT_MASS, Reader, Rows
+from hepeff.eff.files.reader import ENTRIES_LOOKED_AT, PARENT_MASS, Reader, Rows
 from hepeff.errors import InputError
 
 _MEV_IN_GEV = 1000.0
-_ENTRIES_LOOKED_AT = 20_000
 # The median and the largest of fewer values than this say too little to refuse a sample.
 _FEWEST_VALUES = 20
 # Two spectra agree as they stand if their medians and their ends do, to within this factor.
@@ -118,7 +117,7 @@ def _magnitudes(reader: Reader, texts: Iterable[str]) -> dict[str, np.ndarray]:
 
     Integers and flags are counts, and are left out.
     """
-    rows, found = Rows(reader, reader.source.chunk(0, _ENTRIES_LOOKED_AT)), {}
+    rows, found = Rows(reader, reader.source.chunk(0, ENTRIES_LOOKED_AT)), {}
     for name in reader.names(texts):
         data = rows.value(name, converted=True).data
         if data.dtype.kind == "f" and len(reader.source):

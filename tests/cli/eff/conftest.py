@@ -2,6 +2,7 @@ import json
 import shlex
 from pathlib import Path
 
+import awkward as ak
 import numpy as np
 import pytest
 import uproot
@@ -18,7 +19,10 @@ class Workbench:
 
     def write(self, name, columns):
         with uproot.recreate(f"{name}.root") as file:
-            file.mktree("events", {key: np.asarray(value) for key, value in columns.items()})
+            file.mktree(
+                "events",
+                {k: v if isinstance(v, ak.Array) else np.asarray(v) for k, v in columns.items()},
+            )
 
     def run(self, line):
         result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
