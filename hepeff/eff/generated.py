@@ -87,3 +87,26 @@ def holds(condition: str, categories: Mapping[str, Floats], size: int) -> Flags:
     """Where a condition on the categories is true."""
     value = parse(condition).evaluate(lambda name: Value(labels_of(np.asarray(categories[name]))))
     return np.broadcast_to(value.data != 0, size)
+
+
+def entries_in(
+    condition: str,
+    categories: Mapping[str, Floats],
+    cases: Sequence[Mapping[str, Floats]],
+    weights: Floats,
+) -> tuple[float, int]:
+    """The weight and the number of the original events that belong to a production.
+
+    `cases` are the possible values of the categories that the original sample lacks.
+    """
+    try:
+        inside = np.any(
+            [holds(condition, {**categories, **c}, len(weights)) for c in cases], axis=0
+        )
+    except KeyError:
+        msg = f"the generated count for {condition!r} must be for whole events, not for objects"
+        raise InputError(msg) from None
+    if not weights[inside].sum() > 0:
+        msg = f"there is a generated count for {condition!r}, but no such events"
+        raise InputError(msg)
+    return weights[inside].sum(), inside.sum()

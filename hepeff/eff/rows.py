@@ -15,7 +15,13 @@ from hepeff._arrays import Floats, Ints
 from hepeff.eff.categories import MOST_CATEGORIES, labels_of
 from hepeff.eff.columns import BadValueError, check_values, column, numbers
 from hepeff.eff.flat import FlatBox, FlatPhaseSpace
-from hepeff.eff.generated import Generated, Productions, conditions_and_counts, holds, production_of
+from hepeff.eff.generated import (
+    Generated,
+    Productions,
+    conditions_and_counts,
+    entries_in,
+    production_of,
+)
 from hepeff.eff.model import Model
 from hepeff.eff.objects import for_each_object, is_list, list_lengths
 from hepeff.eff.table import Sample, Table, build_table
@@ -104,7 +110,14 @@ def make_rows(
     if generated is None:
         return made
     counts = conditions_and_counts(generated, columns.by)
-    sizes, events = _entries(uncut, selected, counts, columns.by, made)
+    cases = [dict(zip(lacking, values, strict=True)) for values in combinations]
+    shared = {n: x for n, x in uncut.events.items() if n in columns.by and not is_list(x)}
+    # Weights on the original sample alone only shape it like the selected one, and have no scale
+    # of their own: n is then their sum.
+    weights = np.ones(_size(uncut.events))
+    if selected.weight is None and uncut.weight is not None and not is_list(uncut.weight):
+        weights = np.nan_to_num(numbers(uncut.weight, "the original weight"), posinf=0, neginf=0)
+    sizes, events = np.transpose([entries_in(text, shared, cases, weights) for text in counts])
     # A subset's table has its original weights on the scale of the selected ones.
     given = (
         _size(original.events) if original.weight is None else np.sum(original.weight, dtype=float)
@@ -171,7 +184,8 @@ def table_for(
 
 
 def _size(events: dict[str, Any]) -> int:
-    return len(next(iter(events.values())))
+    first = next(iter(events.values()))
+    return len(first) if hasattr(first, "__len__") else 1
 
 
 def _gather(sample: Sample, columns: Columns, optional: Sequence[str] = ()) -> dict[str, Any]:
@@ -184,11 +198,8 @@ def _gather(sample: Sample, columns: Columns, optional: Sequence[str] = ()) -> d
             if name not in optional or len(optional) == len(columns.variables) + len(columns.decay):
                 raise
         else:
-            found[name] = (
-                values
-                if is_list(values) or name in columns.decay
-                else numbers(values, f"{name!r} of {what}")
-            )
+            is_category = name in columns.by and not is_list(values)
+            found[name] = numbers(values, f"{name!r} of {what}") if is_category else values
     return found
 
 
@@ -271,31 +282,3 @@ def _with_categories(
     # Any unbroken stretch of a Sobol sequence is itself evenly spread.
     values = found[np.sort(chosen) if exact else chosen].T
     return replace(original, events=original.events | dict(zip(names, values, strict=True)))
-
-
-def _entries(
-    uncut: Sample, selected: Sample, counts: dict[str, float], by: Sequence[str], rows: Rows
-) -> tuple[Floats, Floats]:
-    """For each production, n and the number of events that the original sample had before its cut.
-
-    Weights on the original sample alone only shape it like the selected one, and have no scale of
-    their own: then n is their sum. Otherwise the two are the same.
-    """
-    size = _size(uncut.events)
-    weights = np.ones(size)
-    if selected.weight is None and uncut.weight is not None and not is_list(uncut.weight):
-        weights = np.nan_to_num(numbers(uncut.weight, "the original weight"), posinf=0, neginf=0)
-    shared = {name: x for name, x in uncut.events.items() if name in by and not is_list(x)}
-    cases = [dict(zip(rows.selected_only, values, strict=True)) for values in rows.combinations]
-    sizes = []
-    for text in counts:
-        try:
-            inside = np.any([holds(text, shared | case, size) for case in cases], axis=0)
-        except KeyError:
-            msg = f"the generated count for {text!r} must be for whole events, not for objects"
-            raise InputError(msg) from None
-        if not weights[inside].sum() > 0:
-            msg = f"there is a generated count for {text!r}, but no such events"
-            raise InputError(msg)
-        sizes.append((weights[inside].sum(), inside.sum()))
-    return np.array(sizes)[:, 0], np.array(sizes)[:, 1]

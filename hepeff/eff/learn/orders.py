@@ -60,25 +60,29 @@ def _held_out_loss(
     """The mean squared error of the series as a function of its orders, up to a constant.
 
     For coefficients c, the overlap matrix G and the moments b of the selected events it is
-    cᵀ G c − 2 cᵀ b. Each fold gives G and b, and the other folds c.
+    cᵀ G c − 2 cᵀ b. Each fold gives G and b, and the other folds c. That estimate scatters by
+    √(2 terms) times the variance of one term. Twice this is added, so that a higher order is not
+    taken for a chance gain.
     """
     folds, doubled = fold.max() + 1, tuple(2 * order for order in highest)
     selected = term_sums(x, highest, table.passed / table.passed.sum(), fold)
     original = None if flat else term_sums(x, doubled, table.total / table.total.sum(), fold)
     # As in the fit, combinations that live where the original has under a few events fade out.
     ridge = 3 / effective_count(table.total)
+    variance = 1 / effective_count(table.passed) + (not flat) / effective_count(table.total)
 
     @cache
     def loss(orders: Orders) -> float:
         root = np.sqrt(norms_of(orders))
         corner = (slice(None), *(slice(order + 1) for order in orders))
         b = selected.reshape(folds, *np.add(highest, 1))[corner].reshape(folds, -1) * root
+        total = 2 * np.sqrt(2 * len(root)) * variance
         if original is None:
             c = (b.sum(axis=0) - b) * folds / (folds - 1)
-            return float(np.sum(c * (c / folds - 2 * b)))
+            return float(total + np.sum(c * (c / folds - 2 * b)))
         shaped = original.reshape(folds, *np.add(doubled, 1))
         overlaps = [overlap_from(sums, orders) * np.outer(root, root) for sums in shaped]
-        whole, total = sum(overlaps) + ridge * np.eye(len(root)), 0.0
+        whole = sum(overlaps) + ridge * np.eye(len(root))
         for overlap, moments in zip(overlaps, b, strict=True):
             c = np.linalg.solve(whole - overlap, b.sum(axis=0) - moments)
             total += c @ (overlap @ c - 2 * moments)

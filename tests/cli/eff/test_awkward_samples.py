@@ -54,7 +54,7 @@ def test_negative_weights_subtract_a_background_and_widen_the_errors(bench):
     errors = []
     for name, weighted in {"selected": "--selected-weight sw", "clean": ""}.items():
         samples = f"--original original.root --selected {name}.root {weighted}"
-        bench.fit(f"{samples} --vars x --method legendre", name)
+        bench.fit(f"{samples} --vars x --method legendre --orders 7", name)
         errors.append(bench.apply("points", model=name)["eff_err"].mean())
     assert errors[0] > 1.1 * errors[1]
 
