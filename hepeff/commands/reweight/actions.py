@@ -58,7 +58,7 @@ def fit(options: described.Fit) -> Fitted:
         selected=SampleReading(definitions=sources["data"].definitions),
     )
     with _in_own_words():
-        reading.agree_on_unit([*readers.values()], texts, options.dimension)
+        reading.agree_on_unit(dict.fromkeys(readers.values(), texts), options.dimension)
     for name in sorted(options.axis.keys() - texts):
         msg = f"--axis {name}: no such variable{suggest(name, texts)}"
         raise InputError(msg)
