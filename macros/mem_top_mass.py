@@ -38,9 +38,7 @@ def main():
     events = events[(ak.num(events.jets) == 2) & (ak.num(events.leptons) == 2)]
 
     hypothesis = mem.Hypothesis.parse(PROCESS)
-    # The cross section needs no more than a tenth of the sample's own relative error.
-    options = {"transfer": SMEARING, "precision": max(0.003, 0.1 / np.sqrt(len(events)))}
-    visible = mem.cross_section_scan(hypothesis.processes[0], "mt", MASSES, CUTS, **options)
+    visible = mem.cross_section_scan(hypothesis.processes[0], "mt", MASSES, CUTS, transfer=SMEARING)
     sigma, errors = visible.cross_sections, visible.shape_errors
     logp = log_weights(events, hypothesis, SMEARING)
     right = mem.likelihood_scan(MASSES, logp, sigma, cross_section_errors=errors)
