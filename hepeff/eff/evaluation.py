@@ -9,7 +9,7 @@ from hepeff.eff import links
 from hepeff.eff.columns import PLACEHOLDERS, usable
 from hepeff.eff.model import Model
 from hepeff.eff.prediction import Prediction, Status
-from hepeff.eff.program_kernel import in_quadrature
+from hepeff.eff.program_kernel import sum_of_squares
 from hepeff.eff.recipe import run
 
 # So many events at a time keep the arrays below in the cache.
@@ -35,12 +35,9 @@ def _block(
 ) -> Prediction:
     size, link = given.shape[1], (model.link, model.ceiling)
     inputs, vetoed = model.declared(given) if model.declared else (given, np.empty((0, size), bool))
-    scores, shifts, registers = model.program(inputs)
+    with_shifts = variations or model.categories is not None
+    scores, score, variance, registers, shifts = model.program(inputs, with_shifts)
     outside = ~np.logical_and.reduce([side.contains(registers) for side in model.domain])
-    # Python's sum adds row by row, in the same order for a block of any length.
-    score = sum(scores[1:], scores[0]) / len(scores)
-    if model.disagreement:
-        shifts = np.concatenate([shifts, model.disagreement * (scores - score)])
     if member is None and cross_fit and model.held_out:
         member = model.held_out(inputs)
     if member is not None:
@@ -57,8 +54,9 @@ def _block(
         adjustments[3 : 3 + len(shifts)] += shifts
         (offset, scale, floor), shifts = adjustments[:3], adjustments[3:]
         eff = links.shifted(*link, eff, offset)
+        variance = sum_of_squares(shifts)
 
-    sigma = in_quadrature(shifts)
+    sigma = np.sqrt(variance)
     error = scale * links.error(*link, eff, sigma)
     interval = scale * links.shifted(*link, eff, np.array([-sigma, sigma]))
     varied = scale * links.shifted(*link, eff, shifts) if variations else np.empty((0, size))

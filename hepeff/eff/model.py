@@ -177,7 +177,14 @@ class Model(Stored):
 
         limited = {side.index for side in self.domain}.union(*(h.inputs for h in self.holes))
         members = [member.parts for member in self.members]
-        return Program(self._learnt_inputs, self.features, members, self.spread, sorted(limited))
+        return Program(
+            self._learnt_inputs,
+            self.features,
+            members,
+            self.spread,
+            sorted(limited),
+            self.disagreement,
+        )
 
     @cached_property
     def held_out(self) -> "HeldOut | None":

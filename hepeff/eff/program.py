@@ -5,7 +5,7 @@ the same in NumPy, and are what the tests compare with.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,21 @@ from hepeff.errors import InputError
 _CACHE_LINE = 64
 
 
+class Outputs(NamedTuple):
+    """For each event: the members' scores, their mean, and the sum of the squared `shifts`."""
+
+    scores: Floats
+    mean: Floats
+    variance: Floats
+    registers: dict[int, Floats]
+    shifts: Floats
+
+
 class Program:
-    """Computes the score of each member, the outputs of `spread`, and some of the registers."""
+    """Computes the scores, some of the `registers`, and the shifts of the variations.
+
+    Those are the outputs of `spread`, and then `disagreement` × (member − mean) unless that is 0.
+    """
 
     def __init__(
         self,
@@ -28,13 +41,21 @@ class Program:
         members: Sequence[Sequence[Part]],
         spread: Part,
         registers: Sequence[int],
+        disagreement: float = 0.0,
     ) -> None:
         writer, self._inputs = _Writer(inputs), inputs
         for step in features:
             writer.add(Code[step.op.upper()], step.args, step.constants)
         scores = [writer.total([writer.part(part)[0] for part in parts]) for parts in members]
-        self._wanted = np.array([*scores, *writer.part(spread), *registers])
-        self._ends = len(scores), len(scores) + spread.outputs
+        mean = writer.add(Code.LINEAR, scores, [0.0] + [1 / len(scores)] * len(scores))
+        shifts = writer.part(spread) + [
+            writer.add(Code.LINEAR, [score, mean], [0.0, disagreement, -disagreement])
+            for score in scores
+            if disagreement
+        ]
+        variance = writer.add(Code.DOT, np.repeat(shifts, 2))
+        self._wanted = np.array([*scores, mean, variance, *registers, *shifts])
+        self._ends = np.cumsum([len(scores), 2, len(registers)])
         self._registers, self._sizes = registers, (writer.most, writer.most_singles)
         constants = np.concatenate(writer.constants)
         self._tables = (
@@ -44,17 +65,18 @@ class Program:
             constants.astype(np.float32),
         )
 
-    def __call__(self, inputs: Floats) -> tuple[Floats, Floats, dict[int, Floats]]:
+    def __call__(self, inputs: Floats, with_shifts: bool = True) -> Outputs:
         if len(inputs) != self._inputs:
             msg = f"the model takes {self._inputs} rows of inputs, not {len(inputs)}"
             raise InputError(msg)
-        outputs = np.empty((len(self._wanted), inputs.shape[1]))
-        work = map(_aligned, self._sizes, (np.float64, np.float32))
-        run_program(
-            *self._tables, self._wanted, *work, np.ascontiguousarray(inputs, np.float64), outputs
-        )  # type: ignore[call-arg]
-        scores, shifts, registers = np.split(outputs, self._ends)
-        return scores, shifts, dict(zip(self._registers, registers, strict=True))
+        wanted = self._wanted if with_shifts else self._wanted[: self._ends[-1]]
+        outputs = np.empty((len(wanted), inputs.shape[1]))
+        units, single_units = map(_aligned, self._sizes, (np.float64, np.float32))
+        inputs = np.ascontiguousarray(inputs, np.float64)
+        run_program(*self._tables, wanted, units, single_units, inputs, outputs)
+        scores, (mean, variance), registers, shifts = np.split(outputs, self._ends)
+        by_index = dict(zip(self._registers, registers, strict=True))
+        return Outputs(scores, mean, variance, by_index, shifts)
 
 
 def _aligned(units: int, dtype: type) -> Any:

@@ -269,10 +269,10 @@ def run_program(
 
 
 @kernel
-def in_quadrature(shifts: Floats) -> Floats:
-    """The root of the sum of squares of each column, always added in the same order."""
+def sum_of_squares(shifts: Floats) -> Floats:
+    """Of each column, always added in the same order."""
     total = np.zeros(shifts.shape[1])
     for row in shifts:
         for event in range(len(total)):
             total[event] += row[event] * row[event]
-    return np.sqrt(total)
+    return total

@@ -51,7 +51,7 @@ def test_every_step(op):
     inputs = np.c_[5 * INPUTS, [0, 0, 1], [2, 2, 1]]
     with np.errstate(all="ignore"):
         expected = run([step], inputs)[-1]
-    found = Program(3, [step], [[series(rng, 1)]], series(rng, 1), [3])(inputs)[2][3]
+    found = Program(3, [step], [[series(rng, 1)]], series(rng, 1), [3])(inputs).registers[3]
     np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-13)
 
 
@@ -67,7 +67,8 @@ def test_any_parts(seed):
     shared = series(rng, 1)
     members = [[network(rng, 1), shared, trees], [series(rng, 1), shared, network(rng, 1)]]
     spread = [series(rng, 3), network(rng, 5), network(rng, 5, single=True)][seed % 3]
-    scores, shifts, _ = Program(3, [], members, spread, [])(INPUTS)
+    scores, _, variance, _, shifts = Program(3, [], members, spread, [])(INPUTS)
+    np.testing.assert_allclose(variance, np.sum(shifts**2, axis=0))
     expected = [sum(part(INPUTS)[0] for part in parts) for parts in members]
     np.testing.assert_allclose(scores, expected, rtol=1e-9, atol=1e-9)
     precision = 1e-4 if seed % 3 == 2 else 1e-10
