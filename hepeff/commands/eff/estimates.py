@@ -1,7 +1,6 @@
 """`hepeff eff yield`, `average`, `ratio`, `generator-cut`, `integrals` and `legendre`."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import hist
@@ -18,6 +17,7 @@ from hepeff.eff.decay_variables import PREFIX
 from hepeff.eff.files.reader import Columns, Reader, Rows
 from hepeff.eff.files.reading import Reading, Role, inputs_of
 from hepeff.eff.histograms import weighted_histogram
+from hepeff.eff.objects import only_objects
 from hepeff.errors import InputError
 from hepeff.ntuple import OutputFolder, Provenance, Source, write_root
 
@@ -93,7 +93,15 @@ def _read(
     texts = [*inputs_of(columns, model.decay), *regions.region.values()]
     reader = reading.reader(source, texts, role, sample.decay, options.dimension)
     prefix = "--" if sample is options else "--over-"
-    columns_of = partial(Rows.events, variables=columns, decay=model.decay)
+    product = getattr(options, "product", None)
+    if reader.lists:
+        reader.find_lists([product], always=True)
+        reader.find_lists([] if product else [sample.cut, sample.weight, *regions.region.values()])
+
+    def columns_of(rows: Rows) -> Columns:
+        events = rows.events(columns, model.decay)
+        return only_objects(events, rows.passes(product)) if product and reader.lists else events
+
     return _with_regions(reader, columns_of, sample, regions, reading.unit, prefix, options.quiet)
 
 
@@ -115,7 +123,7 @@ def _with_regions(
     found: dict[Any, Any] = {name: events.pop((name,)) for name in regions.region}
     for name, edges in sliced.items():
         found |= eff.slices(name, edges)
-        if not np.any((events[name] >= edges[0]) & (events[name] < edges[-1])):
+        if not np.any((events[name] >= edges[0]) & (events[name] < edges[-1]), axis=None):
             msg = f"--slices {name} holds no event; limits are in the model's {unit}"
             raise InputError(msg)
     return _Events(events, events.pop(WEIGHT), found)
@@ -130,7 +138,9 @@ def corrected_yield(options: described.Yield) -> eff.Estimate:
     events, weight, regions = _read(
         model, output.sources["input"], "selected", options, options, (), options
     )
-    found = eff.corrected_yield(model, events, weight, regions=regions, product=options.product)
+    found = eff.corrected_yield(
+        model, events, weight, regions=regions, product=bool(options.product)
+    )
     return output.write(f"The corrected yield{_kind(model)}", found, model)
 
 
@@ -139,7 +149,7 @@ def average(options: described.Average) -> eff.Estimate:
     events, weight, regions = _read(
         model, output.sources["input"], "original", options, options, (), options
     )
-    found = eff.average(model, events, weight, regions=regions, product=options.product)
+    found = eff.average(model, events, weight, regions=regions, product=bool(options.product))
     return output.write(f"The mean efficiency{_kind(model)}", found, model)
 
 
@@ -159,12 +169,16 @@ def ratio(options: described.Ratio) -> eff.Estimate:
         # One object stands for the same events, whose statistical errors are correlated.
         top.events.update(bottom.events)
         bottom = bottom._replace(events=top.events)
-    modes = eff.Mode(model, *top, options.product), eff.Mode(other, *bottom, options.product)
+    modes = (
+        eff.Mode(model, *top, bool(options.product)),
+        eff.Mode(other, *bottom, bool(options.product)),
+    )
     return output.write("The ratio of mean efficiencies", eff.average_ratio(*modes), model, other)
 
 
 def _same(first: Any, second: Any) -> bool:
-    return bool(np.all((first == second) | (first != first)))
+    first, second = np.ravel(first), np.ravel(second)
+    return bool(np.array_equal(np.asarray(first), np.asarray(second), equal_nan=True))
 
 
 def generator_cut(options: described.GeneratorCut) -> eff.Counted:

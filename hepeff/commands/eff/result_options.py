@@ -58,8 +58,9 @@ class OfModel(StoredModel, Events, Dimensions):
 
 class Summed(shared.InputArgument, OfModel, Regions):
     arguments = ("model", "source")
-    product: bool = False
-    """For lists of objects, such as tracks: an event has the product of their efficiencies."""
+    product: Expression = None
+    """For lists: sum over events, each with the product over its objects that pass this cut; 1
+    takes all. Otherwise the sum is over the objects."""
 
 
 class Yield(Summed):

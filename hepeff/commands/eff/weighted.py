@@ -3,8 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import awkward as ak
+import numpy as np
+
 from hepeff.eff.columns import BadValueError, check_values
 from hepeff.eff.files.reader import Reader, Rows
+from hepeff.eff.objects import is_list
 from hepeff.errors import InputError
 from hepeff.jobs import progress_bar
 
@@ -33,12 +37,15 @@ def read_weighted(
             cut, lambda rows: columns_of(rows) | {WEIGHT: rows.column(weight or "1")}, bar.update
         )
     for key, text in {**dict(zip(checked, checked, strict=True)), WEIGHT: weight or "1"}.items():
+        values, rows = events[key], entries
+        if is_list(values):
+            values, rows = np.asarray(ak.flatten(values)), np.repeat(entries, ak.num(values))
         try:
-            check_values(events[key], "", text)
+            check_values(values, "", text)
         except BadValueError as error:
             cure = error.cure.format(text if reader.parse(text).steps == (text,) else f"({text})")
             msg = (
-                f"{text} is {error.value:g} in {reader.source.locate(int(entries[error.row]))}; "
+                f"{text} is {error.value:g} in {reader.source.locate(int(rows[error.row]))}; "
                 f"leave out such entries with {prefix}cut '{f'({cut}) && ' * bool(cut)}{cure}'"
             )
             raise InputError(msg) from None

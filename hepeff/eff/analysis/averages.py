@@ -10,8 +10,6 @@ from hepeff.eff.analysis.events import (
     Judge,
     Regions,
     joined_counts,
-    own_weights,
-    region_masks,
 )
 from hepeff.eff.analysis.means import Means, covariance_of, weighted_means
 from hepeff.eff.model import Model
@@ -51,7 +49,8 @@ def average(
     regions
         By name: a mask over the events, or ranges as `slices` gives them.
     product
-        For events with lists of objects, such as tracks: multiply their efficiencies.
+        For lists of objects, such as tracks: sum over events, each with the product of its objects'
+        efficiencies. Otherwise the sum is over the objects.
     """
     return _means(Mode(model, events, weight, regions, product)).estimate()
 
@@ -110,6 +109,6 @@ def average_ratio(numerator: Mode, denominator: Mode) -> Estimate:
 
 def _means(mode: Mode) -> Means:
     judge = Judge(mode.model, mode.events, mode.product)
-    weights = own_weights(mode.weight, len(judge))
-    masks = region_masks(mode.regions, mode.events, len(weights), mode.model)
+    weights = judge.weights(mode.weight)
+    masks = judge.masks(mode.regions)
     return weighted_means(judge, weights, masks, regional=True)

@@ -11,10 +11,8 @@ from hepeff._arrays import Floats
 from hepeff.eff.analysis.estimate import ALL, Estimate
 from hepeff.eff.analysis.events import (
     Regions,
+    Summands,
     count_statuses,
-    flags,
-    own_weights,
-    region_masks,
     stacked,
 )
 from hepeff.eff.analysis.means import check_sums, covariance_of
@@ -48,9 +46,9 @@ def cut_efficiency(
     weights, the interval is that of the number of unweighted events with this variance (Korn and
     Graubard). `events` is needed only for `regions` that are given by ranges.
     """
-    weights = own_weights(weight, len(numbers(passed, "passed")))
-    chosen = flags(passed, len(weights), "passed")
-    masks = region_masks(regions, events, len(weights))
+    summands = Summands(events, len(numbers(passed, "passed")))
+    weights, masks = summands.weights(weight), summands.masks(regions)
+    chosen = summands.flags(passed, "passed")
     total, squares, kept = (
         np.array([terms.sum(where=mask) for mask in masks.values()])
         for terms in (weights, weights**2, weights * chosen)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hepeff._arrays import Floats
 from hepeff.eff.analysis.box import Box, Limits, check_one_of
 from hepeff.eff.analysis.estimate import Estimate
-from hepeff.eff.analysis.events import Judge, column, joined_counts, own_weights
+from hepeff.eff.analysis.events import Judge, joined_counts
 from hepeff.eff.analysis.means import Means, weighted_means
 from hepeff.eff.model import Model
 from hepeff.errors import InputError
@@ -71,14 +71,12 @@ def integrals(
 
 def _means(model: Model, basis: Basis, events: Any, weight: ArrayLike | None) -> Means:
     judge = Judge(model, events)
-    weights, given = own_weights(weight, len(judge)), basis(events)
+    weights, given = judge.weights(weight), basis(events)
     if not isinstance(given, Mapping) or not given or any(map(np.iscomplexobj, given.values())):
         msg = (
             "the basis must return one or more real functions by name, such as {'f1': values}; "
             "give the real and the imaginary part of a complex one as two"
         )
         raise InputError(msg)
-    functions = {
-        name: column(f, len(weights), f"the function {name!r}") for name, f in given.items()
-    }
+    functions = {name: judge.column(f, f"the function {name!r}") for name, f in given.items()}
     return weighted_means(judge, weights, functions, regional=False)

@@ -15,12 +15,12 @@ from hepeff._arrays import Floats
 from hepeff.eff.analysis.box import Box, Limits, check_range
 from hepeff.eff.analysis.estimate import Estimate
 from hepeff.eff.analysis.events import (
+    Summands,
     batches,
     count_statuses,
-    named_columns,
-    own_weights,
     responses,
 )
+from hepeff.eff.columns import input_rows
 from hepeff.eff.model import Model
 from hepeff.eff.prediction import Status
 from hepeff.errors import InputError
@@ -52,7 +52,7 @@ class LegendreSeries(Estimate):
         return self.values.reshape([order + 1 for order in self.orders.values()])
 
     def __call__(self, events: Any) -> Floats:
-        u = _scaled(events, self.ranges)
+        u = _scaled(input_rows(events, list(self.ranges), (), "the events"), self.ranges)
         pieces = batches(u.shape[1], VALUES // len(self.values))
         return np.concatenate([_terms(u[:, part], self.orders) @ self.values for part in pieces])
 
@@ -132,11 +132,9 @@ def _gauss_rule(box: Box, counts: Any) -> tuple[dict[str, Floats], Floats]:
     return box.events(cube), reduce(np.kron, weights)
 
 
-def _scaled(
-    events: Any, ranges: Mapping[str, tuple[float, float]], model: Model | None = None
-) -> Floats:
+def _scaled(values: Floats, ranges: Mapping[str, tuple[float, float]]) -> Floats:
     low, high = np.transpose(list(ranges.values()))[..., None]
-    return 2 * (named_columns(events, list(ranges), model) - low) / (high - low) - 1
+    return 2 * (values - low) / (high - low) - 1
 
 
 def _terms(u: Floats, orders: Mapping[str, int]) -> Floats:
@@ -157,13 +155,16 @@ def _project(
     orthogonal: bool,
 ) -> LegendreSeries:
     """Solve G c = Σ w ε P, with the overlap G = Σ w P Pᵀ, for ε and for each shift of it."""
-    u, (inputs, lists) = _scaled(events, ranges, model), model.inputs(events)
-    if lists is not None:
-        msg = "these events hold lists of objects: flatten them for a Legendre series"
-        raise InputError(msg)
+    inputs, lists = model.inputs(events)
+    size, daughters = (
+        inputs.shape[1] if lists is None else len(lists),
+        model.daughters or model.decay,
+    )
+    summands = Summands(events, size, lists, daughters)
+    u = _scaled(np.array([summands.named(name) for name in ranges]), ranges)
     # An event with NaN is kept, so that it is counted among those with a bad value.
     rows = np.flatnonzero(~(np.abs(u) > 1).any(axis=0))
-    given, u = own_weights(weight, u.shape[1])[rows], u[:, rows]
+    given, u = summands.weights(weight)[rows], u[:, rows]
     norms = reduce(np.kron, [2.0 * np.arange(order + 1) + 1 for order in orders.values()])
     pieces = list(batches(len(rows), min(VALUES // len(norms), 2**14)))
     eff, status, weights = np.empty(len(rows)), np.empty(len(rows), np.int8), given.copy()

@@ -59,8 +59,8 @@ def weighted_means(judge: Judge, weights: Floats, functions: Functions, *, regio
         usable = np.where(status[part, None] == Status.BAD_VALUE, 0.0, values)
         return usable, values if regional else np.ones_like(values)
 
-    for part in batches(size):
-        found = judge(part, cross_fit=False)
+    for batch in batches(judge.size):
+        found, part = judge(batch, cross_fit=False), judge.rows(batch)
         response, bad = responses(found), found.status == Status.BAD_VALUE
         eff[part], status[part] = response[:, 0], found.status
         f, g = both(part)
@@ -72,12 +72,15 @@ def weighted_means(judge: Judge, weights: Floats, functions: Functions, *, regio
     check_sums(known, functions)
     values, extrapolated, *shifts = sums / known
 
-    def influence(part: slice) -> Floats:
+    def influence(batch: slice) -> Floats:
+        part = judge.rows(batch)
         (f, g), usable = both(part), weights[part] * (status[part] != Status.BAD_VALUE)
-        return usable[:, None] * (eff[part, None] * f - values * g) / known
+        return judge.by_event(usable[:, None] * (eff[part, None] * f - values * g) / known, batch)
 
     unmeasured = np.array([extrapolated, values * unknown / (known + np.abs(unknown))])
-    return Means(tuple(functions), values, np.array(shifts), unmeasured, counts, size, influence)
+    return Means(
+        tuple(functions), values, np.array(shifts), unmeasured, counts, judge.size, influence
+    )
 
 
 def check_sums(sums: Floats, names: Functions) -> None:

@@ -11,8 +11,6 @@ from hepeff.eff.analysis.events import (
     Regions,
     batches,
     count_statuses,
-    own_weights,
-    region_masks,
     stacked,
 )
 from hepeff.eff.model import Model
@@ -45,23 +43,25 @@ def corrected_yield(
     regions
         By name: a mask over the events, or ranges as `slices` gives them. They may overlap.
     product
-        For events with lists of objects, such as tracks: multiply their efficiencies.
+        For lists of objects, such as tracks: sum over events, each with the product of its objects'
+        efficiencies. Otherwise the sum is over the objects.
     """
     judge = Judge(model, events, product)
-    weights = own_weights(weight, len(judge))
-    masks = region_masks(regions, events, len(weights), model)
+    weights = judge.weights(weight)
+    masks = judge.masks(regions)
     values, unmeasured = np.zeros((2, len(masks)))
     statistical = np.zeros((len(masks), len(masks)))
     shifts = np.zeros((model.n_variations, len(masks)))
     status = np.empty(len(weights), np.int8)
-    for part in batches(len(weights)):
-        found = judge(part, cross_fit=True)
-        status[part], good = found.status, found.status == Status.GOOD
-        own = weights[part, None] * stacked(masks, part)
-        corrected = (own * found.weight[:, None])[good]
+    for part in batches(judge.size):
+        found, rows = judge(part, cross_fit=True), judge.rows(part)
+        status[rows], good = found.status, found.status == Status.GOOD
+        own = weights[rows, None] * stacked(masks, rows)
+        corrected = own * found.weight[:, None]
         values += corrected.sum(axis=0)
-        statistical += corrected.T @ corrected
-        shifts -= (found.variations[good] / found.eff[good, None] - 1).T @ corrected
+        by_event = judge.by_event(corrected, part)
+        statistical += by_event.T @ by_event
+        shifts -= (found.variations[good] / found.eff[good, None] - 1).T @ corrected[good]
         guess = np.where(found.eff >= model.floor, found.eff, model.mean)
         unmeasured += (1 / guess[~good]) @ own[~good]
     counts = count_statuses(status, weights)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import awkward as ak
 import numpy as np
 import pytest
 import uproot
@@ -121,3 +122,21 @@ def test_reweight_fit_and_apply(bench):
     assert np.average(found["rw_weight"], weights=weights) == pytest.approx(1)
     assert found["rw_weight"] == pytest.approx(reweight.load("rw/model.json")({"pt": pt}).weight)
     assert np.mean(np.abs(found["rw_weight"] - 4 / 3 * np.exp(-pt / 12))) < 0.08
+
+
+def test_sums_over_jets_and_their_product(bench):
+    counts = bench.rng.integers(0, 4, 2000)
+    pt = ak.unflatten(bench.rng.uniform(20, 100, counts.sum()), counts)
+    tagged = ak.unflatten(bench.rng.random(counts.sum()) < 0.7, counts)
+    with uproot.recreate("jets.root") as file:
+        file.mktree("events", {"pt": pt, "tagged": tagged, "w": np.full(2000, 2.0)})
+    bench.fit("--original jets.root --passed tagged --vars pt --method legendre --orders 0")
+    rate = ak.mean(tagged)
+    line = "yield fit/model.json jets.root --cut tagged --weight w --slices pt=20,50"
+    assert result(bench, f"{line} --region 'hard=pt>50'")[1]["value"] == pytest.approx(
+        2 * counts.sum(), rel=0.01
+    )
+    found = result(bench, "average fit/model.json jets.root --product 'pt>60'")[1]
+    assert found["value"] == pytest.approx(ak.mean(rate ** ak.sum(pt > 60, axis=1)), rel=0.01)
+    found = result(bench, "ratio fit/model.json jets.root --weight pt")[1]
+    assert found["value"] == pytest.approx(1)

@@ -138,5 +138,12 @@ def test_the_product_over_an_events_tracks():
     assert found.efficiency_error == pytest.approx((2 * one.value + 1) / 3 * one.error, rel=0.02)
     corrected = eff.corrected_yield(absolute(), tracks, product=True)
     assert corrected.value == pytest.approx(one.value**-2 + 1 + 1 / one.value)
-    with pytest.raises(InputError, match="lists of objects"):
-        eff.average(absolute(), tracks)
+
+
+def test_the_objects_of_an_event_fluctuate_together():
+    jets = {"x": ak.Array([[0.0, 0.0], [], [0.0, 0.5]]), "y": np.zeros(3)}
+    one = absolute()({"x": [0.0], "y": [0.0]}).weight[0]
+    found = eff.corrected_yield(absolute(), jets, [3, 5, 1], regions=eff.slices("x", [-1, 0.1]))
+    central = found["-1 <= x < 0.1"]
+    assert (central.value, central.statistical_error) == pytest.approx((7 * one, 37**0.5 * one))
+    assert eff.average(absolute(), jets, jets["x"] < 0.1).value == pytest.approx(1 / one)
