@@ -231,3 +231,10 @@ def test_without_gfortran(folder, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match="needs gfortran"):
         StandaloneProcess(folder).evaluator()
+
+
+def test_a_plug_in_from_a_module_counts_by_its_file(tmp_path, monkeypatch):
+    (tmp_path / "my_amplitudes.py").write_text(MODULE)
+    monkeypatch.syspath_prepend(tmp_path)
+    process = FunctionProcess("my_amplitudes:square", "u u~ > zp, zp > e+ e-")
+    assert process.files == [tmp_path / "my_amplitudes.py"]

@@ -3,6 +3,7 @@
 import functools
 import pkgutil
 import runpy
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,7 +75,8 @@ class FunctionProcess(Plugin):
     @property
     def files(self) -> list[Path]:
         place = self._source.rpartition(":")[0] if isinstance(self._source, str) else ""
-        return [Path(place)] if place.endswith(".py") else []
+        file = place if place.endswith(".py") else getattr(sys.modules.get(place), "__file__", None)
+        return [Path(file)] if file else []
 
     def _constructor(self) -> Callable[..., Self]:
         return functools.partial(type(self), self._source, self.string)
