@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from hepeff._arrays import Flags, Floats, Ints
 from hepeff.eff.stored import Number, Register, Stored, Vector, require
+from hepeff.expressions import parse
 
 MOST_CATEGORIES = 256
 
@@ -114,6 +115,13 @@ class Categories(Stored):
     @property
     def n_variations(self) -> int:
         return len(self.cells[0].shifts)
+
+    @property
+    def shared_out(self) -> list[str]:
+        """The categories whose efficiencies add up to the total: only selected events have them,
+        and no generated count tells them apart."""
+        counted = {name for text in self.productions for name in parse(text).names}
+        return [name for name in self.selected_only if name not in counted]
 
     @cached_property
     def adjustments(self) -> Floats:

@@ -26,9 +26,9 @@ def category_sections(model: Model) -> list[Section]:
         "The mean efficiency of each category, from counting its events. The model has these means "
         "and errors, and shares between the categories only what their shapes have in common."
     )
-    if categories.selected_only:
+    if categories.shared_out:
         text += (
-            f" Only selected events have {', '.join(categories.selected_only)}: each efficiency is "
+            f" Only selected events have {', '.join(categories.shared_out)}: each efficiency is "
             "that to be selected and to fall in the category, so they add up to the total."
         )
     means = [

@@ -115,7 +115,12 @@ class Loader:
             drawn, daughters = self._flat.draw(0, 0), getattr(self._flat, "masses", ())
             texts = [*self._columns_of("original"), *self._decay]
             texts += map(_flag, filter(None, [*self._options.region.values(), cut]))
-            events = {t: column(drawn, t, "the flat sample", list(daughters)) for t in texts}
+            try:
+                events = {t: column(drawn, t, "the flat sample", list(daughters)) for t in texts}
+            except InputError as error:
+                cure = "define it with --original-branch" if daughters else "give its --flat range"
+                msg = f"{error}: {cure}"
+                raise InputError(msg) from None
             cut = events[texts[-1]] if cut else None
         if cut is None:
             return events

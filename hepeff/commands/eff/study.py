@@ -74,7 +74,7 @@ class Study:
         lines = [
             f"The original sample has no {name}: this is the efficiency to be selected with each "
             "of its values."
-            for name in categories.selected_only
+            for name in categories.shared_out
         ]
         declared = (row for row in categories.asymmetries if row.of in categories.by)
         return lines + [
