@@ -8,6 +8,7 @@ import awkward as ak
 import numpy as np
 
 from hepeff import eff
+from hepeff.commands.eff.leading import leading_for
 from hepeff.commands.eff.options import Apply
 from hepeff.commands.results import conclude
 from hepeff.commands.shared import FriendTree
@@ -48,15 +49,18 @@ class _Task:
     use: _Use
     variations: bool
     product: str | None
+    leading: eff.LeadingVariations | None
 
     def __call__(self, chunk: Chunk) -> dict[str, Any]:
         model, events = self.use.model, self.use.events(chunk)
         found = model(events, variations=self.variations)
-        columns = _branches("", found, model.lowest_floor if self.variations else None)
+        columns = _branches(
+            "", found, model.lowest_floor if self.variations else None, self.leading
+        )
         if self.product:
             chosen = Rows(self.use.reader, chunk).passes(self.product)
             whole = eff.product(model(only_objects(events, chosen), variations=True))
-            columns |= _product_branches("event_", whole, self.variations)
+            columns |= _product_branches("event_", whole, self.variations, self.leading)
         return columns
 
 
@@ -75,18 +79,28 @@ class _TracksTask:
         return columns
 
 
-def _product_branches(prefix: str, found: eff.Prediction, variations: bool) -> dict[str, Any]:
-    return _branches(prefix, found, _LEAST_SHARE * found.eff[:, None] if variations else None)
+def _product_branches(
+    prefix: str,
+    found: eff.Prediction,
+    variations: bool,
+    leading: eff.LeadingVariations | None = None,
+) -> dict[str, Any]:
+    return _branches(
+        prefix, found, _LEAST_SHARE * found.eff[:, None] if variations else None, leading
+    )
 
 
-def _branches(prefix: str, found: eff.Prediction, floor: Any) -> dict[str, Any]:
+def _branches(
+    prefix: str, found: eff.Prediction, floor: Any, leading: eff.LeadingVariations | None = None
+) -> dict[str, Any]:
     """With a `floor` for the varied efficiencies, those too: for objects, one after another."""
     flat = found.flat if isinstance(found, eff.ObjectPrediction) else found
     columns = {name: getattr(flat, name) for name in ("eff", "eff_err", "weight")}
     columns["status"] = flat.status.astype(np.int32)
     if floor is not None:
-        columns["eff_var"] = flat.variations.astype(np.float32)
-        varied, good = np.fmax(flat.variations, floor), flat.weight[:, None] > 0
+        variations = flat.variations if leading is None else leading(flat)
+        columns["eff_var"] = variations.astype(np.float32)
+        varied, good = np.fmax(variations, floor), flat.weight[:, None] > 0
         columns["weight_var"] = np.divide(1, varied, np.zeros_like(varied), where=good).astype(
             np.float32
         )
@@ -104,11 +118,12 @@ def apply(options: Apply) -> JobResult | None:
     files, task = [options.model], _task(options, model, source)
     uses = list(task.tracks.values()) if isinstance(task, _TracksTask) else [task.use]
     files += sorted({*_tracks(options).values()} - {options.model})
+    files += [Path(path).expanduser() for path in options.variations_for]
     reader = uses[0].reader
     found = {"decay": reader.prefixes, "inherited": reader.aliases, "factors": reader.factors}
     config = options.config() | found | {"normalisation": model.normalisation}
     size = _CHUNK_SIZE
-    if options.variations or options.track or options.product:
+    if task.variations or options.track or options.product:
         size = min(size, _VARIED_VALUES_IN_A_CHUNK // sum(u.model.n_variations for u in uses))
     result = run_job(
         task,
@@ -158,7 +173,9 @@ def _task(options: Apply, model: eff.Model, source: Source) -> _Task | _TracksTa
             )
             raise InputError(msg)
         reader.find_lists([options.product], always=True)
-    return _Task(_Use(model, reader), options.variations, options.product)
+    leading = leading_for(options.variations_for, model)
+    variations = options.variations or leading is not None
+    return _Task(_Use(model, reader), variations, options.product, leading)
 
 
 def _of_track(track: str, model: eff.Model, source: Source, options: Apply) -> _Use:

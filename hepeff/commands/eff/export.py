@@ -1,5 +1,6 @@
 """`hepeff eff export`: a model as a C++ header, as correctionlib JSON, or as a ROOT map."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from uproot.writing import to_TEfficiency
 
 from hepeff import eff
 from hepeff._arrays import Floats
+from hepeff.commands.eff.leading import leading_for
 from hepeff.commands.eff.options import Export
 from hepeff.commands.results import conclude
 from hepeff.eff import export
@@ -26,12 +28,15 @@ def export_model(options: Export) -> eff.Model:
     model, output, files = eff.load(options.model), options.output, options.original
     original = files.open(options.units, computed=PREFIX) if files.source else None
     config = options.config() | {"normalisation": model.normalisation}
-    provenance = Provenance("eff export", config, {"original": original}, [options.model])
+    read = [options.model, *(Path(path).expanduser() for path in options.variations_for)]
+    provenance = Provenance("eff export", config, {"original": original}, read)
     check_outputs(output, provenance, force=options.force)
     if options.format == "root":
-        objects = _root_objects(
-            with_finite_edges(_map(model, options, original), model), Reading.of(model)
-        )
+        binned = with_finite_edges(_map(model, options, original), model)
+        objects = _root_objects(binned, Reading.of(model))
+        if options.variations or options.variations_for:
+            maps = eff.varied_maps(binned, leading_for(options.variations_for, model))
+            objects |= {f"eff_var_{index}": varied for index, varied in enumerate(maps)}
         write_root(output, provenance, objects=objects, replace=options.force)
     else:
         if options.format == "cpp":

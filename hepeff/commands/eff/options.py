@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from hepeff.commands import shared
 from hepeff.commands.description import Options
 from hepeff.commands.values import (
+    UNRECORDED,
     Assignments,
     Cut,
     Expression,
@@ -210,7 +211,13 @@ class Closure(StoredModel, Study):
     arguments = ("model",)
 
 
-class Apply(StoredModel, shared.InputArgument, Dimensions, shared.FriendTree):
+class FewVariations(Options):
+    variations_for: Annotated[Texts, Spelling("SUMMARY"), UNRECORDED] = ()
+    """Like --variations, but only the few combinations that carry the error of this result: the
+    summary.json of eff yield, average, ratio, integrals or legendre."""
+
+
+class Apply(StoredModel, shared.InputArgument, FewVariations, Dimensions, shared.FriendTree):
     """Write the efficiency of every entry of SRC, as the friend tree `eff`.
 
     Its branches are eff, eff_err, weight (1/eff) and status (0 is good). They are lists if the
@@ -234,10 +241,13 @@ class Apply(StoredModel, shared.InputArgument, Dimensions, shared.FriendTree):
         if self.product and self.track:
             msg = "give --product for lists or --track for separate branches, not both"
             raise ValueError(msg)
+        if self.variations_for and self.track:
+            msg = "--variations-for does not go with --track: give --variations"
+            raise ValueError(msg)
         return self
 
 
-class Export(StoredModel, shared.OutputFile, shared.Units, Dimensions):
+class Export(StoredModel, shared.OutputFile, FewVariations, shared.Units, Dimensions):
     """Write MODEL in a form that other programs read.
 
     The C++ header holds every model exactly. correctionlib holds networks and Legendre series
@@ -254,6 +264,8 @@ class Export(StoredModel, shared.OutputFile, shared.Units, Dimensions):
     gets a bin for each value with VAR=each."""
     original: Sample = Sample.model_construct()
     """The events over which a binned map is averaged."""
+    variations: bool = False
+    """For root: also write maps eff_var_0, eff_var_1, ..., which carry the error of each bin."""
 
     @model_validator(mode="after")
     def _nothing_is_idle(self) -> Self:
@@ -263,6 +275,9 @@ class Export(StoredModel, shared.OutputFile, shared.Units, Dimensions):
             raise ValueError(msg)
         if self.format == "cpp" and (self.bins or self.original.source):
             msg = "the C++ header is not binned: leave out --bins and --original"
+            raise ValueError(msg)
+        if self.format != "root" and (self.variations or self.variations_for):
+            msg = "varied maps belong to --format root; the C++ header holds all variations anyway"
             raise ValueError(msg)
         if self.format != "cpp" and "namespace" in self.model_fields_set:
             msg = "--namespace belongs to --format cpp"

@@ -140,3 +140,28 @@ def test_sums_over_jets_and_their_product(bench):
     assert found["value"] == pytest.approx(ak.mean(rate ** ak.sum(pt > 60, axis=1)), rel=0.01)
     found = result(bench, "ratio fit/model.json jets.root --weight pt")[1]
     assert found["value"] == pytest.approx(1)
+
+
+def test_one_variation_carries_the_error_of_one_result(bench, events):
+    found = result(bench, "yield fit/model.json physics.root")[1]
+    few = "--variations-for out/summary.json"
+    applied = bench.apply("physics", few)
+    (varied,) = applied["weight_var"].sum(axis=0, dtype=float)
+    assert abs(varied - applied["weight"].sum()) == pytest.approx(
+        found["efficiency_error"], rel=0.1
+    )
+
+    export = "eff export fit/model.json --format root --bins x=5:0:1 --bins y=4:0:1 --force"
+    bench.run(f"{export} --variations -o all.root")
+    bench.run(f"{export} {few} -o few.root")
+    with uproot.open("all.root") as file, uproot.open("few.root") as one:
+        assert one.keys(filter_name="eff_var*", cycle=False) == ["eff_var_0"]
+        shifts = [h.values() - file["eff"].values() for h in file.values(filter_name="eff_var*")]
+        assert np.linalg.norm(shifts, axis=0) == pytest.approx(file["eff"].errors(), rel=0.02)
+
+    bench.fit("--original physics.root --passed 'y<0.25' --vars x --method legendre", "other")
+    assert "another model" in bench.refusal(
+        f"eff apply other/model.json physics.root {few} -o x.root"
+    )
+    wrong = "eff apply fit/model.json physics.root --variations-for fit/summary.json -o x.root"
+    assert "is not the summary.json" in bench.refusal(wrong)
