@@ -13,6 +13,7 @@ from hepeff.eff.counting import count, few_valued
 from hepeff.eff.declarations import declare, veto_columns
 from hepeff.eff.flat import FlatBox, FlatPhaseSpace
 from hepeff.eff.generated import Generated
+from hepeff.eff.laboratory.stage import Laboratory
 from hepeff.eff.learn.methods import Settings, learn
 from hepeff.eff.matching import matched
 from hepeff.eff.model import Method, Model
@@ -153,6 +154,7 @@ def fit(
     counts = None
     if by or rescaled or few_valued(table.inputs, range(len(learnt))):
         counts = count(rows, table.inputs, learnt, by, passed is not None)
+    laboratory = Laboratory(classes)
     settings = Settings(
         method,
         learnt,
@@ -162,11 +164,13 @@ def fit(
         gaussianise,
         orders,
         seed,
+        first_stage=laboratory,
         exact_original=rows.exact_original,
     )
     # One thread in each matrix product keeps the order of its sums, and so the model, fixed.
     with threadpool_limits(1):
         fields, facts = learn(table, settings, jobs, progress)
+        facts["laboratory"] = laboratory.verdict
         if isinstance(original, FlatBox | FlatPhaseSpace):
             facts["original_density"] = original.name
         fields |= {

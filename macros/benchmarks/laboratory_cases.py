@@ -1,0 +1,366 @@
+"""Decays with their daughters' momenta in the laboratory, and a true efficiency by brute force.
+
+The laboratory stage was tuned on the paper's D0 and on the experiments in `TUNED`. Those in
+`UNSEEN` were written before it, and only scored. Momenta are in GeV and lengths in mm.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from efficiency_cases import Case
+from scipy.spatial.transform import Rotation
+from scipy.special import expit, ndtr
+
+from hepeff import kinematics
+from hepeff.samples.decays import KAON, MUON, PION, B0ToKstarMuMu
+
+PROTON = 0.938272
+PROBES, TRIALS, BATCH = 1000, 32_768, 50_000
+
+
+class Event:
+    """Decays in the laboratory. What belongs to a track has the shape (tracks, events)."""
+
+    def __init__(self, tracks, rng):
+        self.tracks, self.rng = tracks, rng  # (tracks, 4, events)
+        self.pt = np.sqrt(tracks[:, 1] ** 2 + tracks[:, 2] ** 2)
+        self.p = np.sqrt(self.pt**2 + tracks[:, 3] ** 2)
+        self.eta = np.arcsinh(tracks[:, 3] / self.pt)
+
+    @cached_property
+    def parent(self):
+        return self.tracks.sum(axis=0)
+
+    def pt_of(self, *tracks):
+        return np.hypot(*self.tracks[list(tracks), 1:3].sum(axis=0))
+
+    def sine(self, i, vector):
+        """The sine of the angle between track i and a four-momentum."""
+        cross = np.cross(self.tracks[i, 1:], vector[1:], axis=0)
+        return np.sqrt((cross**2).sum(axis=0) / (vector[1:] ** 2).sum(axis=0)) / self.p[i]
+
+    def flight(self, ctau, mass):
+        """A random flight distance."""
+        size = np.sqrt((self.parent[1:] ** 2).sum(axis=0))
+        return ctau * size / mass * self.rng.standard_exponential(len(size), np.float32)
+
+    def impact(self, flight):
+        """Each track's impact parameter, and its significance at LHCb's resolution."""
+        ip = flight * np.array([self.sine(i, self.parent) for i in range(len(self.p))])
+        return ip, ip / (0.015 + 0.029 / self.pt)
+
+
+def everything(_):
+    return 1.0
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A decay, how its parent is made, and the chances that an event is generated and selected.
+
+    Parents have dN/dpT ∝ pT / (1 + (pT / scale)²)³ above `least_pt`, and are flat in `rapidity`.
+    """
+
+    mass: float
+    daughters: dict[str, float]
+    selected: Callable
+    least_pt: float = 0.0
+    scale: float = 6.5
+    rapidity: tuple[float, float] = (2.0, 4.5)
+    generated: Callable = everything
+    kept: Callable = everything  # a function of the decay alone, such as a mass veto
+    identical: tuple = ()
+    decays: Callable | None = None
+    pt_is_variable: bool = False
+    unit: float = 1.0
+
+    def at_rest(self, size, rng):
+        if self.decays:
+            return self.decays(size, rng)
+        return kinematics.phase_space(self.mass, list(self.daughters.values()), size, rng)
+
+    def transformations(self, size, rng, pt=None):
+        """Random rotations followed by the boosts of random parents, shape (4, 4, size)."""
+        if pt is None:
+            floor = 1 + (self.least_pt / self.scale) ** 2
+            pt = self.scale * np.sqrt(floor / np.sqrt(1 - rng.random(size)) - 1)
+        y, phi = rng.uniform(*self.rapidity, size), rng.uniform(-np.pi, np.pi, size)
+        mt = np.hypot(pt, self.mass)
+        parents = np.stack([mt * np.cosh(y), pt * np.cos(phi), pt * np.sin(phi), mt * np.sinh(y)])
+        axes = np.tile(np.eye(4), (size, 1, 1))
+        axes[:, 1:, 1:] = Rotation.random(size, rng).as_matrix()
+        return kinematics.from_rest_frame(axes, parents.T[:, None]).transpose(1, 2, 0).copy()
+
+    def sample(self, size, rng, selected):
+        """The decays at rest and in the laboratory, each of shape (size, tracks, 4)."""
+        parts = []
+        while sum(len(rest) for rest, _ in parts) < size:
+            rest = self.at_rest(BATCH, rng)
+            lab = np.einsum("nik,kcn->icn", rest, self.transformations(BATCH, rng))
+            event = Event(lab, rng)
+            chance = self.generated(event)
+            if selected:
+                chance = chance * self.selected(event) * self.kept(rest)
+            rows = rng.random(BATCH) < chance
+            parts.append((rest[rows], lab.transpose(2, 0, 1)[rows]))
+        return [np.concatenate(arrays)[:size] for arrays in zip(*parts, strict=True)]
+
+    def columns(self, lab):
+        names = list(self.daughters)
+        lab, count = self.unit * lab, len(names)
+        chains = [(i, i + k) for k in range(2, count) for i in range(count - k + 1)]
+        columns = {f"m{i + 1}to{j}": kinematics.mass(lab[:, i:j].sum(axis=1)) for i, j in chains}
+        if self.pt_is_variable:
+            columns["parent_pt"] = np.hypot(*lab.sum(axis=1).T[1:3])
+        return columns | dict(zip(names, lab.transpose(1, 0, 2), strict=True))
+
+    def truth(self, rest, lab, rng):
+        """The efficiency of each decay, and its error."""
+        values = np.empty((len(rest), 2))
+        pool = self.transformations(16 * TRIALS, rng).astype(np.float32)
+        for index, decay in enumerate(rest):
+            start = rng.integers(15 * TRIALS)
+            matrices = pool[..., start : start + TRIALS]
+            if self.pt_is_variable:
+                matrices = self.transformations(TRIALS // 8, rng, np.hypot(*lab[index].sum(0)[1:3]))
+            turned = np.c_[decay[:, 0], Rotation.random(rng=rng).apply(decay[:, 1:])]
+            event = Event(np.tensordot(turned.astype(matrices.dtype), matrices, 1), rng)
+            chance = self.selected(event)
+            weight = self.generated(event) * np.ones(len(chance))
+            mean = np.average(chance, weights=weight)
+            values[index] = mean, np.linalg.norm(weight * (chance - mean)) / weight.sum()
+        return values.T * self.kept(rest)
+
+    def case(self, size, seed=0):
+        rng = np.random.default_rng(seed)
+        original, selected = (self.columns(self.sample(size, rng, flag)[1]) for flag in (0, 1))
+        rest, lab = self.sample(PROBES, rng, selected=False)
+        variables = [name for name in original if name not in self.daughters]
+        options = {"decay": list(self.daughters), "identical": list(self.identical)}
+        truth = self.truth(rest, lab, rng)
+        return Case(original, selected, self.columns(lab), *truth, variables, options)
+
+
+def forward(e):
+    """LHCb's usual generator cut: every daughter is between 10 and 400 mrad from the beam."""
+    return ((e.eta > 1.596) & (e.eta < 5.298)).all(axis=0)
+
+
+def tight_generator(e):
+    return forward(e) & (e.pt > 0.25).all(axis=0) & (e.p > 1.5).all(axis=0)
+
+
+def veto(rest, windows):
+    """False where the mass of some pair of daughters (i, j) lies between `low` and `high`."""
+    masses = [(kinematics.mass(rest[:, i] + rest[:, j]), low, high) for i, j, low, high in windows]
+    return np.all([(mass < low) | (mass > high) for mass, low, high in masses], axis=0)
+
+
+def charmless(e):
+    ip, significance = e.impact(e.flight(0.49, 5.28))
+    tracks = ((e.pt > 0.4) & (e.p > 3) & (significance > 2)).all(axis=0) & forward(e)
+    topological = (e.pt.sum(axis=0) > 5.5) & (np.sort(e.pt, axis=0)[-2] > 1.1)
+    trigger = 0.3 + 0.7 * ndtr((e.pt.max(axis=0) - 4) / 0.8)
+    return tracks * topological * (ip.max(axis=0) > 0.1) * trigger * expit((80 - e.p[0]) / 20)
+
+
+def charm(e):
+    tracks = ((e.pt > 0.45) & (e.p > 4)).all(axis=0) & forward(e)
+    return tracks * expit((e.pt.max(axis=0) - 2.2) / 0.3) * expit((e.p[0] - 8) / 1.5)
+
+
+def central_dimuon(e):
+    muons = expit((e.pt[:2] - 3.5 + 0.6 * np.abs(e.eta[:2])) / 0.3).prod(axis=0)
+    return muons * (np.abs(e.eta) < 2.4).all(axis=0) * (e.pt[2] > 1.0) * (e.pt_of(0, 1) > 7)
+
+
+def k_star_mu_mu(e):
+    """The first paper's cuts on the tracks of B0 → K*0 μ+ μ−."""
+    ip, significance = e.impact(8.0)
+    tracks = forward(e) & (significance > 3).all(axis=0) & (e.parent[3] > 40)
+    return tracks & (ip.max(axis=0) > 1) & (e.pt[2:].max(axis=0) > 1.8) & (e.p.max(axis=0) > 10)
+
+
+def k_star_mu_mu_identified(e):
+    significance = e.impact(e.flight(0.455, 5.28))[1]
+    tracks = forward(e) & ((significance > 2.5) & (e.pt > 0.25)).all(axis=0)
+    trigger = (e.pt[2:].max(axis=0) > 1.8) | (e.pt[2] * e.pt[3] > 1.7)
+    muons = (expit((e.p[2:] - 5) / 1.2) * (1 - 0.3 * np.exp(-e.pt[2:]))).prod(axis=0)
+    kaon = expit((e.p[0] - 5) / 2) * expit((110 - 12 * (e.eta[0] - 3) ** 2 - e.p[0]) / 18)
+    return tracks * trigger * muons * kaon
+
+
+def central_four_tracks(e):
+    tracks = (np.abs(e.eta) < 2.5).all(axis=0) & (e.pt[2:] > 0.7).all(axis=0)
+    muons = (ndtr((e.pt[:2] - 3) / 0.5) * (1 - 0.4 * (np.abs(e.eta[:2]) < 0.15))).prod(axis=0)
+    apart = e.sine(0, e.tracks[1]) > 0.08
+    return tracks * muons * apart * (e.pt_of(2, 3) > 2.0) * (e.flight(0.45, 5.37) > 0.3)
+
+
+def baryon(e):
+    tracks = forward(e) & (e.pt > 0.3).all(axis=0) & (e.p[0] > 10) & (e.p[1:] > 3).all(axis=0)
+    opened = (e.sine(1, e.tracks[2]) > 0.01) & (e.sine(0, e.tracks[1]) > 0.01)
+    proton = expit((e.p[0] - 16) / 3) * (1 - 0.08 * (e.eta[0] - 3.2) ** 2).clip(0, 1)
+    return tracks * opened * proton * (e.pt.sum(axis=0) > 3.2) * (e.pt.max(axis=0) > 1.3)
+
+
+def many_tracks(e):
+    tracks = forward(e) & ((e.pt > 0.3) & (e.p > 2.5)).all(axis=0)
+    two_hard = (e.pt > 1.5).sum(axis=0) >= 2
+    return tracks * two_hard * (1 - 0.4 * np.exp(-e.p / 10)).prod(axis=0)
+
+
+def b_factory(e):
+    cosine = np.tanh(e.eta)
+    tracks = ((cosine > -0.866) & (cosine < 0.956)).all(axis=0)
+    return tracks * expit((e.pt - 0.15) / 0.04).prod(axis=0) * (1 - 0.15 * e.p[0]).clip(0, 1)
+
+
+def aligned(e):
+    """A parent of spin 1: the first daughter prefers to leave it along its line of flight."""
+    parent = e.parent.T.astype(np.float64)
+    first = kinematics.to_rest_frame(e.tracks[0].T, parent)[:, 1:]
+    along = (first * parent[:, 1:]).sum(axis=1) ** 2
+    return 0.1 + 0.9 * along / ((first**2).sum(axis=1) * (parent[:, 1:] ** 2).sum(axis=1))
+
+
+B_KPIPI = Experiment(5.28, {"K": KAON, "pi1": PION, "pi2": PION}, charmless, 2.0)
+D_KKPIPI = Experiment(1.865, {"K1": KAON, "K2": KAON, "pi1": PION, "pi2": PION}, charm, 3.0, 3.0)
+B_KMUMU = Experiment(
+    5.28, {"mup": MUON, "mum": MUON, "K": KAON}, central_dimuon, 8.0, 9.0, (-2.5, 2.5)
+)
+TUNED = {
+    "b_kpipi": (B_KPIPI, 30_000),
+    "b_kpipi_veto": (replace(B_KPIPI, kept=partial(veto, windows=[(0, 1, 1.8, 1.93)])), 30_000),
+    "d_kkpipi_cut": (replace(D_KKPIPI, generated=tight_generator), 20_000),
+    "d_kkpipi_polarised": (replace(D_KKPIPI, generated=aligned), 20_000),
+    "d_kkpipi_pt": (replace(D_KKPIPI, pt_is_variable=True), 20_000),
+    "b_kmumu_central": (B_KMUMU, 30_000),
+}
+
+B_KSTARMUMU = Experiment(
+    5.27966,
+    {"K": KAON, "pi": PION, "mup": MUON, "mum": MUON},
+    k_star_mu_mu,
+    4.0,
+    7.5,
+    decays=B0ToKstarMuMu().at_rest,
+)
+B_IDENTIFIED = replace(B_KSTARMUMU, selected=k_star_mu_mu_identified, least_pt=0.0, unit=1000.0)
+BS_CENTRAL = Experiment(
+    5.367,
+    {"mup": MUON, "mum": MUON, "K1": KAON, "K2": KAON},
+    central_four_tracks,
+    9.0,
+    9.0,
+    (-2.6, 2.6),
+)
+LC_PKPI = Experiment(2.286, {"p": PROTON, "K": KAON, "pi": PION}, baryon, 2.0, 3.2)
+B_5 = Experiment(
+    5.28,
+    {"K": KAON} | {f"pi{i}": PION for i in range(1, 5)},
+    many_tracks,
+    3.0,
+    identical=(("pi1", "pi2"), ("pi3", "pi4")),
+)
+B_6 = replace(B_5, daughters=B_5.daughters | {"K2": KAON})
+D_FACTORY = Experiment(
+    1.87, {"K": KAON, "pi1": PION, "pi2": PION}, b_factory, 1.0, 3.0, (-0.7, 1.2)
+)
+CHARMONIA = partial(veto, windows=[(2, 3, 2.83, 3.32), (2, 3, 3.54, 3.87)])
+TUNED |= {
+    "kstarmumu": (B_KSTARMUMU, 100_000),
+    "kstarmumu_pid": (B_IDENTIFIED, 30_000),
+    "bs_central": (BS_CENTRAL, 30_000),
+    "lc_pkpi": (LC_PKPI, 20_000),
+    "five_body": (B_5, 30_000),
+    "six_body": (B_6, 30_000),
+    "b_factory": (replace(D_FACTORY, identical=(("pi1", "pi2"),)), 20_000),
+    "kstarmumu_cut": (replace(B_IDENTIFIED, generated=forward), 30_000),
+    "five_body_cut": (replace(B_5, generated=tight_generator), 30_000),
+    "kstarmumu_veto": (replace(B_IDENTIFIED, kept=CHARMONIA), 30_000),
+    "lc_pkpi_veto": (replace(LC_PKPI, kept=partial(veto, windows=[(1, 2, 0.87, 0.92)])), 20_000),
+    "lc_pkpi_polarised": (replace(LC_PKPI, generated=aligned), 20_000),
+}
+
+
+def stripping(e):
+    """A sum and a product of cuts on hadrons, with a sharper detector than that of `impact`."""
+    significance = e.impact(e.flight(0.123, 1.865))[0] / (0.012 + 0.013 / e.pt)
+    tracks = forward(e) & ((e.pt > 0.35) & (e.p > 3) & (significance > 1.5)).all(axis=0)
+    line = ((e.pt > 1.2) & (significance > 4)).any(axis=0)
+    return tracks * line * expit((e.p[:2] - 7) / 2).prod(axis=0)
+
+
+def electrons(e):
+    energy = ndtr((e.pt[2:].max(axis=0) - 2.7) / 0.4)
+    calorimeter = ((e.eta[2:] < 4.2) & (e.pt[2:] > 0.5)).all(axis=0) & (
+        e.sine(2, e.tracks[3]) > 0.005
+    )
+    hadrons = (e.pt[:2] > 0.4).all(axis=0) * expit((e.p[0] - 9) / 2) * expit((100 - e.p[0]) / 15)
+    return forward(e) * calorimeter * hadrons * (0.25 + 0.75 * energy)
+
+
+def central_displaced(e):
+    """A barrel detector: a tighter threshold at small η, and a transverse impact parameter."""
+    threshold = np.where(np.abs(e.eta[2:]) < 1.1, 3.5, 2.5)
+    muons = expit((e.pt[2:] - threshold) / 0.25).prod(axis=0) * (e.pt_of(2, 3) > 6.9)
+    across = e.tracks[:2, 1] * e.parent[2] - e.tracks[:2, 2] * e.parent[1]
+    d0 = e.flight(0.455, 5.28) * np.abs(across) / (e.pt[:2] * np.linalg.norm(e.parent[1:], axis=0))
+    return muons * (np.abs(e.eta) < 2.4).all(axis=0) * ((e.pt[:2] > 0.8) & (d0 > 0.03)).all(axis=0)
+
+
+def pentaquark_search(e):
+    significance = e.impact(e.flight(0.44, 5.62))[1]
+    tracks = (
+        forward(e)
+        & (significance > 3).all(axis=0)
+        & (e.pt > [[0.25], [0.25], [0.55], [0.55]]).all(axis=0)
+    )
+    return tracks * (e.pt_of(0, 1) > 1) * expit((e.p[0] - 15) / 4) * (e.pt[2] * e.pt[3] > 1.6)
+
+
+def three_kaons(e):
+    tracks = forward(e) & (e.pt > 0.25).all(axis=0) & (e.pt.sum(axis=0) > 4.5)
+    identified = (expit((e.p - 6) / 1.5) * expit((95 - e.p) / 12)).prod(axis=0)
+    return tracks * identified * (e.impact(e.flight(0.49, 5.28))[1] > 1).all(axis=0)
+
+
+D_4 = replace(D_KKPIPI, selected=stripping, least_pt=2.5)
+LB_4 = Experiment(5.62, {"p": PROTON, "K": KAON, "mup": MUON, "mum": MUON}, pentaquark_search, 1.0)
+B_KKK = Experiment(
+    5.28, dict.fromkeys(["K1", "K2", "K3"], KAON), three_kaons, 1.0, identical=(("K1", "K2"),)
+)
+B_BARREL = replace(
+    B_KSTARMUMU, selected=central_displaced, least_pt=9.0, scale=9.0, rapidity=(-2.4, 2.4)
+)
+B_LEPTONS = replace(B_KSTARMUMU, selected=electrons, least_pt=2.0, unit=1000.0)
+DS_5 = Experiment(
+    1.968,
+    {"K1": KAON, "K2": KAON, "pi1": PION, "pi2": PION, "pi3": PION},
+    charm,
+    4.0,
+    3.5,
+    identical=(("pi1", "pi2"),),
+)
+UNSEEN = {
+    "kstarll": (B_LEPTONS, 40_000),
+    "kstarmumu_barrel": (B_BARREL, 30_000),
+    "d_displaced": (D_4, 30_000),
+    "lb_pkmumu": (LB_4, 50_000),
+    "b_kkk": (B_KKK, 20_000),
+    "ds_five_body": (DS_5, 20_000),
+    "kstarll_cut": (replace(B_LEPTONS, generated=tight_generator), 30_000),
+    "d_displaced_cut": (replace(D_4, generated=tight_generator), 30_000),
+    "lb_pkmumu_veto": (replace(LB_4, kept=CHARMONIA), 30_000),
+    "b_kkk_veto": (
+        replace(B_KKK, kept=partial(veto, windows=[(0, 2, 1.8, 1.93), (1, 2, 1.8, 1.93)])),
+        20_000,
+    ),
+    "lb_pkmumu_polarised": (replace(LB_4, generated=aligned), 20_000),
+}
+CASES = {name: partial(made.case, size) for name, (made, size) in (TUNED | UNSEEN).items()}

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import vector
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
+
+from hepeff import kinematics
+from hepeff.eff.laboratory.evidence import VARIANCES, choose_variances
+from hepeff.eff.laboratory.observables import Observable, Values, candidate_arguments
+from hepeff.eff.laboratory.pair_series import PairSeries
+from hepeff.eff.laboratory.placements import Placements, Tracks, at_rest
+from hepeff.eff.laboratory.regression import regress
+from hepeff.eff.laboratory.selection import fit_selection
+from hepeff.eff.recipe import Recipe, run
+
+MASSES = [0.494, 0.14, 0.14, 0.14, 0.106, 0.938]
+quick = settings(max_examples=5, deadline=None, derandomize=True)
+
+
+def decays(size, daughters, rng):
+    """Decays of parents that fly in any direction."""
+    pt, eta = 1 + rng.exponential(6, size), rng.uniform(-3, 3, size)
+    parents = kinematics.from_pt_eta_phi_mass(pt, eta, rng.uniform(-np.pi, np.pi, size), 5.0)
+    resting = kinematics.phase_space(5.0, MASSES[:daughters], size, rng)
+    return kinematics.from_rest_frame(resting, parents[:, None])
+
+
+@quick
+@given(st.integers(3, 6), st.integers(0, 1000))
+def test_a_placement_keeps_the_decay_and_gives_it_the_parent(daughters, seed):
+    rng = np.random.default_rng(seed)
+    lab = decays(50, daughters, rng)
+    placed = Placements.draw(Tracks.of(lab).velocity, np.ones(50), rng).place(at_rest(lab), 4, rng)
+    momenta = placed.momenta.T.astype(float)
+    energies = np.sqrt((momenta**2).sum(axis=2) + np.square(MASSES[:daughters]))
+    four = np.dstack([energies, momenta])
+    # Single precision, times the square of a boost of up to 50, against masses of up to 5.
+    for pair in ([0, 1], [1, 2], list(range(daughters))):
+        expected = np.repeat(kinematics.mass(lab[:, pair].sum(axis=1)), 4)
+        assert kinematics.mass(four[:, pair].sum(axis=1)) == pytest.approx(expected, abs=2e-3)
+    parent = np.insert(5 * placed.velocity.T, 1, 0.0, axis=1)
+    assert momenta.sum(axis=1) == pytest.approx(parent, rel=1e-4, abs=1e-3)
+
+
+def test_observables_agree_with_the_vector_package():
+    lab = decays(200, 3, np.random.default_rng(0))
+    a, b, parent = (
+        vector.array(dict(zip(("E", "px", "py", "pz"), p.T, strict=True)))
+        for p in (lab[:, 0], lab[:, 1], lab.sum(axis=1))
+    )
+    values = Values(Tracks.of(lab))
+    expected = {
+        ("pT", 0): a.pt,
+        ("eta", 0): np.exp(a.eta),
+        ("angle", 0): np.sin(a.deltaangle(parent)),
+        ("impact", 0): np.sin(a.deltaangle(parent)) * parent.p / 5,
+        ("transverse impact", 0): np.abs(np.sin(a.deltaphi(parent))) * parent.pt / 5,
+        ("pair pT", 0, 1): (a + b).pt,
+        ("opening angle", 0, 1): 2 * np.sin(a.deltaangle(b) / 2),
+        ("separation", 0, 1): 2 * (np.cosh(a.deltaeta(b)) - np.cos(a.deltaphi(b))),
+        ("parent rapidity",): np.exp(parent.rapidity),
+    }
+    for key, truth in expected.items():
+        assert values.of(*key) == pytest.approx(truth, rel=1e-3), key
+    second = values[Observable("pT", ((0,), (1,), (2,)), "second largest")]
+    assert second == pytest.approx(np.sort(np.hypot(lab[..., 1], lab[..., 2]))[:, -2], rel=1e-5)
+
+
+def test_a_sharp_cut_is_found_and_no_cut_is_none():
+    rng = np.random.default_rng(1)
+    lab, tracks = decays(6000, 3, rng), ((0,), (1,), (2,))
+    candidates = candidate_arguments(tracks, [(0,), (1, 2)], 2.0)
+    assert fit_selection(lab, np.ones(len(lab)), candidates, rng).isotropic
+
+    kept = lab[np.hypot(lab[..., 1], lab[..., 2]).min(axis=1) > 0.8]
+    (cut,) = fit_selection(kept, np.ones(len(kept)), candidates, rng).cuts
+    assert (cut.observable, cut.lower) == (Observable("pT", tracks, "least"), True)
+    # There are about 4000 events in each GeV near the cut: ten are expected within this margin.
+    assert 0.8 < cut.limit < 0.8025
+
+
+@quick
+@given(st.integers(0, 1000))
+def test_the_chosen_variance_has_the_most_evidence(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(60, 9))
+    x[:, 3:6] += x[:, :3]
+    y = x[:, :3] @ [1.0, -1.0, 0.5] + rng.normal(size=60)
+    blocks = [slice(0, 3), slice(3, 6), slice(6, 9)]
+    variances = choose_variances(x.T @ x, x.T @ y, blocks, np.array([0, 1.0, 0]), [5.0] * 3)
+    assert (variances > 0).tolist() == [True, False, False]
+
+    variances = choose_variances(x.T @ x, x.T @ y, blocks, variances, [5.0] * 3)
+    outer = x[:, :3] @ x[:, :3].T
+    evidence = [multivariate_normal.logpdf(y, cov=np.eye(60) + v * outer) for v in VARIANCES]
+    assert variances[0] == VARIANCES[np.argmax(evidence)]
+
+
+@quick
+@given(st.integers(4, 6), st.integers(0, 1000))
+def test_the_series_is_symmetric_and_holds_a_function_of_pairs(daughters, seed):
+    lab = decays(1500, daughters, np.random.default_rng(seed))
+    resting = at_rest(lab).astype(float)[..., 1:]
+    truth = (resting[:, :1] * resting[:, 1:4]).sum(axis=2) ** 2 @ np.ones(3) / 100
+    recipe = Recipe(lab.reshape(len(lab), -1).T)
+    alike = [(0,), (1, 2, 3), *((i,) for i in range(4, daughters))]
+    series = PairSeries.design(recipe, 0, alike, 150 * (daughters - 2))
+    efficiency = np.exp(truth - truth.mean())
+    fitted = regress(series.terms(np.array(recipe.values)), efficiency, efficiency[:100], 0.0)
+    parts = series.parts(fitted.coefficients)
+
+    def stored(momenta):
+        values = run(recipe.steps, momenta.reshape(len(momenta), -1).T)
+        return sum(part(values)[0] for part in parts)
+
+    exchanged = lab[:, [0, 3, 1, 2, *range(4, daughters)]]
+    assert stored(exchanged) == pytest.approx(stored(lab), abs=1e-8)
+    assert np.std(stored(lab) - truth) < 0.05 * truth.std()
