@@ -21,6 +21,9 @@ from hepeff.mem.decay_tree import Leg, Resonance, decay_tree
 __all__ = ["Channel", "Evaluator", "Leg", "Process", "Resonance"]
 
 _FIXED_COUPLING = np.empty(0)
+# So many points are transposed at a time, which keeps them in the processor's cache. A power of two
+# would send all components of a point to the same line of it.
+_BLOCK = 520
 
 
 class Preset(float):
@@ -152,7 +155,12 @@ class Process:
             raise InputError(msg)
         channel, order = self._select(initial, final)
         _check_convention(points)
-        return self.evaluator([channel])(points[:, order].transpose(1, 2, 0))[0]
+        evaluate, squares = self.evaluator([channel]), np.empty(len(points))
+        own_order = slice(None) if order == sorted(order) else order
+        for start in range(0, len(points), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            squares[block] = evaluate(points[block, own_order].transpose(1, 2, 0))[0]
+        return squares
 
     def _select(
         self, initial: Sequence[int] | None, final: Sequence[int] | None
@@ -239,14 +247,19 @@ def _announce_zero(mass: str, yukawa: str) -> None:
     )
 
 
-def _check_convention(points: Floats) -> None:
-    """One bad point only spoils its own result. If all are bad, the layout was misunderstood."""
+def _has_physical_point(points: Floats) -> bool:
     with np.errstate(all="ignore"):
         energy = points[:, :, 0]
         imbalance = np.abs(points[:, :2].sum(axis=1) - points[:, 2:].sum(axis=1)).max(axis=1)
         spacelike = energy < 0.99 * np.linalg.norm(points[:, :, 1:], axis=2)
         is_bad = spacelike.any(axis=1) | (imbalance > 0.01 * energy[:, :2].sum(axis=1))
-    if len(points) and is_bad.all():
+    return not is_bad.all()
+
+
+def _check_convention(points: Floats) -> None:
+    """One bad point only spoils its own result. If all are bad, the layout was misunderstood."""
+    blocks = (points[start : start + 64] for start in range(0, len(points), 64))
+    if len(points) and not any(map(_has_physical_point, blocks)):
         msg = (
             "no point is physical: each row must be E, px, py, pz, the two beams come first, and "
             "their sum must be that of the other particles"
