@@ -57,7 +57,7 @@ PUBLIC = {
         fit_transfer generator_events likelihood_scan load_transfer match_jets
         reconstructed_events roc_curve scan_method select_objects significance_scan
         visible_cross_section weigh EventOptions read_events
-        Acceptance Grid Measurement hypothesis_cross_sections measure weigh_grid
+        Acceptance Grid Measurement hypothesis_cross_sections measure weigh_grid Variation
     """,
     "ntuple": """
         Chunk Daughters Objects OutputFolder Provenance Source Table atomic check_outputs

@@ -18,6 +18,7 @@ from .status import MISSING, Status
 from .transfer.base import Transfer
 from .transfer.fit import MatchedJets, fit_transfer, match_jets
 from .transfer.loading import load_transfer
+from .variations import Variation
 from .weights import weigh
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "StandaloneProcess",
     "Status",
     "Transfer",
+    "Variation",
     "Yields",
     "compare_samples",
     "cross_section_scan",

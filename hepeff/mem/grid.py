@@ -1,11 +1,14 @@
-"""Weights and cross sections at several values of a parameter, such as the top mass."""
+"""Weights and cross sections at several values of parameters, such as the top mass."""
 
+import itertools
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import awkward as ak
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hepeff.errors import InputError
 from hepeff.mem.cross_section import (
@@ -14,14 +17,25 @@ from hepeff.mem.cross_section import (
     cross_section_scan,
     visible_cross_section,
 )
+from hepeff.mem.engine.direct import weigh_directly
+from hepeff.mem.engine.pool import weigh_pooled
+from hepeff.mem.engine.reweight import Case
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.settings import Settings
-from hepeff.mem.weights import Columns, weigh
+from hepeff.mem.status import MISSING
+from hepeff.mem.transfer.scaled import ScaledTransfer
+from hepeff.mem.variations import Variation
+from hepeff.mem.weights import Columns, Hypotheses, Weighing, parsed
+
+# Not a parameter of the process: the measured jet energies over those of the transfer function.
+JET_SCALE = "jet_scale"
+# Every value takes the points of the others, so the time grows faster than the grid does.
+_MOST_POINTS = 400
 
 
 @dataclass(frozen=True, init=False)
 class Grid:
-    """One parameter, by its name in `Process`, and its values in rising order."""
+    """One parameter, by its name in `Process` or ``jet_scale``, and its values in rising order."""
 
     parameter: str
     values: tuple[float, ...]
@@ -38,36 +52,68 @@ class Grid:
         return [hypothesis.with_parameters({self.parameter: value}) for value in self.values]
 
 
-class GridWeigher:
-    """Weighs events at every point of a grid. Building the hypotheses is slow, so it keeps them."""
-
-    def __init__(self, hypotheses: Sequence[Hypothesis], grid: Grid) -> None:
-        self._grid, self._names = grid, [each.name for each in hypotheses]
-        self._points = list(zip(*map(grid.points, hypotheses), strict=True))
-
-    def __call__(self, events: ak.Array, settings: Settings | None = None) -> Columns:
-        results = [weigh(events, point, settings) for point in self._points]
-        columns = {f"grid_{self._grid.parameter}": np.tile(self._grid.values, (len(events), 1))}
-        for name in self._names:
-            for kind in ("logp", "logp_err"):
-                values = [result[f"{name}_{kind}"] for result in results]
-                columns[f"{name}_grid_{kind}"] = np.column_stack(values)
-        return columns
-
-
 def weigh_grid(
     events: ak.Array,
-    hypotheses: Hypothesis | str | Sequence[Hypothesis | str],
-    grid: Grid,
+    hypotheses: Hypotheses,
+    grid: Grid | Sequence[Grid],
     settings: Settings | None = None,
+    *,
+    selected: ArrayLike | None = None,
 ) -> Columns:
-    """The branches ``grid_KEY``, ``H_grid_logp`` and ``H_grid_logp_err``, each (events, values).
+    """The branches ``grid_KEY``, ``H_grid_logp`` and ``H_grid_logp_err``, each (events, points).
 
-    The arguments are those of `weigh`. Where an event has no weight, its ``logp`` is -999.
+    Several grids give all combinations of their values, the last one changing fastest. An event's
+    weights come from common points, so its curve is smooth. The other arguments are those of
+    `weigh`. Where an event has no weight, its ``logp`` is -999.
     """
-    listed = [hypotheses] if isinstance(hypotheses, Hypothesis | str) else hypotheses
-    parsed = [Hypothesis.parse(each) if isinstance(each, str) else each for each in listed]
-    return GridWeigher(parsed, grid)(events, settings)
+    points, settings = (
+        grid_points([grid] if isinstance(grid, Grid) else grid),
+        settings or Settings(),
+    )
+    if not settings.optimizer:
+        settings = replace(settings, fit=False, budget=None, tolerance=None)
+    nominal = Weighing.of(events, parsed(hypotheses), settings, selected)
+    weighings = [nominal.varied("grid", _variation(point, nominal)) for point in points]
+    columns = {
+        f"grid_{key}": np.tile([point[key] for point in points], (len(events), 1))
+        for key in points[0]
+    }
+    for name, weigher in nominal.weighers.items():
+        rows, found = (
+            np.flatnonzero(nominal.weighable(name)),
+            np.full((2, len(events), len(points)), MISSING),
+        )
+        with np.errstate(all="ignore"):
+            for n, each in enumerate(weighings if weigher.is_direct else ()):
+                direct = weigh_directly(each.weighers[name], each.observations, rows)
+                found[:, rows, n] = direct["logp"], direct["logp_err"]
+            for i in () if weigher.is_direct else rows.tolist():
+                transfers = {each.transfer for each in weighings}
+                seen = {each: nominal.observations.event(i, each) for each in transfers}
+                cases = [Case(each.weighers[name], seen[each.transfer]) for each in weighings]
+                found[:, i] = weigh_pooled(cases, cases[0].event.seed(settings.seed))
+        columns[f"{name}_grid_logp"], columns[f"{name}_grid_logp_err"] = found
+    return columns
+
+
+def grid_points(grids: Sequence[Grid]) -> list[dict[str, float]]:
+    """All combinations of the grids' values."""
+    keys = [grid.parameter for grid in grids]
+    if not keys or len(set(keys)) < len(keys):
+        msg = f"give one grid for each parameter, not [{', '.join(keys)}]"
+        raise InputError(msg)
+    if (size := math.prod(len(grid.values) for grid in grids)) > _MOST_POINTS:
+        msg = f"the grid has {size:,} points, and may have {_MOST_POINTS}: take larger steps"
+        raise InputError(msg)
+    combinations = itertools.product(*(grid.values for grid in grids))
+    return [dict(zip(keys, values, strict=True)) for values in combinations]
+
+
+def _variation(point: dict[str, float], nominal: Weighing) -> Variation:
+    parameters = dict(point)
+    scale = parameters.pop(JET_SCALE, 1.0)
+    transfer = nominal.transfer if scale == 1 else ScaledTransfer(nominal.transfer, scale)
+    return Variation(parameters=parameters, transfer=transfer)
 
 
 def hypothesis_cross_sections(

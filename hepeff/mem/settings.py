@@ -76,6 +76,12 @@ class Settings:
     jet_pt_min, jet_eta_max
         The cuts that the jets have passed, which say how likely a parton is to be lost. By default
         those that `select_objects` has applied, or else those of `Selection()`.
+    tag_efficiency, mistag_rate
+        The chances that a b jet and that any other jet is tagged. The defaults are a medium working
+        point of the LHC's taggers.
+    fit
+        Whether to find the best fit too: `logw`, `chi`, the assignment and the fitted momenta.
+        `logp` and `llr` are the same without it.
     """
 
     method: Literal["maximise", "integrate"] = "maximise"
@@ -92,6 +98,9 @@ class Settings:
     jet_pt_min: float | None = None
     jet_eta_max: float | None = None
     seed: int = 0
+    tag_efficiency: float = 0.7
+    mistag_rate: float = 0.03
+    fit: bool = True
 
     def __post_init__(self) -> None:
         choices = {
@@ -106,6 +115,15 @@ class Settings:
                 raise InputError(msg)
         if self.optimizer and self.method != "maximise":
             msg = "an optimizer belongs to the method 'maximise'; drop one of the two"
+            raise InputError(msg)
+        if not self.fit and (self.optimizer or self.budget or self.tolerance is not None):
+            msg = "an optimizer, a budget and a tolerance belong to the fit, which is switched off"
+            raise InputError(msg)
+        if not 0 < self.mistag_rate <= self.tag_efficiency < 1:
+            msg = (
+                f"mistag_rate {self.mistag_rate:g} and tag_efficiency {self.tag_efficiency:g} must "
+                "lie between 0 and 1, the smaller first: write 0.7 for 70%"
+            )
             raise InputError(msg)
         if self.recoil == "none" and self.met_resolution is not None:
             msg = (
@@ -142,6 +160,13 @@ class Settings:
     def recoil_resolution(self) -> float:
         """`met_resolution` or its default."""
         return float(self.met_resolution or _MET_RESOLUTION)
+
+    @property
+    def jet_cuts(self) -> tuple[float, float]:
+        """`jet_pt_min` and `jet_eta_max`, once `with_jet_cuts` has filled them in."""
+        assert self.jet_pt_min is not None
+        assert self.jet_eta_max is not None
+        return float(self.jet_pt_min), float(self.jet_eta_max)
 
     def record(self) -> dict[str, Any]:
         """Every field as it takes effect, ready for JSON."""

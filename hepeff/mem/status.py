@@ -2,6 +2,11 @@
 
 from enum import IntEnum
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hepeff._arrays import Flags
+
 # In place of every number that does not exist. As a logarithm it lies below any real weight.
 MISSING = -999.0
 
@@ -16,6 +21,11 @@ class Status(IntEnum):
     NO_SOLUTION = 4  # no point of phase space was found that fits the event, or ln w < -999
     NOT_SELECTED = 5  # the event fails the user's cut, and was not weighed
     NOT_A_NUMBER = 6  # a plug-in, a transfer function or hepeff itself gave NaN or infinity
+
+
+def has_weight(status: ArrayLike) -> Flags:
+    """Whether the branches of an event with this status hold numbers."""
+    return np.asarray(status) == Status.GOOD
 
 
 class NotANumberError(ArithmeticError):

@@ -1,24 +1,37 @@
 """Matrix-element weights of events under one or more hypotheses."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from hepeff._arrays import Flags
 from hepeff.errors import InputError
-from hepeff.mem.engine.observation import observations
+from hepeff.mem.engine.direct import weigh_directly
+from hepeff.mem.engine.observation import Observations
+from hepeff.mem.engine.reweight import Case
+from hepeff.mem.engine.vary import weigh_variations
 from hepeff.mem.engine.weigher import Weigher
 from hepeff.mem.events.objects import jet_cuts_of
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.process import Process
 from hepeff.mem.settings import Settings
-from hepeff.mem.status import MISSING, Status
+from hepeff.mem.status import MISSING, Status, has_weight
+from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.variations import Variation
 
 Columns = dict[str, NDArray[Any]]
 Hypotheses = Hypothesis | str | Sequence[Hypothesis | str]
+
+# The branches of a variation that is not `detailed`.
+_VARIED = ("logw", "logp", "logp_err", "status")
+# So many weighers are kept between calls: enough for a hundred PDF members beside a large grid.
+_KEPT = 1024
 
 
 class Weights(Columns):
@@ -29,7 +42,14 @@ class Weights(Columns):
         return f"<Weights of {rows:,} events, in {len(self)} branches: see .keys()>"
 
 
-def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = None) -> Columns:
+def weigh(
+    events: ak.Array,
+    hypotheses: Hypotheses,
+    settings: Settings | None = None,
+    *,
+    variations: Mapping[str, Variation] | None = None,
+    selected: ArrayLike | None = None,
+) -> Columns:
     """The output branches, row for row with `events`.
 
     Parameters
@@ -39,6 +59,11 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
     hypotheses
         Each a `Hypothesis`, or the text that `Hypothesis.parse` takes. With exactly two, signal
         first, there is also `llr` and, from `maximise`, the paper's `chi`.
+    variations
+        Each gives further branches, such as ``NAME_llr``. They come from the nominal points, so a
+        variation's shift has little noise, and they leave the nominal branches as they are.
+    selected
+        Which events pass your cuts. The others get the status `NOT_SELECTED`.
 
     Notes
     -----
@@ -46,32 +71,130 @@ def weigh(events: ak.Array, hypotheses: Hypotheses, settings: Settings | None = 
     branches of that hypothesis hold -999. `llr` and `chi` have a value only where both hypotheses
     have a weight. Elsewhere they hold -999 and +999, which no cut that selects signal lets pass.
     """
-    _check_events(events)
-    settings = (settings or Settings()).with_jet_cuts(jet_cuts_of(events))
-    settings, transfer = settings.for_events(reconstructed="index" in events["jets"].fields)
-    weighers = prepare(hypotheses, settings)
-    columns = {
-        f"{name}_{column}": _blank(column, len(events))
-        for name, weigher in weighers.items()
-        for column in weigher.columns
-    }
-    if len(columns) < sum(len(weigher.columns) for weigher in weighers.values()):
-        msg = f"the branches of {' and '.join(weighers)} would share names: rename one of them"
+    listed, variations = parsed(hypotheses), dict(variations or {})
+    nominal = Weighing.of(events, listed, settings or Settings(), selected)
+    weighings, prefixes = [nominal], ["", *(f"{name}_" for name in variations)]
+    weighings += [nominal.varied(name, variation) for name, variation in variations.items()]
+    detailed = [0, *(n for n, each in enumerate(variations.values(), 1) if each.detailed)]
+    check_names(list(nominal.weighers), list(variations))
+    with np.errstate(all="ignore"):
+        found = {name: _branches(name, weighings, detailed) for name in nominal.weighers}
+    columns = Weights()
+    for n, prefix in enumerate(prefixes):
+        own = [(f"{name}_{k}", x) for name, each in found.items() for k, x in each[n].items()]
+        if len(found) == 2:
+            own += _ratios(*(each[n] for each in found.values())).items()
+        for key, values in own:
+            if columns.setdefault(prefix + key, values) is not values:
+                msg = f"the branches of {' and '.join(found)} would share names: rename one of them"
+                raise InputError(msg)
+    return columns
+
+
+class Weighing(NamedTuple):
+    """Events with all that is needed to weigh them, nominally or under one variation."""
+
+    events: ak.Array
+    observations: Observations
+    selected: Flags
+    hypotheses: list[Hypothesis]
+    settings: Settings
+    transfer: Transfer
+    weighers: dict[str, Weigher]
+
+    @classmethod
+    def of(
+        cls,
+        events: ak.Array,
+        hypotheses: list[Hypothesis],
+        settings: Settings,
+        selected: ArrayLike | None,
+        observations: Observations | None = None,
+    ) -> "Weighing":
+        _check_events(events)
+        passes = np.ones(len(events), dtype=bool) if selected is None else np.asarray(selected)
+        if passes.shape != (len(events),) or (passes.dtype != bool and len(passes)):
+            msg = f"selected must hold True or False for each of the {len(events):,} events"
+            raise InputError(msg)
+        filled = settings.with_jet_cuts(jet_cuts_of(events))
+        filled, transfer = filled.for_events(reconstructed="index" in events["jets"].fields)
+        # The transfer function goes with the event, so its variations can share a weigher.
+        weighers = prepare(hypotheses, replace(filled, transfer=None))
+        observations = Observations(events) if observations is None else observations
+        passes = passes.astype(bool)
+        return cls(events, observations, passes, hypotheses, settings, transfer, weighers)
+
+    def varied(self, name: str, variation: Variation) -> "Weighing":
+        if not isinstance(variation, Variation):
+            msg = f"the variation {name!r} must be a Variation, as in Variation(events=scaled)"
+            raise InputError(msg)
+        events = self.events if variation.events is None else variation.events
+        if len(events) != len(self.events):
+            msg = (
+                f"the variation {name!r} has {len(events):,} events, not {len(self.events):,}: "
+                "give the same events row for row, and say with `selected` which pass your cuts"
+            )
+            raise InputError(msg)
+        return Weighing.of(
+            events,
+            [with_parameters(each, variation.parameters) for each in self.hypotheses],
+            variation.applied_to(self.settings),
+            self.selected if variation.selected is None else variation.selected,
+            self.observations if variation.events is None else None,
+        )
+
+    def weighable(self, name: str) -> Flags:
+        """Which events are selected and fit to be weighed under this hypothesis."""
+        settings = self.weighers[name].settings
+        is_usable = self.observations.usable(settings.sqrt_s, needs_met=settings.recoil == "met")
+        return self.selected & is_usable
+
+
+def _branches(name: str, weighings: list[Weighing], detailed: list[int]) -> list[Columns]:
+    """One hypothesis's branches, without its name, for the nominal weighing and each variation."""
+    nominal, size = weighings[0], len(weighings[0].events)
+    weighable, results = np.array([each.weighable(name) for each in weighings]), []
+    for n, each in enumerate(weighings):
+        kept = [k for k in each.weighers[name].columns if n in detailed or k in _VARIED]
+        results.append({column: _blank(column, size) for column in kept})
+        results[n]["status"][:] = np.where(each.selected, Status.BAD_INPUT, Status.NOT_SELECTED)
+    if nominal.weighers[name].is_direct:
+        for each, wanted, columns in zip(weighings, weighable, results, strict=True):
+            found = weigh_directly(each.weighers[name], each.observations, np.flatnonzero(wanted))
+            for column, values in columns.items():
+                values[wanted] = found[column]
+        return results
+    for i in np.flatnonzero(weighable.any(axis=0)).tolist():
+        events = [each.observations.event(i, each.transfer) for each in weighings]
+        cases = {
+            n: Case(weighings[n].weighers[name], events[n])
+            for n in np.flatnonzero(weighable[:, i]).tolist()
+        }
+        seed = events[0].seed(nominal.settings.seed)
+        for n, row in weigh_variations(cases, seed, detailed).items():
+            for column in row.keys() & results[n].keys():
+                results[n][column][i] = row[column]
+    return results
+
+
+def _ratios(signal: Columns, background: Columns) -> Columns:
+    both = has_weight(signal["status"]) & has_weight(background["status"])
+    ratios = {"llr": np.where(both, signal["logp"] - background["logp"], MISSING)}
+    if "logw" in signal:
+        ratios["chi"] = np.where(both, signal["logw"] / background["logw"], -MISSING)
+    return ratios
+
+
+def check_names(hypotheses: Sequence[str], variations: Sequence[str]) -> None:
+    """Refuse names of variations that cannot start a branch's name, or that would share one."""
+    for name in variations:
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w{0,63}", name, flags=re.ASCII)):
+            msg = f"the variation {name!r} starts branch names: use letters, digits and _"
+            raise InputError(msg)
+    prefixes = [*hypotheses, *(f"{name}_{each}" for name in variations for each in hypotheses)]
+    if len(set(prefixes)) < len(prefixes):
+        msg = f"two of the prefixes {', '.join(prefixes)} are the same: rename one, as in NAME=tth"
         raise InputError(msg)
-    for i, event in enumerate(observations(events, transfer)):
-        for name, weigher in weighers.items():
-            row = weigher(event)
-            for column in row.keys() & weigher.columns:
-                columns[f"{name}_{column}"][i] = row[column]
-    if len(weighers) == 2:
-        signal, background = weighers
-        both = np.logical_and(*(columns[f"{name}_status"] == Status.GOOD for name in weighers))
-        llr = columns[f"{signal}_logp"] - columns[f"{background}_logp"]
-        columns["llr"] = np.where(both, llr, MISSING)
-        if settings.method == "maximise":
-            chi = columns[f"{signal}_logw"] / columns[f"{background}_logw"]
-            columns["chi"] = np.where(both, chi, -MISSING)
-    return Weights(columns)
 
 
 def _check_events(events: ak.Array) -> None:
@@ -88,17 +211,32 @@ def _check_events(events: ak.Array) -> None:
 
 def prepare(hypotheses: Hypotheses, settings: Settings) -> dict[str, Weigher]:
     """A weigher for each name."""
+    listed = parsed(hypotheses)
+    settings = settings.with_recoil_for(listed).with_jet_cuts({})
+    return {each.name: _weigher(each, settings) for each in listed}
+
+
+def parsed(hypotheses: Hypotheses) -> list[Hypothesis]:
     listed = [hypotheses] if isinstance(hypotheses, Hypothesis | Process | str) else hypotheses
     if not all(isinstance(each, Hypothesis | str) for each in listed):
         msg = "a hypothesis needs a name for its branches: give Hypothesis('NAME', process)"
         raise InputError(msg)
-    parsed = [_parse(each) if isinstance(each, str) else each for each in listed]
-    names = [hypothesis.name for hypothesis in parsed]
+    found = [_parse(each) if isinstance(each, str) else each for each in listed]
+    names = [hypothesis.name for hypothesis in found]
     if not names or len(set(names)) < len(names):
         msg = f"give one or more hypotheses with different names, not [{', '.join(names)}]"
         raise InputError(msg)
-    settings = settings.with_recoil_for(parsed).with_jet_cuts({})
-    return {each.name: _weigher(each, settings) for each in parsed}
+    return found
+
+
+def with_parameters(hypothesis: Hypothesis, parameters: Mapping[str, float]) -> Hypothesis:
+    """The same object for the same parameters, so that its weigher is built once."""
+    return _with_parameters(hypothesis, tuple(parameters.items())) if parameters else hypothesis
+
+
+@lru_cache(maxsize=_KEPT)
+def _with_parameters(hypothesis: Hypothesis, items: tuple[tuple[str, float], ...]) -> Hypothesis:
+    return hypothesis.with_parameters(dict(items))
 
 
 def _parse(text: str) -> Hypothesis:
@@ -107,7 +245,7 @@ def _parse(text: str) -> Hypothesis:
 
 
 _parse_once = lru_cache(maxsize=64)(Hypothesis.parse)
-_weigher = lru_cache(maxsize=256)(Weigher)
+_weigher = lru_cache(maxsize=_KEPT)(Weigher)
 
 
 def _blank(column: str, length: int) -> NDArray[Any]:

@@ -68,6 +68,10 @@ class Weighing(Options):
     mem fit-transfer`. By default gaussian:0.15 for LHE input, else delphes-cms."""
     precision: Positive = None
     """The relative error of the integral. By default 0.03 for integrate, and 0.12 for maximise."""
+    tag_efficiency: Positive = None
+    """The chance that a b jet is tagged. By default 0.7."""
+    mistag_rate: Positive = None
+    """The chance that any other jet is tagged. By default 0.03."""
     budget: Annotated[int | None, Field(ge=1), Spelling("N")] = None
     """The most evaluations of NLopt. By default 5000 for an --optimizer."""
     tolerance: NotNegative = None
@@ -82,15 +86,18 @@ class Method(Options):
         str | None, BeforeValidator(lambda v: str(v).upper()), Spelling("NAME")
     ] = None
     """The paper's plain procedure with this NLopt algorithm, as GN_DIRECT_L_RAND."""
+    fit: bool = True
+    """Also find the best fit: logw, chi, the assignment and the fitted momenta."""
 
 
 class Scanned(Options):
     grid: Annotated[
         dict[str, tuple[float, ...]],
         BeforeValidator(lambda v: {key: numbers(text) for key, text in assignments(v).items()}),
-        Spelling("KEY=VALUES"),
+        Spelling("KEY=VALUES", repeats=True),
     ] = {}
-    """One parameter and its values: mt=169:177:2, or mt=171,173,175."""
+    """A parameter and its values: mt=169:177:2, or mt=171,173,175. `mem run` takes several, and
+    jet_scale among them."""
 
 
 class Acceptance(Options):

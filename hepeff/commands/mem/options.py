@@ -38,6 +38,12 @@ class Run(Physics, groups.Method, groups.Scanned, shared.InputArgument, shared.F
     jet_variation: Annotated[Assignments, Spelling("NAME=EXPR")] = {}
     """Also with each jet scaled by this factor, as up=1.03 or 'up=1+Jet_unc'; writes NAME_llr and
     so on."""
+    variation: Annotated[Assignments, Spelling("NAME.KEY=VALUE")] = {}
+    """Also with another transfer, met_resolution, tag_efficiency, mistag_rate, scale, pdf or
+    parameter, as high.scale=182.4; or with met_dx and met_dy, expressions in GeV, added to the
+    missing momentum."""
+    detailed_variations: bool = False
+    """Write all branches for each variation, such as the assignment and the fitted momenta."""
 
 
 class Report(groups.TwoSamples, groups.Yields, shared.Seeded, shared.Report):

@@ -14,6 +14,7 @@ from hepeff.commands.results import REPORT, SUMMARY, Results, aligned, conclude,
 from hepeff.errors import InputError
 from hepeff.jobs import progress_bar
 from hepeff.mem.analysis.stored import choose_hypotheses, common_record
+from hepeff.mem.grid import JET_SCALE
 from hepeff.mem.transfer.fitted import FittedTransfer
 from hepeff.ntuple import Chunk, Provenance
 
@@ -54,6 +55,12 @@ def likelihood(options: described.Likelihood) -> mem.Measurement:
     name = branch.removeprefix(prefix)
     if not config.get("grid") or name not in config["hypotheses"]:
         msg = f"{source} has no grid for {name}; make one as in `mem run --grid mt=169:177:2`"
+        raise InputError(msg)
+    if not isinstance(config["grid"], dict) or config["grid"]["parameter"] == JET_SCALE:
+        msg = (
+            f"this measures one parameter of the process, and the grid of {source} has several or "
+            f"the jet scale; fit its branch {branch}_grid_logp yourself, or run one grid for each"
+        )
         raise InputError(msg)
     provenance = Provenance("mem likelihood", options.config(), {"input": source})
     results, grid = Results(options, [SUMMARY], provenance), mem.Grid(**config["grid"])

@@ -153,7 +153,8 @@ def _check_expressions(source: Source, options: Report) -> None:
 
 
 def _nominal(hypothesis: str, record: Mapping[str, Any]) -> str:
-    """Without the run's --prefix, and without the name of a jet variation."""
+    """Without the run's --prefix, and without the name of a variation."""
     name, config = hypothesis.removeprefix(record.get("prefix", "")), record["config"]
-    stripped = (name.removeprefix(f"{varied}_") for varied in config.get("jet_variations", ()))
+    variations = [*config.get("jet_variations", ()), *config.get("variations", ())]
+    stripped = (name.removeprefix(f"{varied}_") for varied in variations)
     return next((each for each in (name, *stripped) if each in config.get("hypotheses", ())), name)

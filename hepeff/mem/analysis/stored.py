@@ -11,7 +11,7 @@ from hepeff.mem.analysis.separation import Discriminant
 from hepeff.ntuple import Source, read_provenance
 
 # Two runs may differ in these and still give weights that compare.
-_HARMLESS = {"seed", "definition", "set", "precision", "budget", "tolerance"}
+_HARMLESS = {"seed", "definition", "set", "precision", "budget", "tolerance", "fit"}
 
 
 def choose_hypotheses(source: Source, wanted: Sequence[str], count: int) -> list[str]:

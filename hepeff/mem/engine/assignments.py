@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._arrays import Floats, Ints
-from hepeff.mem.engine.observation import Observation
+from hepeff._arrays import Flags, Floats, Ints
+from hepeff.mem.engine.observation import Observation, Versions
 from hepeff.mem.particles import Role
 from hepeff.mem.phasespace.topology import Topology
+from hepeff.mem.settings import Settings
 
-# A medium working point of the LHC's b taggers.
-TAG_EFFICIENCY, MISTAG_RATE = 0.7, 0.03
 # Jets beyond those of the hard process: their mean number, with a spectrum of 1/pT² and flat in η.
 EXTRA_JETS = 1.5
 # At most this many jets beyond the legs take part, and fewer if they would give more assignments.
@@ -28,7 +27,6 @@ class JetAssignments(NamedTuple):
 
     lost: int | None
     jet: Ints
-    log_prior: Floats
 
 
 def lepton_assignments(
@@ -37,14 +35,15 @@ def lepton_assignments(
     """All orders, for the exactly measured legs, of the leading set of objects that fits them."""
     pt = np.hypot(event.exact[:, 1], event.exact[:, 2])
     leading = np.argsort(-pt, kind="stable")[:MAX_EXACT_OBJECTS].tolist()
-    orders = _fitting_orders(tuple(event.pdg[leading].tolist()), flavours)
+    orders = fitting_orders(tuple(event.pdg[leading].tolist()), flavours)
     return [tuple(leading[i] for i in order) for order in orders]
 
 
 @lru_cache(maxsize=4096)
-def _fitting_orders(
+def fitting_orders(
     pdg: tuple[int, ...], flavours: frozenset[tuple[int, ...]]
 ) -> list[tuple[int, ...]]:
+    """The orders, as places in `pdg`, of the first objects that have one of these flavours."""
     contents = {tuple(sorted(final)) for final in flavours}
     for chosen in itertools.combinations(range(len(pdg)), len(next(iter(flavours)))):
         if tuple(sorted(pdg[i] for i in chosen)) in contents:
@@ -54,36 +53,58 @@ def _fitting_orders(
 
 
 def jet_assignments(
-    topology: Topology, event: Observation, pt_min: float, eta_max: float, *, balanced: bool
+    topology: Topology, event: Observation, *, balanced: bool
 ) -> list[JetAssignments]:
     """The assignments that leave the fewest tagged jets off the b legs.
 
-    The prior is the probability of the tags, relative to all being right, times the density of
-    the jets left over. One leg may be lost: always if a jet is lacking, and also where the event
-    may recoil, since radiation can then have taken its place.
+    One leg may be lost: always if a jet is lacking, and also where the event may recoil, since
+    radiation can then have taken its place.
     """
-    pt = event.jet_pt
-    tags = np.zeros(len(pt), np.int64) if event.tags is None else event.tags
-    ranked = np.lexsort((-pt, -tags))[: _jets_considered(topology)]
+    ranked = candidate_jets(topology, event)
+    tagged = 0 if event.tags is None else int(event.tags[ranked].sum())
+    may_lose = len(ranked) < len(topology.jets) or not balanced
+    # The index -1 of a leg without a jet finds the entry appended last.
+    return [
+        JetAssignments(lost, np.append(ranked, -1)[ranks])
+        for lost, ranks in _dealt(topology, len(ranked), tagged, may_lose)
+    ]
+
+
+def candidate_jets(topology: Topology, event: Observation) -> Ints:
+    """The jets that take part in the assignments: the tagged ones first, then by falling pT."""
+    tags = np.zeros(len(event.jets), np.int64) if event.tags is None else event.tags
+    return np.lexsort((-event.jet_pt, -tags))[: _jets_considered(topology)]
+
+
+def log_prior(
+    versions: Versions, version: Ints, jet: Ints, is_b: Flags, settings: Settings
+) -> Floats:
+    """ln of the density of the jets left over, times the tags' probability over that of right tags.
+
+    `jet` (assignments, legs with a jet) points into the jets of all `versions`, `version` says
+    whose they are, and `is_b` marks the b legs.
+    """
+    log_extra = log_extra_density(versions.jet_pt, settings)
+    value = versions.total(log_extra)[version] - log_extra[jet].sum(axis=1)
+    if versions.tags is not None:
+        right = versions.tags[jet[:, is_b]].sum(axis=1)
+        value += log_tag_odds(
+            versions.total(versions.tags)[version] - right, is_b.sum() - right, settings
+        )
+    return value
+
+
+def log_extra_density(pt: Floats, settings: Settings) -> Floats:
+    """ln of the density of a jet that no leg takes."""
+    pt_min, eta_max = settings.jet_cuts
     threshold = max(pt_min, 1.0)
-    log_extra = np.log(
-        EXTRA_JETS * threshold / (4 * np.pi * eta_max * np.maximum(pt, threshold) ** 2)
-    )
-    may_lose = len(pt) < len(topology.jets) or not balanced
-    is_b = [role is Role.B_JET for role in topology.roles]
-    groups = []
-    for lost, ranks in _dealt(topology, len(ranked), int(tags[ranked].sum()), may_lose):
-        # The index -1 of a leg without a jet finds the entry appended last.
-        jet = np.append(ranked, -1)[ranks]
-        log_prior = log_extra.sum() - np.append(log_extra, 0.0)[jet].sum(axis=1)
-        if event.tags is not None:
-            on_b_legs = np.append(tags, -1)[jet[:, is_b]]
-            mistags = tags.sum() - (on_b_legs == 1).sum(axis=1)
-            log_prior += mistags * math.log(MISTAG_RATE / TAG_EFFICIENCY)
-            missed = (on_b_legs == 0).sum(axis=1)
-            log_prior += missed * math.log((1 - TAG_EFFICIENCY) / (1 - MISTAG_RATE))
-        groups.append(JetAssignments(lost, jet, log_prior))
-    return groups
+    return np.log(EXTRA_JETS * threshold / (4 * np.pi * eta_max * np.maximum(pt, threshold) ** 2))
+
+
+def log_tag_odds(mistags: Floats | Ints, missed: Floats | float, settings: Settings) -> Floats:
+    """What it costs that tagged jets are no b quarks, and that b quarks are not tagged."""
+    efficiency, rate = settings.tag_efficiency, settings.mistag_rate
+    return mistags * math.log(rate / efficiency) + missed * math.log((1 - efficiency) / (1 - rate))
 
 
 def count_assignments(topology: Topology, jets: int) -> int:
@@ -97,6 +118,7 @@ def losable(topology: Topology) -> list[int]:
     return [leg for leg in last if topology.legs[leg].mother >= 0 or topology.masses[leg] > 0]
 
 
+@lru_cache(maxsize=1024)
 def _jets_considered(topology: Topology) -> int:
     least = len(topology.jets)
     sizes = range(least, least + MAX_SPARE_JETS + 1)

@@ -1,6 +1,5 @@
 """The integrand of one event: exact and cheap, over its assignments of objects to legs."""
 
-import copy
 import math
 from functools import cache
 from typing import NamedTuple
@@ -11,13 +10,18 @@ from hepeff._arrays import Floats, Ints
 from hepeff._jit import kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.primitives import put
-from hepeff.mem.engine.assignments import JetAssignments, jet_assignments, lepton_assignments
-from hepeff.mem.engine.observation import Observation
+from hepeff.mem.engine.assignments import (
+    JetAssignments,
+    jet_assignments,
+    lepton_assignments,
+    log_prior,
+)
+from hepeff.mem.engine.observation import Observation, Versions
 from hepeff.mem.engine.response import Detector, log_response
 from hepeff.mem.engine.standin import collision, log_cheap_integrand, stand_in
 from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF
-from hepeff.mem.phasespace.mapping import Mapping
+from hepeff.mem.phasespace.mapping import NARROW_WIDTH, Mapping
 from hepeff.mem.phasespace.one_neutrino import ResonanceChain
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
@@ -37,9 +41,6 @@ class Model:
 
     def __init__(self, process: Process, settings: Settings, pdf: PDF) -> None:
         self.process, self.settings = process, settings
-        assert settings.jet_pt_min is not None
-        assert settings.jet_eta_max is not None
-        self.jet_cuts = float(settings.jet_pt_min), float(settings.jet_eta_max)
         self.balanced = balanced = settings.recoil == "none"
         self.topology = topology = Topology(process)
         self.stand_in = stand_in(process, topology, pdf, settings.sqrt_s, settings.scale)
@@ -48,6 +49,14 @@ class Model:
         # (2π)^(4-3n), 2/s from the beams' momentum fractions and the flux 1/2ŝ, but for ŝ itself.
         self.constant = (2 * math.pi) ** (4 - 3 * len(topology.legs)) / settings.sqrt_s**2
         self.constant /= topology.permutations
+        # Models that agree in `space` integrate over the same momenta with the same measure. Those
+        # that agree in `physics` have the same Σ f f |M|² there.
+        poles = [(r.mass, r.width) if r.width < NARROW_WIDTH else None for r in process.resonances]
+        self.space = (
+            *(process.string, self.flavours, topology.masses.tolist(), poles),
+            *(balanced, settings.sqrt_s),
+        )
+        self.physics = process, settings.pdf, settings.scale
 
         @cache
         def mapping(lost: int | None, smooth: bool = False, off_shell: bool = False) -> Mapping:
@@ -77,8 +86,9 @@ class Model:
         leptons = lepton_assignments(event, self.flavours)
         if not leptons:
             return Status.WRONG_LEPTONS
-        groups = jet_assignments(self.topology, event, *self.jet_cuts, balanced=self.balanced)
-        terms = [Term(self, event, order, group) for order in leptons for group in groups]
+        groups = jet_assignments(self.topology, event, balanced=self.balanced)
+        versions = Versions([event])
+        terms = [Term(self, versions, order, group) for order in leptons for group in groups]
         return terms or Status.TOO_FEW_JETS
 
 
@@ -103,41 +113,56 @@ class Points(NamedTuple):
 
 
 class Term:
-    """The assignments that share a process, an order of the leptons and a lost leg."""
+    """The assignments that share a process, an order of the leptons and a lost leg.
+
+    Each assignment belongs to one `version` of the event, by default the first, and its jets are
+    counted within that version. With `off_shell`, the narrow resonances of jets lie far from their
+    poles: see `continuum`.
+    """
 
     def __init__(
-        self, model: Model, event: Observation, order: tuple[int, ...], jets: JetAssignments
+        self,
+        model: Model,
+        versions: Versions,
+        order: tuple[int, ...],
+        jets: JetAssignments,
+        version: Ints | None = None,
+        *,
+        off_shell: bool = False,
     ) -> None:
-        self.model, self.lost, self.jet = model, jets.lost, jets.jet
-        self.mapping, self.stand_in, self.off_shell = (
-            model.mapping(jets.lost),
-            model.stand_in,
-            False,
-        )
-        self._density = model.density(tuple(event.pdg[list(order)].tolist()))
-        topology, settings = model.topology, model.settings
-        response = event.response
+        self.model, self._versions, self.order, self.off_shell = model, versions, order, off_shell
+        self.lost, self.jet = jets
+        self.mapping, self.stand_in = model.mapping(jets.lost, False, off_shell), model.stand_in
+        if off_shell:
+            self.stand_in = self.stand_in._replace(poles=self.stand_in.poles.copy())
+            self.stand_in.poles[self._freed(), 2] = _POLE_REACH
+        self._density = model.density(tuple(versions.pdg[list(order)].tolist()))
+        topology, settings, response = model.topology, model.settings, versions.response
+        version = np.zeros(len(self), np.int64) if version is None else version
         legs = indices(leg for leg in topology.jets if leg != jets.lost)
         is_b = np.array([topology.roles[leg] is Role.B_JET for leg in legs], dtype=bool)
-        row = np.ascontiguousarray(jets.jet[:, legs] + len(event.jets) * is_b)
-        self._measured = np.zeros((len(jets.jet), len(topology.legs), 4))
-        self._measured[:, topology.exact] = event.exact[list(order)]
-        self._measured[:, legs] = event.jets[jets.jet[:, legs]]
-        recoil = event.met + self._measured[:, :, 1:3].sum(axis=1)
+        jet = jets.jet[:, legs] + versions.first[version, None]
+        row = np.ascontiguousarray(2 * jet + is_b)
+        self._measured = np.zeros((len(self), len(topology.legs), 4))
+        self._measured[:, topology.exact] = versions.exact[list(order)]
+        self._measured[:, legs] = versions.jets[jet]
+        recoil = versions.met[version] + self._measured[:, :, 1:3].sum(axis=1)
         momentum_squared = (self._measured[:, :, 1:] ** 2).sum(axis=2)
         self._measured[:, :, 0] = np.sqrt(momentum_squared + topology.masses**2) * (
             momentum_squared > 0
         )
-        if model.balanced and topology.invisible and len(event.jets) > len(legs):
-            # The whole event balances, so the hard process recoils against the jets left over.
-            spare = event.jets[:, 1:3].sum(axis=0) - self._measured[:, legs, 1:3].sum(axis=1)
-            self._measured[:, topology.invisible[-1], 1:3] = -spare
+        # Of a balanced event: the pT of the jets left over, against which the process recoils.
+        self.spare = np.zeros((len(self), 2))
+        if model.balanced and topology.invisible and versions.counts.max() > len(legs):
+            all_jets = np.column_stack([versions.total(versions.jets[:, k]) for k in (1, 2)])
+            self.spare = all_jets[version] - versions.jets[jet, 1:3].sum(axis=1)
+            self._measured[:, topology.invisible[-1], 1:3] = -self.spare
         # A lepton or photon is a density in (E, θ, φ), so d³p/2E leaves pT/2.
         exact = self._measured[0, topology.exact]
         self._constant = model.constant * np.prod(np.hypot(exact[:, 1], exact[:, 2]) / 2)
         self.jet_centre, self.jet_width = response.centre[row], response.width[row]
         self.detector = Detector(
-            jets.log_prior,
+            log_prior(versions, version, jet, is_b, settings),
             legs,
             row,
             response.table,
@@ -146,7 +171,7 @@ class Term:
             recoil,
             0.0 if model.balanced else settings.recoil_resolution,
             -1 if jets.lost is None else jets.lost,
-            *model.jet_cuts,
+            *settings.jet_cuts,
         )
         self._measured = self._measured[..., None].repeat(LANES, axis=3)
         self._centre, self._width = self.ranges(self.mapping)
@@ -159,16 +184,24 @@ class Term:
 
         It is about 1e-5 of a weight that fits well, and all of one whose jets do not fit at all.
         """
-        mapping = self.model.mapping(self.lost, False, True)
-        freed = sorted(set(mapping.unmapped) - set(self.mapping.unmapped))
-        if not freed or self.lost is not None:
+        if self.lost is not None or not self._freed():
             return []
-        term = copy.copy(self)
-        term.mapping, term.off_shell = mapping, True
-        term._centre, term._width = self.ranges(mapping)
-        term.stand_in = self.stand_in._replace(poles=self.stand_in.poles.copy())
-        term.stand_in.poles[freed, 2] = _POLE_REACH
-        return [term]
+        jets = JetAssignments(None, self.jet)
+        return [Term(self.model, self._versions, self.order, jets, off_shell=True)]
+
+    def _freed(self) -> list[int]:
+        on, off = (self.model.mapping(self.lost, False, far).unmapped for far in (False, True))
+        return sorted(set(off) - set(on))
+
+    def varied(
+        self, model: Model, versions: Versions, positions: Ints, version: Ints, assignment: Ints
+    ) -> "Term":
+        """Each of these assignments in its `version` of the event, and under another model.
+
+        `positions[v, j]` is where version v has this event's jet j; a last column holds -1.
+        """
+        jets = JetAssignments(self.lost, positions[version[:, None], self.jet[assignment]])
+        return Term(model, versions, self.order, jets, version, off_shell=self.off_shell)
 
     def ranges(self, mapping: Mapping) -> tuple[Floats, Floats]:
         """The centre and width of each variable, of shape (assignments, variables)."""
@@ -200,6 +233,12 @@ class Term:
         """The points at packs of a smooth mapping's variables."""
         return self._points(mapping, x, assignment, np.full((len(x), LANES), self._constant))
 
+    def at_momenta(self, p: Floats, assignment: Ints) -> Points:
+        """Packs of given momenta. The measure is that of Π d³p/2E, up to a constant."""
+        measure, response = np.ones((len(p), LANES)), log_response(p, assignment, self.detector)
+        cheap = log_cheap_integrand(p, measure, response, self.stand_in)
+        return Points(p, assignment, np.arange(len(p)), response, cheap, measure)
+
     def _points(self, mapping: Mapping, x: Floats, assignment: Ints, jacobian: Floats) -> Points:
         placed = self._measured.take(assignment, 0)
         p, jacobian, origin = mapping.solve(x, placed, jacobian)
@@ -212,7 +251,7 @@ class Term:
 
     def log_exact(self, points: Points, rows: Ints, variant: Ints) -> Floats:
         """ln(Σ f f |M|² W) at some of the points, each in one of the topology's variants."""
-        density = self._density(_partons(points.p, rows, self.model.topology.variants, variant))
+        density = self._density(partons(points.p, rows, self.model.topology.variants, variant))
         density = density[: len(rows)]
         # A point without a solution has momenta that mean nothing, and may give anything.
         if not math.isfinite(density.sum()):
@@ -224,7 +263,7 @@ class Term:
 
 
 @kernel
-def _partons(p: Floats, rows: Ints, variants: Ints, variant: Ints) -> Floats:
+def partons(p: Floats, rows: Ints, variants: Ints, variant: Ints) -> Floats:
     """Beams and legs as (particles, 4, points), with the recoil boosted away, in whole packs."""
     legs = p.shape[1]
     out = np.zeros((legs + 2, 4, -(-len(rows) // LANES) * LANES))

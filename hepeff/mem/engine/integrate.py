@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._arrays import Floats
+from hepeff._arrays import Floats, Ints
+from hepeff._lanes.core import LANES
+from hepeff.mem.engine.integrand import Term
 from hepeff.mem.engine.survey import ROUND, Round, Survey
 from hepeff.mem.phasespace.topology import MAX_INVISIBLE
 
@@ -18,57 +20,103 @@ _BUDGET = 100
 # To insist is to go on for up to this many budgets. What holds such an event back are rare, heavy
 # points in cells that seemed small, so those cells then get more of the points.
 _INSISTENCE, _WIDE_FOCUS = 30, 0.5
+# No more exact points than this are kept for reweighting, which bounds the memory.
+_MOST_KEPT = 100_000
 
 
-class Integral(NamedTuple):
-    """`error` is that of the logarithm. `mean` and `spread` are the neutrinos' (px, py, pz)."""
+class Picks(NamedTuple):
+    """The exact points of one term in one round. `p` has shape (points, legs, 4)."""
 
-    log_value: float
-    error: float
-    mean: Floats
-    spread: Floats
+    p: Floats
+    assignment: Ints
+    variant: Ints
+    log_weight: Floats
 
 
-def integrate(survey: Survey, precision: float, *, insist: bool) -> Integral | None:
-    """Run rounds until their mean has this relative error, or the budget of points is spent.
+class Integral:
+    """The mean of a survey's further rounds, which can be taken up again.
 
     The exploring rounds are left out, since their errors cannot be trusted. These count equally:
     weighting them by their own errors would favour those that missed a peak.
+
+    Attributes
+    ----------
+    picks, picks_error
+        For each term, the exact points of its rounds; and the error of the integral over them.
     """
-    total = variance = cheap_spread = exact_spread = 0.0
-    moments, log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
-    is_quick = precision > (0.02 if survey.cells < 50 else 0.05)
-    # Long rounds share out a round's fixed cost, and sample even the small cells every time.
-    points = ROUND if is_quick else ROUND * int(np.clip(2.5e-4 / precision**2, 2, 8))
-    exact, rounds = max(64, points // 64), 0
-    budget = _BUDGET / precision**2 + 10 * points
-    limit = _INSISTENCE * budget if insist else budget
-    while rounds * points < limit and not variance < (precision * total) ** 2:
-        focus = _FOCUS if rounds * points < budget else _WIDE_FOCUS
-        latest, rounds = survey.run(points, exact, focus), rounds + 1
-        if not latest.value > 0:
-            continue
-        rescale, log_unit = math.exp(log_unit - latest.log_unit), latest.log_unit
-        total = rescale * total + latest.value
-        variance = rescale**2 * variance + (latest.value * latest.error) ** 2
-        moments = rescale * moments + _neutrino_moments(survey, latest)
+
+    def __init__(self, survey: Survey, precision: float) -> None:
+        self.survey, self.precision = survey, precision
+        self.picks: list[list[Picks]] = [[] for _ in survey.terms]
+        self.picks_error, self._kept = math.inf, 0
+        self._total = self._variance = self._cheap_spread = self._exact_spread = 0.0
+        self._moments, self._log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
+        is_quick = precision > (0.02 if survey.cells < 50 else 0.05)
+        # Long rounds share out a round's fixed cost, and sample even the small cells every time.
+        self._points = ROUND if is_quick else ROUND * int(np.clip(2.5e-4 / precision**2, 2, 8))
+        self._exact, self._rounds = max(64, self._points // 64), 0
+
+    @property
+    def exists(self) -> bool:
+        return self._total > 0
+
+    @property
+    def log_value(self) -> float:
+        return math.log(self._total / self._rounds) + self._log_unit
+
+    @property
+    def error(self) -> float:
+        """That of the logarithm."""
+        return math.sqrt(self._variance) / self._total if self.exists else math.inf
+
+    @property
+    def neutrinos(self) -> tuple[Floats, Floats]:
+        """The mean and the spread of each one's (px, py, pz)."""
+        return mean_and_spread(self._moments / self._total)
+
+    def run(self, precision: float, *, insist: bool = False) -> None:
+        """Add rounds until the mean has this relative error, or the budget of points is spent."""
+        budget = _BUDGET / precision**2 + 10 * self._points
+        limit = _INSISTENCE * budget if insist else budget
+        while self._rounds * self._points < limit and not self.error < precision:
+            focus = _FOCUS if self._rounds * self._points < budget else _WIDE_FOCUS
+            self._rounds += 1
+            latest = self.survey.run(self._points, self._exact, focus)
+            if latest.value > 0:
+                self._add(latest)
+
+    def _add(self, latest: Round) -> None:
+        rescale, self._log_unit = math.exp(self._log_unit - latest.log_unit), latest.log_unit
+        self._total = rescale * self._total + latest.value
+        self._variance = rescale**2 * self._variance + (latest.value * latest.error) ** 2
+        self._moments *= rescale
+        keeps = self._kept < _MOST_KEPT
+        for term, kept, draw in zip(self.survey.terms, self.picks, latest.draws, strict=True):
+            points, picked, variant, weight = draw
+            if not len(picked):
+                continue
+            p = points.momenta(picked)
+            self._moments += neutrino_moments(term, p, weight)
+            if keeps:
+                assignment = points.assignment[picked // LANES]
+                kept.append(Picks(p, assignment, variant, np.log(weight) + latest.log_unit))
+        if keeps:
+            self.picks_error, self._kept = self.error, self._kept + self._exact
         # Share the time between the two phases so that their joint variance falls fastest.
-        cheap_spread += latest.cheap_variance * points
-        exact_spread += latest.exact_variance * exact
-        best = points * math.sqrt(_COST_RATIO * exact_spread / max(cheap_spread, 1e-300))
-        exact = 16 * int(min(max(best, 32), points / 2) / 16)
-    if total == 0:
-        return None
-    mean, square = moments / total
-    spread = np.sqrt(np.maximum(square - mean**2, 0))
-    return Integral(math.log(total / rounds) + log_unit, math.sqrt(variance) / total, mean, spread)
+        self._cheap_spread += latest.cheap_variance * self._points
+        self._exact_spread += latest.exact_variance * self._exact
+        ratio = math.sqrt(_COST_RATIO * self._exact_spread / max(self._cheap_spread, 1e-300))
+        self._exact = 16 * int(min(max(self._points * ratio, 32), self._points / 2) / 16)
 
 
-def _neutrino_moments(survey: Survey, latest: Round) -> Floats:
+def neutrino_moments(term: Term, p: Floats, weight: Floats) -> Floats:
+    """The weighted sums of each neutrino's (px, py, pz), and of their squares."""
     moments = np.zeros((2, MAX_INVISIBLE, 3))
-    for term, (points, picked, weight) in zip(survey.terms, latest.draws, strict=True):
-        all_legs = points.momenta(picked)
-        for n, leg in enumerate(term.model.topology.invisible):
-            momenta = all_legs[:, leg, 1:]
-            moments[:, n] += weight @ momenta, weight @ momenta**2
+    for n, leg in enumerate(term.model.topology.invisible):
+        moments[:, n] = weight @ p[:, leg, 1:], weight @ p[:, leg, 1:] ** 2
     return moments
+
+
+def mean_and_spread(moments: Floats) -> tuple[Floats, Floats]:
+    mean, square = moments
+    return mean, np.sqrt(np.maximum(square - mean**2, 0))

@@ -21,10 +21,26 @@ _STARTS, _STARTS_PER_ASSIGNMENT, _APART = 48, 8, 30.0
 # How far below the best, in ln w, a point is still a start, climbed exactly, and given to NLopt.
 _START_WINDOW, _EXACT_WINDOW, _POLISH_WINDOW = 14.0, 3.0, 0.15
 _MOST_EXACT = 16
+# The summits that a variation of the event may prefer: how many, and how far below the best.
+_MOST_RIVALS, _RIVAL_WINDOW = 4, 2.0
+
+
+class Candidate(NamedTuple):
+    """A summit, in the variables of its `slope`, with the Cholesky factor of its curvature."""
+
+    log_weight: float
+    slope: Slope
+    assignment: int
+    variant: int
+    y: Floats
+    factor: Floats
 
 
 class Maximum(NamedTuple):
-    """`p` holds the legs in the mapping's order; `variant` says how the amplitude took them."""
+    """`p` holds the legs in the mapping's order; `variant` says how the amplitude took them.
+
+    `summits` are the distinct local maxima that come close, this one among them.
+    """
 
     log_weight: float
     term: Term
@@ -32,21 +48,13 @@ class Maximum(NamedTuple):
     variant: int
     p: Floats
     log_response: float
+    summits: tuple[Candidate, ...] = ()
 
 
-def _at(points: Points, row: int, value: float, term: Term, variant: int) -> Maximum:
+def maximum_at(points: Points, row: int, value: float, term: Term, variant: int) -> Maximum:
     pack, lane = divmod(row, LANES)
     p, response = points.p[pack, :, :, lane], points.log_response[pack, lane]
     return Maximum(value, term, points.assignment[pack], variant, p, response)
-
-
-class _Candidate(NamedTuple):
-    log_weight: float
-    slope: Slope
-    assignment: int
-    variant: int
-    y: Floats
-    factor: Floats
 
 
 def maximise(survey: Survey, rounds: list[Round], allowed: list[Floats]) -> Maximum | None:
@@ -63,16 +71,22 @@ def maximise(survey: Survey, rounds: list[Round], allowed: list[Floats]) -> Maxi
             candidates += _summits(term, p, assignment, bonus)
     if not candidates:
         return None
-    best, *others = sorted(candidates, key=lambda candidate: -candidate.log_weight)
     # Most starts end on the same summit, which needs polishing once.
-    rivals = [
-        c for c in others if c.log_weight > best.log_weight - _POLISH_WINDOW and _differ(c, best)
-    ]
-    return max(map(_polish, [best, *rivals[:1]]), key=lambda maximum: maximum.log_weight)
+    summits: list[Candidate] = []
+    for each in sorted(candidates, key=lambda candidate: -candidate.log_weight):
+        is_close = not summits or each.log_weight > summits[0].log_weight - _RIVAL_WINDOW
+        if is_close and len(summits) < _MOST_RIVALS and all(_differ(each, c) for c in summits):
+            summits.append(each)
+    least = summits[0].log_weight - _POLISH_WINDOW
+    summits[:2] = [_polish(each) if each.log_weight > least else each for each in summits[:2]]
+    best = max(summits, key=lambda candidate: candidate.log_weight)
+    points = best.slope.points(best.y[None], np.array([best.assignment]))
+    maximum = maximum_at(points, 0, best.log_weight, best.slope.term, best.variant)
+    return maximum._replace(summits=tuple(summits))
 
 
-def _differ(one: _Candidate, two: _Candidate) -> bool:
-    if (one.slope, one.assignment) != (two.slope, two.assignment):
+def _differ(one: Candidate, two: Candidate) -> bool:
+    if (one.slope, one.assignment, one.variant) != (two.slope, two.assignment, two.variant):
         return True
     return bool(np.abs(one.y - two.y).max() > 0.3)
 
@@ -90,7 +104,7 @@ def _starts(term: Term, sampled: list[Points], bonus: Floats) -> tuple[Floats, I
     return p[rows], assignment[rows]
 
 
-def _summits(term: Term, p: Floats, assignment: Ints, bonus: Floats) -> list[_Candidate]:
+def _summits(term: Term, p: Floats, assignment: Ints, bonus: Floats) -> list[Candidate]:
     """The highest local maxima near these starts.
 
     A few cheap steps put them on the resonances' ridges. The amplitude's spin correlations then
@@ -112,7 +126,7 @@ def _summits(term: Term, p: Floats, assignment: Ints, bonus: Floats) -> list[_Ca
     assignment, variant = assignment[rows[chosen]], variant[chosen]
     summits = slope.climb(y[rows[chosen]], assignment, variant, 20, _EXACT_WINDOW)
     return [
-        _Candidate(
+        Candidate(
             summits.value[n], slope, assignment[n], variant[n], summits.y[n], summits.factor[n]
         )
         for n in range(len(chosen))
@@ -150,7 +164,7 @@ def _thinned(p: Floats, assignment: Ints, order: Ints, legs: Ints, apart: float,
     return taken[:count]
 
 
-def _polish(start: _Candidate) -> Maximum:
+def _polish(start: Candidate) -> Candidate:
     """Maximise the exact objective, in variables in which the peak is about a unit sphere."""
     slope, d = start.slope, len(start.y)
     axes = np.linalg.inv(start.factor)
@@ -168,8 +182,7 @@ def _polish(start: _Candidate) -> Maximum:
     z, value = optimise(
         "LD_SLSQP", objective, np.zeros(d), 6.0, tolerance=tolerance, budget=budget, seed=0
     )
-    points = slope.points((start.y + z @ axes)[None], assignment)
-    return _at(points, 0, max(value, start.log_weight), slope.term, start.variant)
+    return start._replace(log_weight=max(value, start.log_weight), y=start.y + z @ axes)
 
 
 def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | None:
@@ -191,7 +204,7 @@ def maximise_plainly(term: Term, settings: Settings, seed: int) -> Maximum | Non
         top = int(values.argmax())
         value, row = float(values[top]), rows[top]
         if value > (best.log_weight if best else -math.inf):
-            best = _at(points, row, value, term, top % variants)
+            best = maximum_at(points, row, value, term, top % variants)
         return value
 
     centre = np.full(len(term.mapping.variables), 0.5)

@@ -24,10 +24,11 @@ np.empty(30 << 20, np.uint8)
 
 
 class Draw(NamedTuple):
-    """One term's part of a round: its cheap points, and the weight of those `picked`."""
+    """One term's part of a round: its cheap points, and those `picked` for the amplitude."""
 
     points: Points
     picked: Ints
+    variant: Ints
     weight: Floats
 
 
@@ -160,14 +161,14 @@ class Survey:
         ):
             picked, position = _resample(weight, cell, stands_for[part], position, exact + 1)
             ratio, cell = np.empty(0), cell.take(picked // LANES) + part.start
+            variants, variant = len(term.model.topology.variants), picked
             if len(picked):
-                variants = len(term.model.topology.variants)
                 variant = self._rng.integers(variants, size=len(picked))
                 log_ratio = term.log_exact(points, picked, variant) - points.log_cheap.take(picked)
                 ratio = variants * np.exp(log_ratio)
                 self._ratio_sum += np.bincount(cell, ratio, self.cells)
                 self._picks += np.bincount(cell, minlength=self.cells)
-            draws.append(Draw(points, picked, ratio * stands_for.take(cell)))
+            draws.append(Draw(points, picked, variant, ratio * stands_for.take(cell)))
         if self._ratio_sum.any():
             # A cell with few exact points leans on the mean of all.
             mean = self._ratio_sum.sum() / self._picks.sum()

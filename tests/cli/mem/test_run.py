@@ -59,7 +59,7 @@ def test_a_variation_is_a_run_on_scaled_jets(weigh, ntuple, reco_event):
     variations = "--jet-variation", "same=1", "--jet-variation", "up=1+Jet_unc"
     options = "--method", "integrate", "--precision", 0.02
     weights = weigh(ntuple(event), *variations, *options, hypotheses=["tth"])
-    assert weights["same_tth_logp"] == weights["tth_logp"]
+    assert weights["same_tth_logp"] == pytest.approx(weights["tth_logp"], abs=1e-12)
     jets = np.array(event["Jet_pt"]) * np.exp(1j * np.array(event["Jet_phi"]))
     met = event["MET_pt"] * np.exp(1j * event["MET_phi"]) - 0.4 * jets.sum()
     event |= {name: [1.4 * x for x in event[name]] for name in ("Jet_pt", "Jet_mass")}
@@ -70,12 +70,38 @@ def test_a_variation_is_a_run_on_scaled_jets(weigh, ntuple, reco_event):
 
 
 def test_a_grid_point_is_a_run_with_that_parameter(weigh, events):
-    options = events / "tt_dilep.lhe.gz", "--entries", ":4"
+    options = events / "tt_dilep.lhe.gz", "--entries", ":4", "--precision", 0.03
     grid = weigh(*options, "--grid", "mt=170:176:3", hypotheses=["tt_dilep"])
     pair = weigh(*options, "--parameter", "heavy.mt=176", hypotheses=["heavy=tt_dilep", "tt_dilep"])
     assert grid["grid_mt"].tolist() == [[170, 173, 176]] * 4
-    assert grid["tt_dilep_grid_logp"][:, 1].tolist() == pair["tt_dilep_logp"].tolist()
-    assert grid["tt_dilep_grid_logp"][:, 2].tolist() == pair["heavy_logp"].tolist()
+    for column, name in ((1, "tt_dilep"), (2, "heavy")):
+        error = np.hypot(grid["tt_dilep_grid_logp_err"][:, column], pair[f"{name}_logp_err"])
+        difference = grid["tt_dilep_grid_logp"][:, column] - pair[f"{name}_logp"]
+        assert np.all(np.abs(difference) < 4 * error)
+
+
+def test_a_grid_takes_several_parameters_and_no_fit(weigh, events, refusal, tmp_path):
+    grids = "--grid", "mt=170,175", "--grid", "jet_scale=0.98,1,1.02", "--no-fit"
+    found = weigh(events / "tt_dilep.lhe.gz", "--entries", ":2", *grids, hypotheses=["tt_dilep"])
+    assert found["grid_mt"][0].tolist() == [170] * 3 + [175] * 3
+    assert found["grid_jet_scale"][0].tolist() == [0.98, 1, 1.02] * 2
+    assert np.all(found["tt_dilep_grid_logp"] > -999)
+    assert "tt_dilep_logw" not in found
+    assert "several" in refusal("likelihood", found["path"], "-o", tmp_path / "mass")
+
+
+def test_other_variations_are_runs_with_those_options(weigh, ntuple, reco_event):
+    event = reco_event(MET_shift=4.0)
+    changes = "all.scale=150", "all.met_dx=MET_shift", "all.met-resolution=27", "all.ymt=190"
+    options = "--method", "integrate", "--precision", 0.02
+    varied = [word for change in changes for word in ("--variation", change)]
+    found = weigh(ntuple(event), *varied, "--detailed-variations", *options, hypotheses=["tth"])
+    met = event["MET_pt"] * np.exp(1j * event["MET_phi"]) + 4
+    event |= {"MET_pt": abs(met), "MET_phi": np.angle(met)}
+    options += "--scale", 150, "--met-resolution", 27, "--parameter", "ymt=190"
+    direct = weigh(ntuple(event), *options, hypotheses=["tth"])
+    assert found["all_tth_logp"] == pytest.approx(direct["tth_logp"], abs=0.1)
+    assert found["all_tth_b3_jet"] in (direct["tth_b3_jet"], direct["tth_b4_jet"])
 
 
 def test_alpha_s_enters_with_its_power(weigh, events):

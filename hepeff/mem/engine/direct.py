@@ -1,0 +1,96 @@
+"""Weights with nothing to integrate, as of four leptons, for many events at once."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepeff._arrays import Floats, Ints
+from hepeff._lanes.core import LANES
+from hepeff.mem.engine.assignments import (
+    MAX_EXACT_OBJECTS,
+    fitting_orders,
+    log_extra_density,
+    log_tag_odds,
+)
+from hepeff.mem.engine.integrand import Model, partons
+from hepeff.mem.engine.observation import Observations
+from hepeff.mem.engine.standin import log_cheap_integrand
+from hepeff.mem.engine.weigher import Weigher, leg_branches
+from hepeff.mem.settings import Settings
+from hepeff.mem.status import MISSING, Status
+
+
+def weigh_directly(weigher: Weigher, events: Observations, rows: Ints) -> dict[str, NDArray[Any]]:
+    """The branches of these events, which must be usable.
+
+    The weight is a sum over the processes and over the orders of identical leptons or photons, and
+    the best fit is the order of the largest Σ f f |M|² W.
+    """
+    out = {name: np.full(len(events), MISSING) for name in (*weigher.columns, "logw", "log_me")}
+    logp, logw, log_best = np.full((3, len(events)), -np.inf)
+    status = np.full(len(events), Status.WRONG_LEPTONS, dtype=np.int32)
+    is_broken, log_rest = np.zeros(len(events), dtype=bool), _log_rest(events, weigher.settings)
+    for own, pdg, objects in _by_flavours(events, rows):
+        for model in weigher.models:
+            for order in fitting_orders(pdg, model.flavours):
+                p = events.exact[objects[:, order]]
+                p[:, :, 0] = np.sqrt((p[:, :, 1:] ** 2).sum(axis=2) + model.topology.masses**2)
+                density, log_damping, measure = _evaluate(model, tuple(pdg[i] for i in order), p)
+                is_broken[own] |= ~np.isfinite(density)
+                log_me = np.log(np.fmax(density, 0.0))
+                value = log_me + log_damping + log_rest[own]
+                log_part, is_best = value + np.log(measure), value > logw[own]
+                status[own], logp[own] = Status.NO_SOLUTION, np.logaddexp(logp[own], log_part)
+                best = own[is_best]
+                logw[best], log_best[best] = value[is_best], log_part[is_best]
+                fit = leg_branches(model.topology, p[is_best]) | {"log_me": log_me[is_best]}
+                for name in fit.keys() & out.keys():
+                    out[name][best] = fit[name]
+    status[np.minimum(logp, logw) > MISSING] = Status.GOOD
+    status[is_broken] = Status.NOT_A_NUMBER
+    out |= {"logp": logp, "logw": logw, "logp_err": np.zeros(len(events))}
+    out["assignment_prob"] = np.exp(log_best - logp)
+    found = {name: np.where(status == Status.GOOD, out[name], MISSING) for name in weigher.columns}
+    return {name: values[rows] for name, values in (found | {"status": status}).items()}
+
+
+def _by_flavours(events: Observations, rows: Ints) -> Iterator[tuple[Ints, tuple[int, ...], Ints]]:
+    """The events whose leading leptons and photons have the same codes; those, and the objects."""
+    pt = np.hypot(events.exact[:, 1], events.exact[:, 2])
+    ranked = np.append(np.lexsort((-pt, events.exact_owner)), -1)
+    counts = np.diff(events.exact_first)[rows]
+    rank = np.arange(min(counts.max(initial=0), MAX_EXACT_OBJECTS))
+    objects = ranked[np.where(rank < counts[:, None], events.exact_first[rows, None] + rank, -1)]
+    codes = np.append(events.pdg, 0)[objects]
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for n, pdg in enumerate(codes.tolist()):
+        groups.setdefault(tuple(pdg), []).append(n)
+    for pdg, members in groups.items():
+        yield rows[members], pdg, objects[members]
+
+
+def _log_rest(events: Observations, settings: Settings) -> Floats:
+    """ln W but for the boost's damping: every jet is an extra one, and no momentum is missing."""
+    each = log_extra_density(np.hypot(events.jets[:, 1], events.jets[:, 2]), settings)
+    if events.tags is not None:
+        each += log_tag_odds(events.tags, 0.0, settings)
+    variance = settings.recoil_resolution**2
+    log_met = -0.5 * (events.met**2).sum(axis=1) / variance - math.log(2 * math.pi * variance)
+    return log_met + np.bincount(events.jet_owner, each, len(events))
+
+
+def _evaluate(model: Model, flavours: tuple[int, ...], p: Floats) -> tuple[Floats, Floats, Floats]:
+    """Σ f f |M|², ln of the boost's damping, and the measure, at momenta (events, legs, 4)."""
+    size, rows = len(p), np.arange(len(p))
+    padded = np.minimum(np.arange(-(-size // LANES) * LANES), size - 1).reshape(-1, LANES)
+    packs = p[padded].transpose(0, 2, 3, 1).copy()
+    # A lepton or photon is a density in (E, θ, φ), so d³p/2E leaves pT/2.
+    measure = (model.constant * np.prod(np.hypot(p[:, :, 1], p[:, :, 2]) / 2, axis=1))[padded]
+    log_damping = np.zeros(padded.shape)
+    log_cheap_integrand(packs, measure, log_damping, model.stand_in)
+    momenta = partons(packs, rows, model.topology.variants, np.zeros(size, np.int64))
+    density, measure = model.density(flavours)(momenta)[:size], measure.take(rows)
+    return np.where(measure > 0, density, 0.0), log_damping.take(rows), measure
