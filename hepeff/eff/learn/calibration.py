@@ -12,11 +12,11 @@ from hepeff.eff.statistics import bin_sums
 DEGREE = 5
 
 
-def direct_rate(recipe: Recipe, problem: Problem) -> int:
+def direct_rate(recipe: Recipe, score: int, problem: Problem) -> int:
     """Take the score at its word: as the log-odds to pass, or the log of the efficiency."""
     if problem.ceiling < np.inf:
-        return recipe.add("logistic", recipe.affine(0, 1.0, problem.offsets[0]))
-    return recipe.add("exp", recipe.add("clip", 0, constants=(-30, 20)))
+        return recipe.add("logistic", recipe.affine(score, 1.0, problem.offsets[0]))
+    return recipe.add("exp", recipe.add("clip", score, constants=(-30, 20)))
 
 
 def fitted_ratio(recipe: Recipe, problem: Problem, held_out: Floats, prune: bool) -> int:

@@ -13,9 +13,12 @@ from hepeff.eff.learn.ensemble import held_out
 from hepeff.eff.learn.moments import fit_moments
 from hepeff.eff.learn.orders import choose_orders
 from hepeff.eff.learn.preparation import Prepared, prepare
-from hepeff.eff.learn.score import fit_score
+from hepeff.eff.learn.score import Score, fit_score
 from hepeff.eff.learn.settings import Settings
-from hepeff.eff.learn.uncertainty import effective_parameters, variations, with_normalisation
+from hepeff.eff.learn.tuning import TUNING
+from hepeff.eff.learn.uncertainty import choose_basis, covariance_of, effective_parameters
+from hepeff.eff.learn.unshrinking import unshrunk
+from hepeff.eff.learn.variations import variations
 from hepeff.eff.model import Member
 from hepeff.eff.parts import Legendre, Part
 from hepeff.eff.recipe import Recipe
@@ -28,8 +31,6 @@ FLOOR = 0.01
 # Above this bias on its own events, a model stores their fingerprints.
 TOLERATED_BIAS = 1e-3
 UNBOUNDED = 1e30
-# The part of the members' scatter that counts as an error of their mean.
-DISAGREEMENT = 0.6
 
 
 def learn(
@@ -69,59 +70,59 @@ def _classifiers(
     steps, done = settings.folds + 2, count(1)
     progress(0, steps)
     score = fit_score(data, settings, jobs, lambda: progress(next(done), steps))
-    table, members, training = data.table, score.members, score.training
-    average = score.training_values.mean(axis=0)
-    parameters = effective_parameters(training, average, held_out(score.training_values, training))
-    if len(members) > 1:
-        parameters = max(
-            parameters, 0.7 * score.determined, 0.8 * len(data.features.variables), 0.1
-        )
-    parts = [part for member in members for part in member]
     rng = np.random.default_rng([settings.seed, 1])
-    # An efficiency that takes many parameters has finer structure still, which the fit smooths.
-    spread = variations(
-        training,
-        average,
-        parts,
-        parameters * (1 + parameters / (parameters + 300)),
-        score.inherited,
-        rng,
+    parameters = _parameters(score)
+    parts = [part for member in score.members for part in member]
+    # A first stage's errors have more structure than its few parameters suggest.
+    units = int(np.clip(4 * parameters, 96 if score.inherited else 48, TUNING.most_units))
+    basis = choose_basis(score.training, parts, units, rng)
+    covariance = covariance_of(
+        score.training, score.training_values.mean(axis=0), basis, parameters
     )
-    problem, scores = score.problem, score.values
 
-    recipe = Recipe(scores.mean(axis=0)[None])
+    bend = None
+    if settings.method == "auto" and score.inherited is None and len(score.members) > 1:
+        score, bend = unshrunk(score, parameters)
+    problem, members = score.problem, len(score.members)
+    recipe = Recipe(score.values.mean(axis=0)[None])
     if settings.method == "auto":
-        rate = direct_rate(recipe, problem)
+        rate = direct_rate(recipe, bend.add_to(recipe, 0) if bend else 0, problem)
     else:
-        rate = fitted_ratio(recipe, problem, held_out(scores, problem), settings.method != "paper")
-    rates, subset = recipe.values[rate], problem.ceiling < np.inf
+        unseen = held_out(score.values, problem)
+        rate = fitted_ratio(recipe, problem, unseen, prune=settings.method != "paper")
+    rates, subset, total = recipe.values[rate], problem.ceiling < np.inf, data.table.total
     if settings.passed and subset:
         scale, highest = problem.ceiling, data.highest
     else:
-        scale = data.mean * table.total.sum() / (table.total @ rates)
-        highest = UNBOUNDED
+        scale, highest = data.mean * total.sum() / (total @ rates), UNBOUNDED
     recipe.add("clip", recipe.affine(rate, scale), constants=(0.0, highest))
 
-    if not settings.passed:
-        slope = rates * (1 - rates) if subset else rates
-        rows = np.flatnonzero(table.total)[:100_000]
-        means = np.average(problem.take(rows).evaluate(spread), 1, (table.total * slope)[rows])
-        spread = with_normalisation(spread, means, 0.0)
-    progress(steps, steps)
+    # A shift of the score moves ln ε by this much.
+    leverage = 1 - rates if subset else 1.0
+    neutral = None if settings.passed else total * rates * leverage
     fields = {
         "features": score.features.steps,
         "calibration": recipe.steps,
         "link": "logit" if subset else "log",
         "ceiling": float(scale) if subset else highest,
-        "spread": spread,
-        "disagreement": DISAGREEMENT / len(members) ** 0.5 if len(members) > 2 else 0.0,
+        "spread": variations(covariance, problem, score.inherited, neutral, rng),
+        "disagreement": TUNING.disagreement / members**0.5 if members > 2 else 0.0,
     }
-    return (
-        members,
-        scores * (1 - rates if subset else 1),
-        fields,
-        {"parameters": parameters, "original_density": score.density},
-    )
+    progress(steps, steps)
+    facts = {"parameters": parameters, "original_density": score.density}
+    return score.members, score.values * leverage, fields, facts
+
+
+def _parameters(score: Score) -> float:
+    """The effective number of parameters behind the errors."""
+    if len(score.members) == 1:
+        return 0.0
+    values, problem = score.training_values, score.training
+    measured = effective_parameters(problem, values.mean(axis=0), held_out(values, problem))
+    # That measurement is noisy, and must not fluctuate far below the networks' own count, nor
+    # below that of the slopes in each variable, which are always fitted at nearly full size.
+    least = max(0.7 * score.determined, 0.8 * len(score.features.variables), 0.1)
+    return TUNING.parameter_share * max(measured, least)
 
 
 def _moments(data: Prepared, settings: Settings) -> Fitted:

@@ -78,7 +78,7 @@ def _shapes(
     width = min(26 * growth * thrift, 6 + complexity / 3, 4 + 6 * axes)
     width = 4 * round(np.clip(width / 4 * TUNING.width, 2, 8))
     rounds = round(np.clip(min(30 * size**0.2 * thrift, 1.25 * width), 12, 30) * TUNING.rounds)
-    caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**4), 0.6, 1.0)) * TUNING.caution
+    caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**4), 0.85, 1.0)) * TUNING.caution
     smooth: Layers = ((width, "hyperbola"), (4 if width < 16 else 8, "square"))
     stepped: Layers = ((width if size > 2 else max(width - 4, 8), "tanh"), (smooth[1][0], "tanh"))
     if size < 0.2:

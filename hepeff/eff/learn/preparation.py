@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -86,16 +87,21 @@ def prepare(table: Table, settings: Settings, mean: float) -> Prepared:
 
 
 def as_problem(x: Singles, features: Features, counts: Counts, fold: Ints, exact: bool) -> Problem:
+    """Rounding to single precision hides the scale of the weights, down to the last bit."""
+
+    def rounded(values: Any) -> Any:
+        return np.float32(values).astype(np.float64)
+
     return Problem(
         x,
         features.registers,
         features.families,
-        counts.successes,
-        counts.trials,
-        counts.offset,
+        rounded(counts.successes),
+        rounded(counts.trials),
+        rounded(counts.offset),
         fold,
-        counts.unsigned_trials,
-        counts.noise,
+        None if counts.unsigned_trials is None else rounded(counts.unsigned_trials),
+        float(rounded(counts.noise)),
         counts.ceiling,
         exact,
     )

@@ -23,13 +23,25 @@ class Tuning:
     trees: bool = True
     rows_per_weight: int = 5
     caution: float = 1.0
-    twin_points: float = 1.5
+    twin_points: float = 1.9
     point_worth: float = 2.7
     fewest_flat_events: int = 2000
     flat_p_value: float = 0.005
     worthwhile_gain: float = 3.0
     jump_searches: int = 4
     most_jumps: int = 16
+    rows_per_function: int = 250
+    variance_kept: float = 0.97
+    pure_variations: int = 8
+    mixed_variations: int = 8
+    mixing_rounds: int = 20
+    bend_range: float = 2.0
+    bend_widths: tuple[float, float] = (0.2, 1.0)
+    disagreement: float = 1.0
+    parameter_share: float = 0.85
+    most_units: int = 192
+    unshrunk_parameters: float = 3.0
+    noise_margin: float = 3.0
     x: float = 0.0
     y: float = 0.0
 
