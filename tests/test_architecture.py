@@ -37,12 +37,11 @@ PUBLIC = {
         CASES Samples TrueEfficiency generate true_efficiency
     """,
     "eff": """
-        METHODS BadValueError Closure Comparison Discrepancy Model Prediction ScoreCurve Status
-        closure fit load slices
-        Counted Estimate LeadingVariations LegendreSeries Mode Quantity average average_ratio
-        corrected_yield cut_efficiency cut_efficiency_of_counts integrals leading_variations
-        legendre_series varied_maps
-        FlatBox FlatPhaseSpace ObjectPrediction product
+        METHODS BadValueError Chunks Closure Comparison Discrepancy Model Prediction ScoreCurve
+        Status closure fit load slices Counted Estimate LeadingVariations LegendreSeries Mode
+        Quantity average average_ratio corrected_yield cut_efficiency cut_efficiency_of_counts
+        integrals leading_variations legendre_series varied_maps FlatBox FlatPhaseSpace
+        ObjectPrediction product
     """,
     "eff.export": """
         EfficiencyMap efficiency_map map_to_correctionlib to_correctionlib to_cpp

@@ -8,6 +8,7 @@ from .analysis.yields import corrected_yield
 from .checks.binning import slices
 from .checks.closure import closure
 from .checks.results import Closure, Comparison, Discrepancy, ScoreCurve
+from .chunks import Chunks
 from .columns import BadValueError
 from .fitting import METHODS, fit
 from .flat import FlatBox, FlatPhaseSpace
@@ -19,6 +20,7 @@ from .products import product
 __all__ = [
     "METHODS",
     "BadValueError",
+    "Chunks",
     "Closure",
     "Comparison",
     "Counted",

@@ -1,6 +1,9 @@
 """`fit`: check the arguments, and hand the samples to the method."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -9,8 +12,10 @@ from pydantic import JsonValue
 from threadpoolctl import threadpool_limits
 
 from hepeff import __version__
+from hepeff._arrays import Ints
+from hepeff.eff.chunks import Chunks
 from hepeff.eff.counting import count, few_valued
-from hepeff.eff.declarations import declare, veto_columns
+from hepeff.eff.declarations import Declarations, declare, veto_columns
 from hepeff.eff.flat import FlatBox, FlatPhaseSpace
 from hepeff.eff.generated import Generated
 from hepeff.eff.laboratory.stage import Laboratory
@@ -18,8 +23,8 @@ from hepeff.eff.learn.methods import Settings, learn
 from hepeff.eff.matching import matched
 from hepeff.eff.model import Method, Model
 from hepeff.eff.parts import Network
-from hepeff.eff.rows import Columns, make_rows
-from hepeff.eff.table import Sample, Table
+from hepeff.eff.rows import Columns, chunk_table, make_rows, samples_of
+from hepeff.eff.table import Table
 from hepeff.errors import InputError, suggest
 
 METHODS: tuple[str, ...] = get_args(Method)
@@ -64,7 +69,8 @@ def fit(
     original, selected
         Events before and after the selection, generated from the same model: mappings of columns,
         or record arrays. They may be independent, or one a subset of the other. An original sample
-        that is flat may be given as a `FlatBox` or as `FlatPhaseSpace`.
+        that is flat may be given as a `FlatBox` or as `FlatPhaseSpace`. Samples that do not fit in
+        memory are given together as `Chunks`, in place of `original`.
     variables
         The columns that the efficiency may depend on. If some are awkward lists, the efficiency
         is that of each object, and what an event has once counts for all its objects.
@@ -137,16 +143,29 @@ def fit(
         raise InputError(msg)
     classes = _classes(decay, identical)
     names = (*learnt, *veto_columns(vetoes, learnt))
-    rows = make_rows(
-        Sample("original", original, original_weight, original_ids),
-        Sample("selected", selected, selected_weight, selected_ids),
-        passed,
-        Columns(names, decay, by, daughters=daughters or decay),
-        original_cut=original_cut,
-        generated=generated,
-        seed=seed,
-        check_units=check_units,
-    )
+    columns = Columns(names, decay, by, daughters=daughters or decay)
+    given = {"original": original, "original_weight": original_weight, "original_ids": original_ids}
+    given |= {
+        "selected": selected,
+        "selected_weight": selected_weight,
+        "selected_ids": selected_ids,
+    }
+    given |= {"passed": passed, "original_cut": original_cut}
+    chunks = original if isinstance(original, Chunks) else None
+    if chunks:
+        _check_chunks(chunks, given, by, method)
+        given, generated = chunks.samples, chunks.part_of(generated)
+    passed = given.get("passed")
+    with chunks.naming_rows() if chunks else nullcontext():
+        rows = make_rows(
+            *samples_of(given),
+            passed,
+            columns,
+            original_cut=given.get("original_cut"),
+            generated=generated,
+            seed=seed,
+            check_units=check_units,
+        )
     declared = declare(rows.table, names, len(learnt), vetoes, symmetries, len(continuous))
     table = declared.for_learning(rows.table) if declared else rows.table
     # Counting comes first, so that a mistake in the categories is told before a long fit.
@@ -167,6 +186,10 @@ def fit(
         first_stage=laboratory,
         exact_original=rows.exact_original,
     )
+    if chunks and not chunks.whole:
+        settings = replace(
+            settings, pieces=partial(_pieces, chunks, columns, declared, settings.folds)
+        )
     # One thread in each matrix product keeps the order of its sums, and so the model, fixed.
     with threadpool_limits(1):
         fields, facts = learn(table, settings, jobs, progress)
@@ -186,6 +209,30 @@ def fit(
             fields |= matched(model, rows, table, counts, by)
             model = model_of(fields, facts, rows.table, settings)
     return model
+
+
+def _check_chunks(chunks: Chunks, given: dict[str, Any], by: Sequence[str], method: str) -> None:
+    for name in (
+        name for name, value in given.items() if value is not None and value is not chunks
+    ):
+        msg = f"with chunks, {name} belongs in each chunk"
+        raise InputError(msg)
+    if not chunks.whole and (by or method != "auto"):
+        what = "categories need" if by else f"the method {method} needs"
+        msg = f"{what} whole samples in memory, not chunks"
+        raise InputError(msg)
+
+
+def _pieces(
+    chunks: Chunks, columns: Columns, declared: Declarations | None, folds: int
+) -> Iterator[tuple[Table, Ints]]:
+    for given, numbers, keys in chunks.again():
+        with chunks.naming_rows(numbers):
+            found = chunk_table(given, columns)
+        if found:
+            table, events = found
+            fold = (keys if events is None else keys[events]) % folds
+            yield declared.for_learning(table) if declared else table, fold
 
 
 def model_of(

@@ -23,7 +23,11 @@ def hash_rows(words: NDArray[Any]) -> NDArray[np.uint64]:
 
 def hash_events(inputs: Floats) -> NDArray[np.uint64]:
     """Hash the bits of each event's inputs in single precision, which files and code agree on."""
-    return hash_rows(inputs.astype(np.float32).view(np.uint32))
+    hashes = np.empty(inputs.shape[1], np.uint64)
+    for start in range(0, len(hashes), 65_536):
+        rows = slice(start, start + 65_536)
+        hashes[rows] = hash_rows(inputs[:, rows].astype(np.float32).view(np.uint32))
+    return hashes
 
 
 def fingerprints(inputs: Floats) -> Hashes:
@@ -47,7 +51,8 @@ def identifies_events(inputs: Floats) -> bool:
 def assign_folds(ids: NDArray[np.uint64], folds: int, seed: int) -> Ints:
     """Deal the rows to folds of equal size; rows that share a non-zero id stay together."""
     rng = np.random.default_rng([seed, len(ids)])
-    event = np.arange(len(ids))
-    if ids.any():
-        event = np.unique(np.where(ids, ids, event.astype(np.uint64)), return_inverse=True)[1]
+    if not ids.any():
+        return rng.permutation(len(ids)) % folds
+    own = np.where(ids, ids, np.arange(len(ids), dtype=np.uint64))
+    event = np.unique(own, return_inverse=True)[1]
     return (rng.permutation(event.max() + 1) % folds)[event]

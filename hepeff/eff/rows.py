@@ -4,7 +4,7 @@ On the way a flat original sample is drawn, lists become one row for each object
 sample is cut, and it is given the categories that only the selected sample has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +24,7 @@ from hepeff.eff.generated import (
 )
 from hepeff.eff.model import Model
 from hepeff.eff.objects import for_each_object, is_list, list_lengths
-from hepeff.eff.table import Sample, Table, build_table
+from hepeff.eff.table import Sample, Table, build_table, piece_of_table
 from hepeff.errors import InputError
 
 
@@ -125,6 +125,34 @@ def make_rows(
     sizes *= table.total.sum() / given
     productions = Productions(tuple(counts), np.array([*counts.values()]), sizes, events)
     return replace(made, productions=productions)
+
+
+def samples_of(given: Mapping[str, Any]) -> tuple[Sample, Sample]:
+    """The original and the selected sample, from the arguments of `fit` by name."""
+    original, selected = (
+        Sample(name, given.get(name), given.get(f"{name}_weight"), given.get(f"{name}_ids"))
+        for name in ("original", "selected")
+    )
+    return original, selected
+
+
+def chunk_table(given: Mapping[str, Any], columns: Columns) -> tuple[Table, Ints | None] | None:
+    """The rows of a chunk of one sample, if any, and their events, unless those are the rows."""
+    (original, selected), passed = samples_of(given), given.get("passed")
+    sample = original if "original" in given else selected
+    sample = replace(sample, events=_gather(sample, columns))
+    flags = [] if passed is None else [passed, selected.weight]
+    sample, flags, events = _one_row_each(sample, columns, flags, given.get("original_cut"))
+    if flags:
+        passed, selected = flags[0], replace(selected, weight=flags[1])
+    if events is not None and len(events) == 0:
+        return None
+    other = selected if "original" in given else None
+    try:
+        return piece_of_table(sample, other, passed, columns.variables, columns.decay), events
+    except BadValueError as error:
+        row = error.row if events is None else int(events[error.row])
+        raise BadValueError(error.sample, error.column, row, error.value, error.cure) from None
 
 
 def table_for(

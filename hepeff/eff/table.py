@@ -60,7 +60,7 @@ class Table:
         """Identifies the events, their order and their ids, from the first `inputs` rows."""
         return hashlib.sha256((hash_events(self.inputs[:inputs]) ^ self.ids).tobytes()).hexdigest()
 
-    def take(self, rows: NDArray[Any]) -> Self:
+    def take(self, rows: NDArray[Any] | slice) -> Self:
         return replace(
             self,
             inputs=self.inputs[:, rows],
@@ -108,13 +108,33 @@ def build_table(
             binomial=False,
             ids=np.concatenate([ids, more_ids]),
         )
+        del inputs, more_inputs, total, weight
     else:
-        chosen = _flags(passed, len(total))
-        weight = total if selected.weight is None else _weights(selected, len(total), chosen)
-        table = Table(inputs, total, weight * chosen, False, ids)
+        table = Table(inputs, total, _passed_weights(selected, passed, total), False, ids)
     table = _merge_repeats(table, own)
     _check_sums(table, original.name, selected.name)
     return _recognise_subset(table, rescale=passed is None)
+
+
+def piece_of_table(
+    sample: Sample,
+    selected: Sample | None,
+    passed: ArrayLike | None,
+    variables: Sequence[str],
+    decay: Sequence[str],
+) -> Table:
+    """Some events of the original `sample` or, without `selected`, of the selected one."""
+    inputs, weights, ids = _read(sample, variables, decay, ())
+    if selected is None:
+        return Table(inputs, np.zeros_like(weights), weights, False, ids)
+    if passed is None:
+        return Table(inputs, weights, np.zeros_like(weights), False, ids)
+    return Table(inputs, weights, _passed_weights(selected, passed, weights), False, ids)
+
+
+def _passed_weights(selected: Sample, passed: ArrayLike, total: Floats) -> Floats:
+    chosen = _flags(passed, len(total))
+    return chosen * (total if selected.weight is None else _weights(selected, len(total), chosen))
 
 
 def _read(
@@ -216,10 +236,13 @@ def _magnitudes(inputs: Floats, variables: int) -> list[Floats]:
 
 def _merge_repeats(table: Table, inputs: int) -> Table:
     """Sum rows with the same values, whose fluctuations are one and the same."""
-    table = table.take(np.flatnonzero((table.total != 0) | (table.passed != 0)))
+    if not (weighted := (table.total != 0) | (table.passed != 0)).all():
+        table = table.take(np.flatnonzero(weighted))
     if not identifies_events(table.inputs[:inputs]):
         return table
     hashes = hash_events(table.inputs[:inputs])
+    if np.diff(np.sort(hashes)).all():
+        return table
     group = _unless_common(np.unique(hashes, return_inverse=True)[1])
     _, first, group = np.unique(group, return_index=True, return_inverse=True)
     order = np.argsort(first)

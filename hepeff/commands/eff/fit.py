@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from hepeff import eff
@@ -49,12 +50,13 @@ def fit(options: described.Fit) -> Study | None:
         _print_plan(options, loader, plan, [model_file(method) for method in (None, *others)])
         return None
 
-    samples = loader.load()
+    samples = loader.load(in_chunks=not options.by and {options.method, *others} == {"auto"})
     stored = provenance.record() | {"reading": reading.model_dump(mode="json")}
     tested: dict[str, tuple[eff.Model, eff.Closure]] = {}
     with loader.naming_entries():
         for method in [*others, options.method]:
-            model = _fit(samples, options, method, stored)
+            whole = {"original": loader.chunks, "check_units": samples["check_units"]}
+            model = _fit(whole if loader.chunks else samples, options, method, stored)
             tested[method] = model, _closure(model, samples, loader, options)
     model, found = tested.pop(options.method)
     study = Study(model, found, provenance, labels, loader.original, tested)
@@ -211,7 +213,11 @@ def _fit(
 def _closure(
     model: eff.Model, samples: dict[str, Any], loader: Loader, options: described.Study
 ) -> eff.Closure:
-    with progress_bar(1, f"closure {model.method}", unit="test", quiet=options.quiet) as bar:
+    chunks = loader.chunks
+    with (
+        progress_bar(1, f"closure {model.method}", unit="test", quiet=options.quiet) as bar,
+        chunks.naming_rows() if chunks else nullcontext(),
+    ):
         found = eff.closure(
             model,
             **samples,

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from hepeff import eff
 from hepeff.commands.eff.flat import flat_original
 from hepeff.commands.eff.options import Study
+from hepeff.eff import chunks
 from hepeff.eff.columns import column
 from hepeff.eff.files.reader import Columns, Reader, Rows
 from hepeff.eff.files.reading import Reading, Role, inputs_of
@@ -46,6 +47,8 @@ class Loader:
         self._flat, self._selected_only = flat_original(options, reading.daughters), selected_only
         self._columns = list(dict.fromkeys([*variables, *options.spectators, *options.slices]))
         self.original: Columns = {}
+        self.chunks: eff.Chunks | None = None
+        self._has_ids: dict[Role, bool] = {}
         self._entries: dict[Role, np.ndarray] = {}
         self._edges = {name: _edges(name, text, unit) for name, text in options.slices.items()}
         self.regions = {name: {_flag(cut): (0.5, 1.5)} for name, cut in options.region.items()}
@@ -88,17 +91,25 @@ class Loader:
                 lines += [f"--{served}-{key} {text}" for key, text in used.items() if text]
         return "\n".join(lines)
 
-    def load(self) -> dict[str, Any]:
-        """The keyword arguments for the samples that `eff.fit` and `eff.closure` share."""
+    def load(self, *, in_chunks: bool = False) -> dict[str, Any]:
+        """The keyword arguments for the samples that `eff.fit` and `eff.closure` share.
+
+        With `in_chunks`, those of large samples hold a random part, and `chunks` reads them all.
+        """
         for reader in self._readers.values():
             reader.log_notes()
         # The library's check cannot know what was declared. The readers' own has allowed for it.
         declared = [self._options.dimension, *(r.source.units for r in self._readers.values())]
         arguments: dict[str, Any] = {"check_units": not any(declared)}
-        entries = sum(len(reader.source) for reader in self._readers.values())
-        with progress_bar(entries, "read", quiet=self._options.quiet) as bar:
-            for role in self._readers:
-                arguments |= self._read(role, bar)
+        sizes = [len(reader.source) for reader in self._readers.values()]
+        if in_chunks and not self._flat and max(sizes) > chunks.WHOLE_EVENTS:
+            self.chunks = eff.Chunks(self._chunks)
+            arguments |= self.chunks.samples
+        else:
+            with progress_bar(sum(sizes), "read", quiet=self._options.quiet) as bar:
+                for role, reader in self._readers.items():
+                    columns, self._entries[role] = reader.read(*self._reading(role), bar.update)
+                    arguments |= self._arguments(role, columns)
         if self._flat:
             arguments |= {"original": self._flat, "original_cut": self._options.original.cut}
         self.original = self._kept_original(arguments)
@@ -126,7 +137,19 @@ class Loader:
             return events
         return {name: values[cut] for name, values in events.items()}
 
-    def _read(self, role: Role, bar: Any) -> dict[str, Any]:
+    def _chunks(self) -> Iterator[dict[str, Any]]:
+        size = sum(len(reader.source) for reader in self._readers.values())
+        with progress_bar(size, "read", quiet=self._options.quiet) as bar:
+            for role, reader in self._readers.items():
+                for columns, entries in reader.pieces(*self._reading(role), bar.update):
+                    if len(entries):
+                        arguments = self._arguments(role, columns)
+                        # Only the last number, that of the event, is sure to be in both samples.
+                        ids = {k: x[:, -1:] for k, x in arguments.items() if k.endswith("_ids")}
+                        yield arguments | ids | {"rows": entries}
+
+    def _reading(self, role: Role) -> tuple[str | None, Callable[[Rows], Columns]]:
+        """The cut and the columns that a `Reader` needs."""
         options, reader = self._options, self._readers[role]
         cut = options.by_role[role].cut
         # A generated count is for all events, so the library must see those that the cut removes.
@@ -150,11 +173,14 @@ class Loader:
                 columns[f"{role}_ids",] = np.stack(ids, axis=1, dtype=np.int64, casting="unsafe")
             return columns
 
-        read = reader.read(None if cut_later else cut, columns_of, bar.update)
-        events, self._entries[role] = read
+        return None if cut_later else cut, columns_of
+
+    def _arguments(self, role: Role, events: dict[Any, Any]) -> dict[str, Any]:
         arguments = {key[0]: events.pop(key) for key in list(events) if not isinstance(key, str)}
-        ids = None if options.event_id else arguments.get(f"{role}_ids")
-        if ids is not None and len(np.unique(ids[:, -1])) * _MOST_CANDIDATES < len(ids):
+        ids = None if self._options.event_id else arguments.get(f"{role}_ids")
+        if ids is not None and role not in self._has_ids:
+            self._has_ids[role] = len(np.unique(ids[:, -1])) * _MOST_CANDIDATES >= len(ids)
+        if not self._has_ids.get(role, True):
             del arguments[f"{role}_ids"]
         return arguments | {role: events}
 
@@ -180,7 +206,8 @@ class Loader:
             role: Role = served if served in self._readers else "original"
             if role not in self._readers:
                 raise
-            reader, entry = self._readers[role], int(self._entries[role][error.row])
+            reader = self._readers[role]
+            entry = error.row if self.chunks else int(self._entries[role][error.row])
             sample = self._options.by_role[served]
             text, value, cure = self._fault(error, reader, entry, sample.weight)
             cure = f"({sample.cut}) && {cure}" if sample.cut else cure

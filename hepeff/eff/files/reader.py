@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import awkward as ak
@@ -132,22 +132,31 @@ class Reader:
 
         A cut that is one of the `lists` removes objects, and keeps every entry.
         """
-        pieces, entries = [], []
+        pieces, entries = zip(*self.pieces(cut, columns_of, progress), strict=True)
+        joined = {key: concatenate([each.pop(key) for each in pieces]) for key in [*pieces[0]]}
+        return joined, np.concatenate(entries)
+
+    def pieces(
+        self,
+        cut: str | None,
+        columns_of: Callable[["Rows"], Columns],
+        progress: Callable[[int], object] = lambda entries: None,
+    ) -> Iterator[tuple[Columns, np.ndarray]]:
+        """`read`, one chunk at a time."""
+        found = 0
         for chunk in self.source.chunks():
             rows = Rows(self, chunk)
             passes, columns = rows.passes(cut), columns_of(rows)
             if is_list(passes):
                 passes, columns = np.ones(len(chunk), bool), only_objects(columns, passes)
             kept = np.flatnonzero(passes)
-            pieces.append({name: column[kept] for name, column in columns.items()})
-            entries.append(kept + chunk.start)
+            found += len(kept)
+            yield {name: column[kept] for name, column in columns.items()}, kept + chunk.start
             progress(len(chunk))
-        if not any(map(len, entries)):
+        if not found:
             passing = f" that pass the cut {cut!r}" if len(self.source) else ""
             msg = f"{self.source} has no entries{passing}"
             raise InputError(msg)
-        joined = {key: concatenate([each.pop(key) for each in pieces]) for key in [*pieces[0]]}
-        return joined, np.concatenate(entries)
 
 
 class Rows:

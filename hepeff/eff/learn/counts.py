@@ -7,13 +7,14 @@ of the weights and of their squares give:
 
 - Independent samples. With a = Σp² / Σp and b = Σt² / Σt, the variance is ε (a + ε b) Σt. That of
   a logistic regression with p / a successes, t / b failures and odds ε b / a is the same.
-- A subset. The variance is φ ε (1 − ε / C) Σt, with the dispersion φ measured from Σ (p − ε t)².
-  That is a regression with p / φ successes in C t / φ trials. For plain counts φ = C = 1.
+- A subset. The variance is φ ε (C − ε) Σt, with the dispersion φ measured from Σ (p − ε t)².
+  That is a regression with p / Cφ successes in t / φ trials. For plain counts φ = C = 1.
 
 Nothing here asks where the weights come from. Slices make a, b and φ vary over phase space, a
 subtracted background makes them larger, and scale factors raise the ceiling C.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,9 +41,12 @@ class Counts:
 
     Attributes
     ----------
-    balance
-        g(x) for each row. Both samples times g have the same ratio as before, but every part of
-        phase space then weighs as much as it has been measured.
+    balance, balance_at
+        g(x) for each row, and for any others. Both samples times g have the same ratio as before,
+        but every part of phase space then weighs as much as it has been measured.
+    passed_unit, total_unit
+        For each row, the selected weight that counts as one success, and the original weight that
+        counts as one failure or, for a subset, as one trial.
     highest
         The largest efficiency that is possible: 1 for a subset, or its largest scale factor.
     """
@@ -55,6 +59,9 @@ class Counts:
     ceiling: float
     highest: float
     balance: Floats
+    balance_at: Callable[[Singles], Floats]
+    passed_unit: Floats
+    total_unit: Floats
 
 
 def as_effective_counts(
@@ -70,13 +77,18 @@ def as_effective_counts(
 
 
 def _independent(x: Singles, total: Floats, passed: Floats, exact: bool) -> Counts:
-    a, passed_purity = _local_scale(weight_cells(x, passed), passed)
+    selected_tree = weight_cells(x, passed)
+    original_tree = selected_tree if exact else weight_cells(x, total)
+    selected_cells, original_cells = selected_tree(x), original_tree(x)
+    a_of_cell, passed_purity = _scales(selected_cells, passed)
+    a = a_of_cell[selected_cells]
     if exact:
         events = float(passed @ (1 / a))
         worth = min(TUNING.point_worth * effective_count(total), MOST_WORTH * events)
-        b, total_purity = a * (total @ (1 / a)) / worth, np.ones(1)
+        b_of_cell, total_purity = a_of_cell * (total @ (1 / a)) / worth, np.ones(len(a_of_cell))
     else:
-        b, total_purity = _local_scale(weight_cells(x, total), total)
+        b_of_cell, total_purity = _scales(original_cells, total)
+    b = b_of_cell[original_cells]
     # The constant ratio that fits best is the one at score zero.
     ratio = passed.sum() / total.sum()
     for _ in range(4):
@@ -84,7 +96,8 @@ def _independent(x: Singles, total: Floats, passed: Floats, exact: bool) -> Coun
         ratio = max(balance @ passed, 1e-30) / max(balance @ total, 1e-30)
     successes, failures = passed / a, total / b
     signed = min(total.min(), passed.min()) < 0
-    unsigned = np.abs(successes) * passed_purity + np.abs(failures) * total_purity
+    unsigned = np.abs(successes) * passed_purity[selected_cells]
+    unsigned += np.abs(failures) * total_purity[original_cells]
     return Counts(
         successes,
         successes + failures,
@@ -93,13 +106,18 @@ def _independent(x: Singles, total: Floats, passed: Floats, exact: bool) -> Coun
         _noise(successes, failures),
         np.inf,
         np.inf,
-        balance,
+        1 / (a + ratio * b),
+        lambda x: 1 / (a_of_cell[selected_tree(x)] + ratio * b_of_cell[original_tree(x)]),
+        a,
+        b,
     )
 
 
 def _subset(x: Singles, total: Floats, passed: Floats, highest: float) -> Counts:
-    cells = weight_cells(x, total)
-    scale, purity = _local_scale(cells, total)
+    tree = weight_cells(x, total)
+    cells = tree(x)
+    scale_of_cell, purity = _scales(cells, total)
+    scale = scale_of_cell[cells]
     ceiling = highest * _headroom(total / scale, passed / scale / highest)
 
     t, p = total / scale, passed / scale / ceiling
@@ -107,27 +125,31 @@ def _subset(x: Singles, total: Floats, passed: Floats, highest: float) -> Counts
     rate = np.clip(bin_sums(cells, p) / events, 0.0, 1.0)
     variance = bin_sums(cells, (p - rate[cells] * t) ** 2)
     dispersion = (variance + PRIOR_EVENTS) / (events * rate * (1 - rate) + PRIOR_EVENTS)
-    successes, trials = p / dispersion[cells], t / dispersion[cells]
+    unit = scale * dispersion[cells]
+    successes, trials = passed / (ceiling * unit), total / unit
     # Jeffreys' half events keep the odds finite when every event passes.
     odds = (max(successes.sum(), 0.0) + 0.5) / (max(trials.sum() - successes.sum(), 0.0) + 0.5)
     return Counts(
         successes,
         trials,
         float(np.log(odds)),
-        np.abs(trials) * purity if total.min() < 0 else None,
+        np.abs(trials) * purity[cells] if total.min() < 0 else None,
         _noise(successes, trials - successes),
         ceiling,
         highest,
-        1 / (scale * dispersion[cells]),
+        1 / unit,
+        lambda x: 1 / (scale_of_cell * dispersion)[tree(x)],
+        ceiling * unit,
+        unit,
     )
 
 
-def _local_scale(cells: Ints, weights: Floats) -> tuple[Floats, Floats]:
-    """For each row, Σw² / Σw in its cell, which one effective event weighs, and Σw / Σ|w|."""
+def _scales(cells: Ints, weights: Floats) -> tuple[Floats, Floats]:
+    """For each cell, Σw² / Σw, which one effective event weighs, and Σw / Σ|w|."""
     squares = bin_sums(cells, weights**2)
     # A sum that is compatible with zero is taken as one standard deviation above it.
     sums = np.maximum(bin_sums(cells, weights), np.sqrt(squares))
-    return (squares / sums)[cells], (sums / bin_sums(cells, np.abs(weights)))[cells]
+    return squares / sums, sums / bin_sums(cells, np.abs(weights))
 
 
 def _headroom(t: Floats, p: Floats) -> float:

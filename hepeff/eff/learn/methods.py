@@ -1,15 +1,18 @@
 """The course of a fit, from the table of events to the fields of a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from hepeff._arrays import Floats
-from hepeff.eff.folds import fingerprints, identifies_events
+from hepeff.eff.folds import assign_folds, fingerprints, identifies_events
 from hepeff.eff.learn.calibration import direct_rate, fitted_ratio
 from hepeff.eff.learn.ensemble import held_out
+from hepeff.eff.learn.large_samples import pieces_of, random_part
 from hepeff.eff.learn.moments import fit_moments
 from hepeff.eff.learn.orders import choose_orders
 from hepeff.eff.learn.preparation import Prepared, prepare
@@ -38,7 +41,12 @@ def learn(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the fields of the model that the samples decide, and facts for its `Training`."""
     mean = table.passed.sum() / table.total.sum() if settings.passed else 1.0
-    data = prepare(table, settings, mean)
+    fold = assign_folds(table.ids, settings.folds, settings.seed)
+    if settings.method == "auto" and (settings.pieces or len(table) > TUNING.most_rows):
+        settings = replace(settings, pieces=settings.pieces or partial(pieces_of, table, fold))
+        rows = random_part(table)
+        table, fold = table.take(rows), fold[rows]
+    data = prepare(table, fold, settings, mean)
     if settings.method == "legendre":
         members, scores, fields, facts = _moments(data, settings)
         progress(1, 1)
@@ -92,7 +100,7 @@ def _classifiers(
         rate = fitted_ratio(recipe, problem, unseen, prune=settings.method != "paper")
     rates, subset, total = recipe.values[rate], problem.ceiling < np.inf, data.table.total
     if settings.passed and subset:
-        scale, highest = problem.ceiling, data.highest
+        scale, highest = problem.ceiling, data.counts.highest
     else:
         scale, highest = data.mean * total.sum() / (total @ rates), UNBOUNDED
     recipe.add("clip", recipe.affine(rate, scale), constants=(0.0, highest))

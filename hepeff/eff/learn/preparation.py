@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hepeff._arrays import Flags, Floats, Ints, Singles
-from hepeff.eff.folds import assign_folds
 from hepeff.eff.learn.counts import Counts, as_effective_counts
 from hepeff.eff.learn.features import Features, design_features
 from hepeff.eff.learn.flat_density import is_flat
@@ -24,27 +23,35 @@ from hepeff.errors import InputError
 class Prepared:
     """The rows that are fitted, as a `table` and as a `problem`, and their `mean` efficiency.
 
-    `typical` is the mean efficiency once the weights are evened out over phase space, and
-    `highest` the largest that the weights allow. `plain_original` holds the inputs of the original
-    sample if it is unweighted and independent, and `flat` says whether that fills a box evenly.
+    Attributes
+    ----------
+    counts
+        How the weights of the table became those of the problem.
+    marked
+        Whether the selected events were marked among the original ones.
+    plain_original, flat
+        The inputs of the original sample if it is unweighted and independent, and whether it fills
+        a box evenly.
+    typical
+        The mean efficiency once the weights are evened out over phase space.
     """
 
     features: Features
     holes: list[Hole]
     table: Table
     problem: Problem
+    counts: Counts
+    marked: bool
     plain_original: Floats | None
     flat: bool
     mean: float
     typical: float
-    highest: float
 
 
-def prepare(table: Table, settings: Settings, mean: float) -> Prepared:
+def prepare(table: Table, fold: Ints, settings: Settings, mean: float) -> Prepared:
     """Set up the fit of an efficiency with this mean."""
-    variables, seed = settings.variables, settings.seed
+    variables = settings.variables
     classes = [] if settings.method == "legendre" else settings.classes
-    fold = assign_folds(table.ids, settings.folds, seed)
     is_original = table.total != 0
     original = table.inputs[:, is_original]
     features = design_features(original, len(variables), classes, settings.style)
@@ -78,11 +85,12 @@ def prepare(table: Table, settings: Settings, mean: float) -> Prepared:
         holes,
         fitted,
         problem,
+        counts,
+        settings.passed,
         original if plain else None,
         flat,
         mean,
         typical,
-        counts.highest,
     )
 
 

@@ -8,6 +8,7 @@ from hepeff.eff.learn.ensemble import fit_ensemble, held_out
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.first_stage import trusted_parts
 from hepeff.eff.learn.jumps import with_jumps
+from hepeff.eff.learn.large_samples import summed_in_cells
 from hepeff.eff.learn.pilot import Pilot, fit_pilot
 from hepeff.eff.learn.plan import plan_for
 from hepeff.eff.learn.preparation import Prepared
@@ -89,8 +90,10 @@ def _fit_alone(
 ) -> Score:
     training, density = with_twin(data, settings)
     pilot = None
-    if settings.method == "auto" and data.features.axes:
+    if settings.method == "auto" and (data.features.axes or settings.pieces):
         pilot = fit_pilot(training, data.features, settings.seed)
+        if settings.pieces:
+            training = summed_in_cells(data, pilot, settings.pieces, settings.folds)
     score = _fit(data.problem, training, data.features, pilot, settings, jobs, advance)
     return replace(score, density=density)
 
@@ -104,12 +107,12 @@ def _fit(
     jobs: int,
     advance: Callable[[], object],
 ) -> Score:
-    cuts, twinned = pilot.cuts if pilot else [], training is not problem
+    cuts, replaced = pilot.cuts if pilot else [], training is not problem
     training, extended = with_jumps(training, features, cuts)
     plan = plan_for(settings, training, extended, pilot)
     ensemble, fitted = fit_ensemble(training, plan, settings.seed, jobs, advance)
-    problem = with_jumps(problem, features, cuts)[0] if twinned else training
-    values = ensemble.scores(problem) if twinned else fitted
+    problem = with_jumps(problem, features, cuts)[0] if replaced else training
+    values = ensemble.scores(problem) if replaced else fitted
     return Score(
         ensemble.members, extended, problem, values, training, fitted, "sample", ensemble.determined
     )

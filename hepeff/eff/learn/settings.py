@@ -1,11 +1,16 @@
 """What the caller of the learner decides."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from hepeff._arrays import Ints
 from hepeff.eff.learn.features import Style
 from hepeff.eff.learn.first_stage import FirstStageFit
 from hepeff.eff.learn.tuning import TUNING
+from hepeff.eff.table import Table
+
+# Reads all events, as tables with the fold of each row.
+Pieces = Callable[[], Iterable[tuple[Table, Ints]]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Settings:
         beyond the original sample's range are left out, however many there are.
     exact_original
         The original events are quasi-random points of a known density, which do not fluctuate.
+    pieces
+        All events, if the table holds only a random part of them. For the method ``auto``.
     """
 
     method: str
@@ -38,6 +45,7 @@ class Settings:
     first_stage: FirstStageFit | None = None
     density_ratio: bool = False
     exact_original: bool = False
+    pieces: Pieces | None = None
 
     @property
     def folds(self) -> int:

@@ -42,6 +42,9 @@ class Tuning:
     most_units: int = 192
     unshrunk_parameters: float = 3.0
     noise_margin: float = 3.0
+    most_rows: int = 2_500_000
+    part_rows: int = 1_000_000
+    summed_depth: int = 17
     x: float = 0.0
     y: float = 0.0
 

@@ -20,7 +20,9 @@ def with_twin(data: Prepared, settings: Settings) -> tuple[Problem, Density]:
     """The problem to train on, and what stands for the original sample in it."""
     problem, features, original = data.problem, data.features, data.plain_original
     unchanged: tuple[Problem, Density] = problem, "sample"
-    if original is None or not (data.flat or features.decay_only) or not settings.searches:
+    if original is None or settings.pieces or not settings.searches:
+        return unchanged
+    if not (data.flat or features.decay_only):
         return unchanged
     if not TUNING.fewest_flat_events <= original.shape[1] < 3 * problem.successes.sum():
         return unchanged

@@ -4,6 +4,8 @@ This is a regression tree (CART) on the size and the sign of the weights. It nev
 events passed, and an error in it costs precision but causes no bias.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from hepeff._arrays import Floats, Ints, Singles
@@ -17,30 +19,50 @@ SPLIT_CHI2 = 25.0
 FEWEST_ROWS, EXAMINED_ROWS, MAX_DEPTH = 40, 8000, 11
 
 
-def weight_cells(x: Singles, weights: Floats) -> Ints:
-    """The number of the cell of each row of x, shape (variables, rows), even if its weight is 0."""
-    cells = np.zeros(len(weights), np.int64)
-    for number, rows in enumerate(_split(x, weights, np.arange(len(weights)), MAX_DEPTH)[0]):
-        cells[rows] = number
-    return cells
+@dataclass(frozen=True)
+class WeightCells:
+    """One cell or, with `sides`, those up to a cut on one axis followed by those above it."""
+
+    count: int = 1
+    axis: int = 0
+    cut: float = 0.0
+    sides: tuple["WeightCells", "WeightCells"] | None = None
+
+    def __call__(self, x: Singles) -> Ints:
+        """The number of the cell of each row of x, shape (variables, rows)."""
+        cells = np.zeros(x.shape[1], np.int64)
+        self._number(x, np.arange(len(cells)), 0, cells)
+        return cells
+
+    def _number(self, x: Singles, rows: Ints, first: int, cells: Ints) -> None:
+        if self.sides is None:
+            cells[rows] = first
+            return
+        below, (left, right) = x[self.axis, rows] <= self.cut, self.sides
+        left._number(x, rows[below], first, cells)
+        right._number(x, rows[~below], first + left.count, cells)
 
 
-def _split(x: Singles, weights: Floats, rows: Ints, depth: int) -> tuple[list[Ints], float]:
+def weight_cells(x: Singles, weights: Floats) -> WeightCells:
+    """Grow the tree on the rows whose weight is not zero."""
+    return _split(x, weights, np.flatnonzero(weights), MAX_DEPTH)[0]
+
+
+def _split(x: Singles, weights: Floats, rows: Ints, depth: int) -> tuple[WeightCells, float]:
     """The cells that these rows fall into, and the sum of their effective counts."""
-    events = rows[weights[rows] != 0]
-    worth = effective_count(weights[events])
-    if depth == 0 or len(events) < 2 * FEWEST_ROWS or worth > EVEN * len(events):
-        return [rows], worth
-    examined = events[spread_rows(len(events), EXAMINED_ROWS)]
+    whole = WeightCells(), (worth := effective_count(weights[rows]))
+    if depth == 0 or len(rows) < 2 * FEWEST_ROWS or worth > EVEN * len(rows):
+        return whole
+    examined = rows[spread_rows(len(rows), EXAMINED_ROWS)]
     chi2, axis, cut = _best_cut(x[:, examined], weights[examined])
     if chi2 < SPLIT_CHI2:
-        return [rows], worth
+        return whole
     below = x[axis, rows] <= cut
     left, left_worth = _split(x, weights, rows[below], depth - 1)
     right, right_worth = _split(x, weights, rows[~below], depth - 1)
     if worth > EVEN * (left_worth + right_worth):
-        return [rows], worth
-    return left + right, left_worth + right_worth
+        return whole
+    return WeightCells(left.count + right.count, axis, cut, (left, right)), left_worth + right_worth
 
 
 def _best_cut(x: Singles, weights: Floats) -> tuple[float, int, float]:

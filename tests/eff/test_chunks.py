@@ -1,0 +1,71 @@
+"""Large samples, with the limits on their size scaled down a thousand times."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hepeff import eff
+from hepeff.eff.learn.tuning import TUNING
+from hepeff.errors import InputError
+
+SIZE = 40_000
+XY = {"variables": ("x", "y")}
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    small = replace(TUNING, most_rows=4000, part_rows=3000, summed_depth=8)
+    for module in ("methods", "large_samples"):
+        monkeypatch.setattr(f"hepeff.eff.learn.{module}.TUNING", small)
+    monkeypatch.setattr("hepeff.eff.chunks.WHOLE_EVENTS", 4000)
+    monkeypatch.setattr("hepeff.eff.chunks.KEPT_EVENTS", 3000)
+
+
+def in_pieces(toy, role, events, **more):
+    for start in range(0, len(events["x"]), 7000):
+        rows = slice(start, start + 7000)
+        yield {role: toy.take(events, rows), **toy.take(more, rows)}
+
+
+def check_precision(toy, model):
+    """The part alone would give about √(8 parameters / 3000 events) × 0.5 = 0.026, at best."""
+    found, truth = model(toy.probes()), toy.efficiency(toy.probes())
+    assert np.sqrt(np.mean((found.eff - truth) ** 2)) < 0.018
+    assert 0.4 < np.sqrt(np.mean(((found.eff - truth) / found.eff_err) ** 2)) < 1.7
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_all_events_count_though_only_a_part_is_trained_on(toy, chunked):
+    rng = np.random.default_rng(0)
+    events = toy.draw(SIZE, rng)
+    given = {"passed": rng.random(SIZE) < toy.efficiency(events)}
+    given["original_weight"] = 10.0 ** -np.floor(2 * events["x"])
+    if chunked:
+        pieces = list(in_pieces(toy, "original", events, **given))
+        events, given = eff.Chunks(lambda: pieces), {}
+        assert len(events.samples["passed"]) <= 3000
+    check_precision(toy, eff.fit(events, **given, **XY))
+
+
+def test_two_samples_of_unequal_size_with_a_generated_count(toy):
+    original, selected = toy.samples(2 * SIZE, selected_from=2 * SIZE)
+    chunks = eff.Chunks(
+        lambda: [*in_pieces(toy, "original", original), *in_pieces(toy, "selected", selected)]
+    )
+    assert chunks.shares["original"] < chunks.shares["selected"] < 0.1
+    check_precision(toy, eff.fit(chunks, generated=2 * SIZE, **XY))
+
+
+def test_a_bad_value_is_named_by_its_row_in_the_whole_sample(toy):
+    events = toy.draw(SIZE, np.random.default_rng(0))
+    events["y"][31_234] = np.nan
+    chunks = eff.Chunks(lambda: in_pieces(toy, "original", events, passed=np.arange(SIZE) % 2))
+    with pytest.raises(eff.BadValueError, match="y is nan in row 31234 of the original"):
+        eff.fit(chunks, **XY)
+    with pytest.raises(InputError, match="categories need whole samples"):
+        eff.fit(chunks, variables="x", by="y")
+    with pytest.raises(InputError, match="passed belongs in each chunk"):
+        eff.fit(chunks, passed=np.ones(SIZE), **XY)
+    with pytest.raises(InputError, match="did you mean 'passed'"):
+        eff.Chunks(lambda: [{"original": events, "pased": []}])
