@@ -18,14 +18,19 @@ from hepeff.eff.histograms import weighted_histogram
 FEWEST_IN_BIN = 5.0
 # However flexible a fit is, it is not assumed to absorb more than this of any fluctuation.
 MOST_ABSORBED = 0.85
+# The variations tell how much a fit has absorbed in all, but only roughly where. A search for the
+# worst place finds one where they overstate it, so the searches credit only this part. Crediting
+# all of it doubled their rate of false failures in toys.
+CREDITED = 0.5
 
 
 @dataclass(frozen=True)
 class Differences:
     """Corrected − original in each bin, after the common scale is fitted if it is free.
 
-    Their covariance is diag(variance of `sums`) − `scale` `scale`ᵀ ± `shifts` `shifts`ᵀ, with the
-    sign of `Residuals.model_sign`.
+    Their covariance is diag(variance of `sums`) − `scale` `scale`ᵀ ± `shifts` `shifts`ᵀ. The
+    model's covariance adds to that of new samples. On its own it is what the fit took away, since
+    an efficient estimate is uncorrelated with any residual (Hausman).
     """
 
     binned: Binned

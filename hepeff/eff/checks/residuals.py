@@ -90,14 +90,6 @@ class Residuals:
     def corrected(self) -> Floats:
         return self.selected * self.factor
 
-    @property
-    def model_sign(self) -> int:
-        """The model's covariance adds to that of new samples. It is what a fit took from its own.
-
-        The second holds because an efficient estimate is uncorrelated with any residual (Hausman).
-        """
-        return -1 if self.own else 1
-
     def take(self, rows: NDArray[Any] | slice) -> Self:
         return replace(
             self,

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from hepeff._arrays import Floats
-from hepeff.eff.checks.comparison import MOST_ABSORBED, Differences
+from hepeff.eff.checks.comparison import CREDITED, MOST_ABSORBED, Differences
 from hepeff.eff.checks.residuals import Residuals
 from hepeff.eff.checks.results import Discrepancy
 from hepeff.eff.checks.variance import Sums, beyond, significance
@@ -46,7 +46,7 @@ def scan(found: Differences, rows: Residuals) -> Runs | None:
     excess = beyond(values, rows.tolerance * sums.original)
     pulls = significance(excess, variance, sums.third_cumulant)
 
-    absorbed = (members @ found.scale) ** 2 + model * rows.own
+    absorbed = (members @ found.scale) ** 2 + model * rows.own * CREDITED
     widths = np.sqrt(1 - np.minimum(absorbed / variance, MOST_ABSORBED))
     single = np.where(tested, variance, 0.0)[first == last]
     lost = np.where(first < last, single[np.array([first, last])], np.inf)

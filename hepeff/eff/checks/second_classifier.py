@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from hepeff._arrays import Flags, Floats, Singles
 from hepeff.eff.checks.binning import Axis, Binned, Columns, bin_index, in_bins
-from hepeff.eff.checks.comparison import compare, differences
+from hepeff.eff.checks.comparison import CREDITED, compare, differences
 from hepeff.eff.checks.residuals import Probes, Residuals
 from hepeff.eff.checks.results import Comparison, Discrepancy
 from hepeff.eff.checks.variance import beyond, significance
@@ -25,7 +25,7 @@ SMALLEST_LEAF = 1 / 300
 QUANTILES = (0, 0.02, 0.1, 0.3, 0.7, 0.9, 0.98, 1)
 # The first variations follow whole modes of the model's covariance, and later ones mix several.
 LEADING = 8
-# The mixtures give what the trees learn of the model's own error only to about this fraction.
+# The variations give what the trees learn of the model's own error only to about this fraction.
 ROUGHNESS = 0.4
 
 
@@ -100,7 +100,7 @@ def _from_the_models_error(probes: Probes, output: Floats) -> tuple[float, float
     variation, with a `signal` to noise, and so says what the second should show: the same on new
     samples, and the opposite on the model's own, whose sum the fit has balanced.
     """
-    learnt, sign = probes.rows.take(probes.half), probes.rows.model_sign
+    learnt = probes.rows.take(probes.half)
     variations, residuals = probes.variations[probes.half], learnt.corrected - learnt.original
     along = output.astype(np.float32) @ probes.shifts[~probes.half]
     if learnt.normalised:
@@ -110,8 +110,12 @@ def _from_the_models_error(probes: Probes, output: Floats) -> tuple[float, float
     signal = precision * np.median(learnt.original @ variations[:, :LEADING] ** 2)
     # Half of a model's own samples cannot hold more than half of its information.
     spread = 1 - np.clip(signal, 0.0, 0.5) if learnt.own else 1 + max(signal, 0.0)
-    expected = sign * along @ seen / spread
-    return float(expected), float(along @ along / spread * (sign > 0) + (ROUGHNESS * expected) ** 2)
+    expected = along @ seen / spread
+    if learnt.own:
+        return -CREDITED * float(expected), float(ROUGHNESS * expected) ** 2
+    # A few random mixtures estimate a product of two vectors with this variance (Hutchinson).
+    sampling = (along @ along) * (seen @ seen) / spread**2 / len(seen)
+    return float(expected), float(along @ along / spread + sampling + (ROUGHNESS * expected) ** 2)
 
 
 def _discrepancy(rows: Residuals, shifts: Singles, tail: Flags, columns: Columns) -> Discrepancy:
