@@ -29,7 +29,10 @@ _GRID = 32
 # The efficiency right beside a band is measured from so many selected events in each slab, and
 # must be at least this share of that from eight times as many.
 _FLANK, _SHARP = 8, 0.75
-_STRETCHES = 2000
+_EVENTS_IN_A_SLAB, _STRETCHES = 300, 2000
+# An edge has one of these numbers of pieces, and at most four for each link. By chance a further
+# one gains about one event.
+_PIECES, _KNOT_COST = (1, 2, 4, 8, 16, 32, 64), 1.7
 # Finer images take four times as long, and pay only with few planes and many events.
 _COARSE, _FINE, _EVENTS_FOR_FINE = 256, 512, 20_000
 
@@ -39,6 +42,7 @@ class Band:
     """The rows between two broken lines of the variable `across`, over `knots` of `along`.
 
     `span` limits `along`, and `expected` is the number of selected events that the band lacks.
+    Moving an edge by its `room` gains or loses one event for each of its own knots.
     """
 
     along: int
@@ -47,7 +51,8 @@ class Band:
     knots: Floats
     low: Floats
     high: Floats
-    expected: float
+    room: tuple[float, float]
+    expected: float = 0.0
 
     def contains(self, x: Singles) -> Flags:
         u, v = x[self.along], x[self.across]
@@ -58,8 +63,9 @@ class Band:
 
     def narrowed(self, events: float) -> tuple[Floats, Floats]:
         """The edges moved inwards, each by the room for so many events at every knot."""
-        room = (self.high - self.low) * min(events * len(self.knots) / self.expected, 0.25)
-        return self.low + room, self.high - room
+        most = np.maximum(self.high - self.low, 0.0) / 4
+        lower, upper = (np.minimum(events * room, most) for room in self.room)
+        return self.low + lower, self.high - upper
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,7 @@ def empty_bands(x: Singles, selected: Flags, original: Flags, explained: Flags) 
         if not pairs:
             return
         chain = max(chains.values(), key=lambda chain: chain.evidence)
-        band = _widened(chain, x, selected)
+        band = _widened(chain, x, selected, original)
         evidence, expected = _judged(band, len(chain.low), x, selected, original, explained, subset)
         if evidence > SIGNIFICANT:
             yield replace(band, expected=expected)
@@ -160,6 +166,10 @@ def _judged(
     which the smooth fit describes better, and there is no evidence.
     """
     u, v = x[band.along], x[band.across]
+    # More slabs than the chain has, if there are the events, tell a cut better from a slope.
+    penalty = (PENALTY + 2) * links  # Each edge has been pushed out by about one event more.
+    spanned = np.count_nonzero(selected & (u >= band.knots[0]) & (u <= band.knots[-1]))
+    links = int(np.clip(spanned // _EVENTS_IN_A_SLAB, links, max(SLABS)))
     link = np.floor((u - band.knots[0]) / (band.knots[-1] - band.knots[0]) * links)
     distances = np.interp(u, band.knots, band.low) - v, v - np.interp(u, band.knots, band.high)
     # By side, near and far, and link: the selected and the original rows.
@@ -172,14 +182,17 @@ def _judged(
                 np.sort(distance[rows[kind[rows]]]) for kind in (selected, original)
             )
             # The edge was pushed up to the first events, so they say nothing.
-            first = _FLANK // 2
+            first = min(len(band.knots) // links, _FLANK // 2)
             if len(found) > first + _FLANK:
                 ends = np.minimum([first, first + _FLANK, first + 8 * _FLANK], len(found) - 1)
                 behind = np.searchsorted(reference, found[ends], "right")
                 counts[side, :, k] = np.c_[ends[1:] - first, behind[1:] - behind[0]]
     near, far = counts[:, 0], counts[:, 1]
     rates = far[..., 0] / (far[..., 1] + 1)
-    if np.any(near[..., 0].sum(axis=1) < _SHARP * (rates * near[..., 1]).sum(axis=1)):
+    found, foreseen = near[..., 0].sum(axis=1), (rates * near[..., 1]).sum(axis=1)
+    # With events on one side only, as at every fading end of phase space, that must be shown.
+    doubt = np.sqrt(found) * (found.min() < found.max() / 2) * (found == found.max())
+    if np.any(found - 1.5 * doubt < _SHARP * foreseen):
         return 0.0, 0.0
     rate = np.nan_to_num(np.fmin(*np.where(rates > 0, rates, np.nan)))
     inside = original & band.contains(x)
@@ -187,43 +200,71 @@ def _judged(
         np.bincount(np.clip(link[rows], 0, links - 1).astype(np.int64), minlength=links)
         for rows in (inside, inside & ~explained)
     )
-    # Each knot of the edges has gained about one event more.
-    penalty = PENALTY + 2 * len(band.knots) / links
-    evidence = np.maximum(_evidence_per_row(rate, subset) * new - penalty, 0.0)
+    evidence = np.maximum(_evidence_per_row(rate, subset) * new - penalty / links, 0.0)
     # One link alone proves little: the efficiency beside it may have fluctuated.
     return float(evidence.sum() - evidence.max()), float(rate @ within)
 
 
-def _widened(chain: _Chain, x: Singles, selected: Flags) -> Band:
-    """The widest band around a chain that holds no selected event, by linear programming."""
-    links = len(chain.low)
-    # A knot more in each link follows the curvature better, if there are the events to place it.
-    pieces = int(np.clip((chain.evidence / links + PENALTY) / 15, 1, 4))
-    knots = np.linspace(chain.borders[0], chain.borders[-1], pieces * links + 1)
-    # Where two links meet, the middle of what they have in common.
+def _widened(chain: _Chain, x: Singles, selected: Flags, original: Flags) -> Band:
+    """The widest band around a chain that holds no selected event."""
+    # Where two links meet, what they have in common.
     low, high = (
         np.c_[np.r_[e[0, 0], e[:, 1]], np.r_[e[:, 0], e[-1, 1]]] for e in (chain.low, chain.high)
     )
-    centre = np.interp(knots, chain.borders, (low.max(axis=1) + high.min(axis=1)) / 2)
-    reach = np.interp(knots, chain.borders, 1.5 * (high - low).min(axis=1))
-
-    u, v = (x[axis, selected].astype(np.float64) for axis in (chain.along, chain.across))
-    offset = v - np.interp(u, knots, centre)
-    near = (u >= knots[0]) & (u <= knots[-1]) & (np.abs(offset) < np.interp(u, knots, reach))
+    borders, middle = chain.borders, (low.max(axis=1) + high.min(axis=1)) / 2
+    reach = 1.5 * (high - low).min(axis=1)
+    rows = np.flatnonzero((x[chain.along] >= borders[0]) & (x[chain.along] <= borders[-1]))
+    u, v = (x[axis, rows].astype(np.float64) for axis in (chain.along, chain.across))
+    offset, limit = v - np.interp(u, borders, middle), np.interp(u, borders, reach)
     edges = []
     for side in (-1, 1):
-        rows = np.flatnonzero(near & (side * offset >= 0))
-        # Of the events in each short stretch, only the nearest can touch the edge.
-        rows = rows[np.argsort(np.abs(offset[rows]))]
-        stretch = (_STRETCHES * (u[rows] - knots[0]) / (knots[-1] - knots[0])).astype(np.int64)
-        rows = rows[np.unique(stretch, return_index=True)[1]]
-        hats = np.maximum(1 - np.abs(u[rows, None] - knots) / (knots[1] - knots[0]), 0)
-        area = np.r_[0.5, np.ones(len(knots) - 2), 0.5]
-        best = linprog(-area, hats, side * offset[rows], bounds=np.c_[0 * reach, reach])
-        edges.append(centre + side * best.x)
-    ends, slack = (x[chain.along].min(), x[chain.along].max()), 1e-3 * (knots[1] - knots[0])
-    span = (
-        -FAR if knots[0] <= ends[0] + slack else knots[0],
-        FAR if knots[-1] >= ends[1] - slack else knots[-1],
+        beside = (side * offset >= 0) & (side * offset < limit)
+        events, others = (
+            np.array([u, side * v])[:, beside & kind[rows]] for kind in (selected, original)
+        )
+        ceiling = np.array([borders, side * middle + reach])
+        edges.append(_edge(events, others, ceiling, selected.sum() / original.sum()))
+    (low_knots, lower, low_room), (high_knots, upper, high_room) = edges
+    knots = np.unique(np.r_[low_knots, high_knots])
+    slack = 1e-3 * (borders[1] - borders[0])
+    return Band(
+        chain.along,
+        chain.across,
+        (
+            -FAR if borders[0] <= x[chain.along].min() + slack else borders[0],
+            FAR if borders[-1] >= x[chain.along].max() - slack else borders[-1],
+        ),
+        knots,
+        -np.interp(knots, low_knots, lower),
+        np.interp(knots, high_knots, upper),
+        (low_room, high_room),
     )
-    return Band(chain.along, chain.across, span, knots, edges[0], edges[1], chain.evidence)
+
+
+def _edge(
+    events: Floats, others: Floats, ceiling: Floats, rate: float
+) -> tuple[Floats, Floats, float]:
+    """The knots, heights and room of the highest broken line below the events and the ceiling.
+
+    All three arguments are (2, points). For each number of pieces this is a linear programme. The
+    line is taken that has the most `others` below it, if they would have given enough selected
+    events to pay for its knots. So a straight cut gets a straight edge.
+    """
+    start, end = ceiling[0, [0, -1]]
+    # Of the events in each short stretch, only the lowest can touch the edge.
+    lowest = events[:, np.argsort(events[1])]
+    stretch = (_STRETCHES * (lowest[0] - start) / (end - start)).astype(np.int64)
+    limits = np.hstack([lowest[:, np.unique(stretch, return_index=True)[1]], ceiling])
+    candidates = []
+    for pieces in (n for n in _PIECES if n <= 4 * (len(ceiling[0]) - 1)):
+        knots = np.linspace(start, end, pieces + 1)
+        hats = np.maximum(1 - np.abs(limits[0, :, None] - knots) / (knots[1] - knots[0]), 0)
+        area = np.r_[0.5, np.ones(pieces - 1), 0.5]
+        highest = np.interp(knots, *ceiling)
+        bounds = [(None, top + np.ptp(highest) * (pieces < len(ceiling[0]))) for top in highest]
+        heights = linprog(-area, hats, limits[1], bounds=bounds).x
+        below = np.count_nonzero(others[1] < np.interp(others[0], knots, heights))
+        candidates.append((rate * below - _KNOT_COST * pieces, knots, heights))
+    _, knots, heights = max(candidates, key=lambda candidate: candidate[0])
+    gaps, nearest = np.sort(events[1] - np.interp(events[0], knots, heights)), 4 * len(knots)
+    return knots, heights, float(gaps[nearest]) / 3 if len(gaps) > nearest else 0.0

@@ -1,15 +1,20 @@
 """The holes of a fit, from the empty boxes and bands of its samples."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from hepeff._arrays import Flags, Singles
 from hepeff.eff.learn.bands import Band, empty_bands
 from hepeff.eff.learn.features import Features
-from hepeff.eff.learn.holes import empty_boxes
+from hepeff.eff.learn.holes import Box, empty_boxes
 from hepeff.eff.prediction import Status
 from hepeff.eff.recipe import Step
 from hepeff.eff.regions import Between, Hole, Interval
 from hepeff.eff.table import Table
+
+# A box of which so much lies in a band is only a piece of it, and a rough one.
+_REDUNDANT = 0.9
 
 
 def find_holes(
@@ -18,18 +23,40 @@ def find_holes(
     """Find the holes, and strike their rows from `kept`."""
     axes = x[list(features.axes)]
     registers = [features.registers[axis] for axis in features.axes]
-    holes, whole = [], kept.copy()
+    boxes = list(_boxes(axes, registers, table, kept.copy(), mean))
+    in_boxes, whole = np.zeros_like(kept), kept.copy()
+    for box, _ in boxes:
+        in_boxes |= box.rows
+        # A box in two variables may be a piece of a band, so those rows are searched again.
+        if len(box.limits) == 1:
+            whole &= ~box.rows
+    bands, in_bands = [], np.zeros_like(kept)
+    for band in empty_bands(
+        axes, (table.passed != 0) & whole, (table.total != 0) & whole, in_boxes
+    ):
+        # The widest empty band reaches about one event too far at each knot.
+        rim = _band_hole(band, registers, 1.0, mean)
+        bands += [rim, _band_hole(band, registers, 4.0, mean / band.expected)]
+        in_bands |= in_holes(x, features, [rim])
+    holes = []
+    for box, own in boxes:
+        if in_bands[box.rows].mean() < _REDUNDANT:
+            holes += own
+            kept &= ~box.rows
+    kept &= ~in_bands
+    return holes + bands
 
-    def add(
+
+def _boxes(
+    axes: Singles, registers: list[int], table: Table, kept: Flags, mean: float
+) -> Iterator[tuple[Box, list[Hole]]]:
+    """Each box in which the original weights cancel or none is selected, with its holes."""
+
+    def hole(
         limits: dict[int, tuple[float, float]], status: Status, eff: float, error: float
-    ) -> None:
-        sides = [
-            Interval(index=registers[axis], low=low, high=high)
-            for axis, (low, high) in limits.items()
-        ]
-        holes.append(
-            Hole.model_validate({"sides": sides, "status": status, "eff": eff, "eff_err": error})
-        )
+    ) -> Hole:
+        sides = [Interval(index=registers[k], low=lo, high=hi) for k, (lo, hi) in limits.items()]
+        return Hole.model_validate({"sides": sides, "status": status, "eff": eff, "eff_err": error})
 
     searches = [(table.total, Status.UNDETERMINED)] if (table.total < 0).any() else []
     for weights, status in [*searches, (table.passed, Status.TOO_LOW)]:
@@ -39,22 +66,13 @@ def find_holes(
             continue
         for box in empty_boxes(axes, found, reference * (found.sum() / reference.sum())):
             kept &= ~box.rows
-            if len(box.limits) == 1:
-                whole &= ~box.rows
             if status == Status.UNDETERMINED:
-                add(box.limits, status, mean, mean)
+                yield box, [hole(box.limits, status, mean, mean)]
                 continue
             # The true edge lies a few events inside the last one seen: be unsure of that rim.
-            add(box.limits, status, 0.0, mean)
             noise = np.sqrt(1 + found[box.rows] @ found[box.rows])
-            add(box.core(axes, 8.0), status, 0.0, float(mean * noise / box.expected))
-    # A box in two variables may be only a piece of a band, so those rows are searched again.
-    for band in empty_bands(axes, (table.passed != 0) & whole, (table.total != 0) & whole, ~kept):
-        # The widest empty band reaches about one event too far at each knot.
-        rim = _band_hole(band, registers, 1.0, mean)
-        holes += [rim, _band_hole(band, registers, 4.0, mean / band.expected)]
-        kept &= ~in_holes(x, features, [rim])
-    return holes
+            core = hole(box.core(axes, 8.0), status, 0.0, float(mean * noise / box.expected))
+            yield box, [hole(box.limits, status, 0.0, mean), core]
 
 
 def _band_hole(band: Band, registers: list[int], events: float, error: float) -> Hole:

@@ -131,7 +131,8 @@ def _is_hole(
     near = outside[distance[outside] <= np.partition(distance[outside], count - 1)[count - 1]]
     expected = size * found[near].sum() / max(reference[near].sum(), size / 2)
     # A box with few reference rows says little, however many events those stand for.
-    noise = expected * (1 + reference[rows] @ reference[rows] / size) + variance
+    # Weights that cancel have Gaussian tails, and e^−MISSING is z² = 2 MISSING: thrice the limit.
+    noise = expected * (1 + reference[rows] @ reference[rows] / size) + 3 * variance
     return bool(
         expected > content and (expected - content) ** 2 > MISSING * len(limits) * noise / 1.5
     )

@@ -72,3 +72,13 @@ def test_the_corners_of_a_dalitz_plot_are_followed():
     # About 45 selected events lie there, which counting would know to 15%.
     assert found.eff[corner].sum() == pytest.approx(truth[corner].sum(), rel=0.3)
     assert np.sqrt(np.mean(((found.eff - truth) / found.eff_err)[corner] ** 2)) < 2
+
+
+def test_a_straight_cut_gets_one_hole_with_a_straight_edge():
+    rng = np.random.default_rng(2)
+    events, probes = (dict(zip("xy", rng.random((2, n)), strict=True)) for n in (40_000, 200_000))
+    passed = (rng.random(40_000) < 0.5) & ~SHAPES["corner"](**events)
+    model = eff.fit(events, passed=passed, variables=["x", "y"])
+    assert model.holes_found == {"boxes": 0, "bands": 1}
+    # A line has two parameters, each known to about one of the 20,000 events per unit area.
+    assert np.mean((model(probes).status == 3) != SHAPES["corner"](**probes)) < 10 / 20_000
