@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from hepeff._arrays import Floats, Ints, Singles
-from hepeff.eff.laboratory.errors import posterior, prior_shifts
+from hepeff.eff.laboratory.errors import posterior, smoothed_shifts, variations
 from hepeff.eff.laboratory.observables import Group
 from hepeff.eff.laboratory.pair_series import PairSeries
 from hepeff.eff.laboratory.placements import at_rest
@@ -69,7 +69,8 @@ def distil(
     `groups` are the identical daughters and those of equal mass.
     """
     daughters, coefficients = sum(map(len, groups[0])), int(COEFFICIENTS * events**0.4)
-    points = inputs[:, np.resize(pool, POINTS_PER_COEFFICIENT * coefficients)]
+    rows = np.resize(pool, POINTS_PER_COEFFICIENT * coefficients)
+    points = inputs[:, rows]
     resting = at_rest(decays_of(points, daughters))
     count = 2 ** round(np.log2(EVALUATIONS * events / len(resting)))
     ratio = _ratio(fits, resting, count, rng)
@@ -89,10 +90,13 @@ def distil(
         values[start : start + CHUNK] = sum(part(registers)[0] for part in parts)
 
     used = _of_decay_alone(features, points[:, :256], first)
-    # A shift of ln ε is 1 / (1 − ε) times as large in its logit.
-    noisy = [(fit.rows, fit.selection.sensitivity / (1 - rate)) for fit in fits]
-    shifts = prior_shifts(problem.x, used, noisy, fitted.variance)
-    correction, spread = posterior(problem, used, values, shifts)
+    shifts = []
+    for fit in fits:
+        # A shift of ln ε is 1 / (1 − ε) times as large in its logit.
+        noisy = fit.selection.sensitivity / np.float32(1 - rate)
+        shifts.append(smoothed_shifts(problem.x.take(fit.rows[: len(noisy)], axis=1), used, noisy))
+    correction, remaining = posterior(problem, values, np.concatenate(shifts))
+    spread = variations(problem.registers, problem.x.take(rows, axis=1), used, remaining, fitted)
     values += problem.score([correction])
     return FirstStage((*parts, correction), spread, steps=recipe.steps, values=values)
 

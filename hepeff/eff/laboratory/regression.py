@@ -14,16 +14,28 @@ from hepeff._arrays import Floats
 # The slope dμ/ds that the steps assume is at least this share of its mean. That keeps them short
 # where the efficiency is near 0 or 1, and holds the series there.
 LEAST_SLOPE = 0.1
+# Below this μ a model gives no weight, so that its relative error no longer matters.
+LEAST_MEAN = 0.01
 STEPS = 16
 # The penalties that are tried, in units of the largest eigenvalue.
 RIDGES = np.geomspace(1e-10, 1.0, 41)
 
 
 class Regression(NamedTuple):
-    """The coefficients, and the variance of the score: from noise and from the series' form."""
+    """A fitted series.
+
+    Attributes
+    ----------
+    variance
+        The mean variance of the score, from the noise and from the form of the series.
+    residuals, noise
+        At each point, the estimate minus the series and the estimate's variance, as scores.
+    """
 
     coefficients: Floats
     variance: float
+    residuals: Floats
+    noise: Floats
 
 
 def _mean(score: Floats, rate: float) -> Floats:
@@ -70,4 +82,12 @@ def regress(terms: Floats, estimates: Floats, repeats: Floats, rate: float) -> R
     # What two independent estimates agree on, and the series does not follow. The series is sized
     # so that this is about its noise, which a noisy measurement must not undercut.
     missed = np.mean(residuals(estimates[: len(repeats)]) * residuals(repeats))
-    return Regression(coefficients, float(noise + max(missed, noise)))
+    mean = np.maximum(_mean(score, rate), LEAST_MEAN)
+    slopes = np.maximum(mean * (1 - rate * mean) / (1 - rate), LEAST_MEAN)
+    dispersion = np.sum((estimates[: len(repeats)] - repeats) ** 2) / (2 * repeats.sum())
+    return Regression(
+        coefficients,
+        float(noise + max(missed, noise)),
+        (estimates - mean) / slopes,
+        dispersion * mean / slopes**2,
+    )
