@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._arrays import Flags
+from hepeff._arrays import Flags, Singles
 from hepeff.eff.laboratory.observables import Observable, Values
 
 # A cut is kept if so many of the sample's events were to be expected beyond it. One is the mean
@@ -54,3 +54,15 @@ def find_cuts(observables: Sequence[Observable], sample: Values, placed: Values)
             return chosen
         chosen.append(cuts[best])
         failing &= ~failing[best]
+
+
+def needed_cuts(cuts: Sequence[Cut], placed: Values, r: Singles, events: int) -> list[Cut]:
+    """Drop the cuts that only end a tail which the smooth factors r have brought down already."""
+    failing = np.array([~cut.passes(placed) for cut in cuts])
+    failures, needed = failing.sum(axis=0), []
+    for cut, fails in reversed(list(zip(cuts, failing, strict=True))):
+        if events * r[fails & (failures == 1)].sum() > EXPECTED_BEYOND * r[failures == 0].sum():
+            needed.append(cut)
+        else:
+            failures -= fails
+    return needed[::-1]

@@ -21,11 +21,12 @@ from hepeff.eff.laboratory.selection import Selection
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.first_stage import FirstStage
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.program import Program
 from hepeff.eff.recipe import Recipe, run
 
 # For N selected events the series has up to COEFFICIENTS N^0.4 coefficients, and r is evaluated
-# EVALUATIONS N times. Its two errors then stay near the statistical one.
-COEFFICIENTS, EVALUATIONS = 12.0, 500
+# EVALUATIONS N^1.3 times. The series' noise then stays below the statistical error.
+COEFFICIENTS, EVALUATIONS = 12.0, 21.0
 POINTS_PER_COEFFICIENT = 16
 # One point in so many is computed twice, to tell what the series cannot follow from the noise.
 REPEAT_ONE_IN = 8
@@ -34,7 +35,6 @@ ALIKE = 0.01
 # The least mean r of a decay, over that of all: it keeps the ratio of two such means finite.
 LEAST = 0.003
 HIGHEST_RATE = 0.999
-CHUNK = 4096
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,11 @@ def distil(
     `groups` are the identical daughters and those of equal mass.
     """
     daughters, coefficients = sum(map(len, groups[0])), int(COEFFICIENTS * events**0.4)
-    rows = np.resize(pool, POINTS_PER_COEFFICIENT * coefficients)
+    evaluations = EVALUATIONS * events**1.3
+    count = 2 ** round(np.log2(evaluations / (POINTS_PER_COEFFICIENT * coefficients)))
+    rows = np.resize(pool, int(evaluations / count))
     points = inputs[:, rows]
     resting = at_rest(decays_of(points, daughters))
-    count = 2 ** round(np.log2(EVALUATIONS * events / len(resting)))
     ratio = _ratio(fits, resting, count, rng)
     repeats = _ratio(fits, resting[: len(resting) // REPEAT_ONE_IN], count, rng)
 
@@ -84,10 +85,9 @@ def distil(
     if problem.ceiling < np.inf:
         rate = float(np.clip(problem.successes.sum() / problem.trials.sum(), 0.0, HIGHEST_RATE))
     fitted = regress(terms, ratio / ratio.mean(), repeats / ratio.mean(), rate)
-    parts, values = series.parts(series.widths * fitted.coefficients), np.empty(len(problem))
-    for start in range(0, len(values), CHUNK):
-        registers = run(features.steps + recipe.steps, inputs[:, start : start + CHUNK])
-        values[start : start + CHUNK] = sum(part(registers)[0] for part in parts)
+    parts = series.parts(series.widths * fitted.coefficients)
+    program = Program(len(inputs), features.steps + recipe.steps, [parts], parts[0], [])
+    values = program(inputs)[0][0]
 
     used = _of_decay_alone(features, points[:, :256], first)
     shifts = []

@@ -41,7 +41,7 @@ def fit_edges(z: Floats, residuals: Floats, variances: Floats) -> Floats:
         row[:] = np.r_[worst / np.linalg.norm(worst), -np.linalg.norm(worst)]
         total += expit(row @ terms) ** 2
     best = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
-    # Akaike's criterion: each parameter must gain one unit of log-likelihood.
     plain = 0.5 * np.sum(squares / variances + np.log(variances))
     weights: Floats = best.x.reshape(EDGES, -1)
-    return weights if best.fun < plain - start.size else weights[:0]
+    # Schwarz's criterion: each parameter must gain half the logarithm of the number of points.
+    return weights if best.fun < plain - start.size * np.log(len(squares)) / 2 else weights[:0]

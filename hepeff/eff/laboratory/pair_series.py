@@ -22,9 +22,10 @@ from hepeff.eff.learn.decay_features import RestFrame
 from hepeff.eff.parts import Legendre
 from hepeff.eff.recipe import Recipe
 
-# The coefficients of all pairs together, zeros included. This keeps a model quick to apply.
-MOST_STORED = 21_000
-HIGHEST_ORDER = 14
+# The coefficients of all pairs together, zeros included. This keeps a model small and quick.
+MOST_STORED = 25_000
+# A stored part has at most 16³ coefficients.
+HIGHEST_ORDER = 15
 # The prior width of a coefficient falls with this power of its total order.
 SMOOTHNESS = 2.0
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepeff._arrays import Floats, Singles
-from hepeff.eff.laboratory.cuts import Cut, find_cuts, passing
+from hepeff.eff.laboratory.cuts import Cut, find_cuts, needed_cuts, passing
 from hepeff.eff.laboratory.factors import Levels, Scales, choose_scales, tabulate
 from hepeff.eff.laboratory.likelihood import MatchedSets
 from hepeff.eff.laboratory.observables import Arguments, Values
@@ -104,4 +104,6 @@ def fit_selection(
     means = sets.levels.terms(fit.factors, rows, np.full(rows.shape, 0.25, np.float32))
     directions = np.linalg.inv(np.linalg.cholesky(fit.precision)).T.astype(np.float32)
     tables = tabulate(fit.factors, fit.coefficients)
+    r = np.exp(Levels(scales, Values(trial)).logarithm(tables, len(trial)))
+    cuts = needed_cuts(cuts, Values(trial), r, len(decays))
     return Selection(placements, cuts, scales, tables, means @ directions)
