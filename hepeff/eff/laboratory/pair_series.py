@@ -1,8 +1,8 @@
 """A function of a decay as a sum over its pairs of daughters.
 
-    s(x) = Σ_{i<j} Σ_{k+l+m ≤ order} c_klm P_k(cos θ_ij) P_l(p_i) P_m(p_j),
+    s(x) = Σ_{i<j} Σ_{k+l+m ≤ order} c_klm P_k(cos θ_ij) P_l(E_i) P_m(E_j),
 
-with Legendre polynomials P of the momenta and opening angles in the parent's rest frame. This is
+with Legendre polynomials P of the energies and opening angles in the parent's rest frame. This is
 a cluster expansion cut off after the pairs. It suits a mean over orientations of cuts on single
 tracks, each of which excludes a cone of orientations: two cones overlap according to their angle.
 Daughters that are alike share their coefficients, which makes the series exactly symmetric.
@@ -37,7 +37,7 @@ class PairSeries:
     Attributes
     ----------
     inputs
-        For each pair, the registers of its cosine and of its two momenta, all within [−1, 1].
+        For each pair, the registers of its cosine and of its two energies, all within [−1, 1].
     columns
         For each pair and each (k, l, m), the number of its coefficient, or −1 if it has none.
     """
@@ -52,15 +52,17 @@ class PairSeries:
         The daughters' four-momenta start at the register `first`.
         """
         frame = RestFrame(recipe, first, sum(map(len, alike)))
-        momenta, kinds = {}, {}
+        energies, kinds = {}, {}
         for kind, group in enumerate(alike):
-            sizes = [recipe.values[frame.momentum(i)] for i in group]
+            squares = (recipe.sum([frame.spatial_dot(i, i), frame.scaled_dot(i, i)]) for i in group)
+            own = [recipe.add("sqrt", square) for square in squares]
+            sizes = [recipe.values[register] for register in own]
             middle, half = (np.max(sizes) + np.min(sizes)) / 2, np.ptp(sizes) / 2 + 1e-6
-            for i in group:
-                scaled = recipe.affine(frame.momentum(i), 1 / half, -middle / half)
-                momenta[i], kinds[i] = recipe.add("clip", scaled, constants=(-1, 1)), kind
-        pairs = list(combinations(momenta, 2))
-        inputs = [(frame.cosine(i, j), momenta[i], momenta[j]) for i, j in pairs]
+            for i, register in zip(group, own, strict=True):
+                scaled = recipe.affine(register, 1 / half, -middle / half)
+                energies[i], kinds[i] = recipe.add("clip", scaled, constants=(-1, 1)), kind
+        pairs = list(combinations(energies, 2))
+        inputs = [(frame.cosine(i, j), energies[i], energies[j]) for i, j in pairs]
         order = min(int((MOST_STORED / len(pairs)) ** (1 / 3)) - 1, HIGHEST_ORDER)
         while True:
             columns = _columns([(kinds[i], kinds[j]) for i, j in pairs], order)
