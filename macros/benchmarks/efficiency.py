@@ -5,7 +5,8 @@
     python macros/benchmarks/efficiency.py FOLDER --decay K,pi1,pi2,pi3 --identical pi1,pi2
 
 A folder holds original.root, selected.root and probe.root (see `from_folder`). The peers need
-hep_ml and scikit-learn, and see the phase-space variables alone. Everything runs on one core.
+CatBoost, hep_ml and scikit-learn. They get the inputs that hepeff gets: the variables and, for a
+decay, the rest-frame features that hepeff makes of its four-momenta. Everything runs on one core.
 """
 
 from __future__ import annotations
@@ -15,12 +16,18 @@ import time
 from functools import partial
 from pathlib import Path
 
+import efficiency_cases
+import laboratory_cases
 import numpy as np
 import xgboost
-from efficiency_cases import CASES, Case, from_folder
+from efficiency_cases import Case, from_folder
+from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
 from hepeff import eff
+from hepeff.eff.learn.features import design_features
+
+CASES = efficiency_cases.CASES | laboratory_cases.CASES
 
 
 def shape_error(estimate: np.ndarray, case: Case) -> float:
@@ -31,9 +38,10 @@ def shape_error(estimate: np.ndarray, case: Case) -> float:
 
 
 def pull_rms(prediction: eff.Prediction, case: Case) -> float:
-    scale = case.truth.mean() / prediction.eff.mean()
-    errors = np.hypot(scale * prediction.eff_err, case.truth_err)
-    return float(np.sqrt(np.mean(((scale * prediction.eff - case.truth) / errors) ** 2)))
+    """Over the probes that get a weight."""
+    scale, good = case.truth.mean() / prediction.eff.mean(), prediction.status == eff.Status.GOOD
+    errors = np.hypot(scale * prediction.eff_err, case.truth_err)[good]
+    return float(np.sqrt(np.mean(((scale * prediction.eff - case.truth)[good] / errors) ** 2)))
 
 
 def _classes(original, selected):
@@ -74,6 +82,41 @@ def stock_mlp(original, selected, probes):
     return chances[:, 1] / chances[:, 0]
 
 
+def stopped_catboost(original, selected, probes):
+    from catboost import CatBoostClassifier
+
+    x, y = _classes(original, selected)
+    stop = np.random.default_rng(0).random(len(y)) < 0.15
+    model = CatBoostClassifier(
+        iterations=3000, learning_rate=0.05, depth=5, thread_count=1, allow_writing_files=False
+    )
+    model.fit(x[~stop], y[~stop], eval_set=(x[stop], y[stop]), early_stopping_rounds=50, verbose=0)
+    return np.exp(model.predict(probes, prediction_type="RawFormulaVal", thread_count=1))
+
+
+def network_ensemble(original, selected, probes, members=8):
+    """The mean log-odds of small networks, each stopped on its own held-out tenth."""
+    from sklearn.metrics import log_loss
+    from sklearn.neural_network import MLPClassifier
+
+    x, y = _classes(original, selected)
+    mean, spread = x.mean(axis=0), x.std(axis=0)
+    x, probes = (((values - mean) / spread).astype(np.float32) for values in (x, probes))
+    scores = []
+    for seed in range(members):
+        stop = np.random.default_rng(seed).random(len(y)) < 0.1
+        network = MLPClassifier(
+            (24, 24), batch_size=512, learning_rate_init=0.002, random_state=seed
+        )
+        losses, chances = [], []
+        while len(losses) < 100 and (not losses or len(losses) - np.argmin(losses) <= 5):
+            network.partial_fit(x[~stop], y[~stop], classes=[False, True])
+            losses.append(log_loss(y[stop], network.predict_proba(x[stop])[:, 1]))
+            chances.append(network.predict_proba(probes)[:, 1].astype(float))
+        scores.append(logit(chances[np.argmin(losses)]))
+    return np.exp(np.mean(scores, axis=0))
+
+
 PEERS = {
     "hep_ml": partial(
         gb_reweighter,
@@ -85,7 +128,30 @@ PEERS = {
     ),
     "xgboost": stopped_xgboost,
     "sklearn": stock_mlp,
+    "catboost": stopped_catboost,
+    "ensemble": network_ensemble,
 }
+# If both of these run, the geometric mean of their estimates is scored too.
+BLENDED = {"catboost", "ensemble"}
+
+
+def peer_inputs(case: Case) -> list[np.ndarray]:
+    """The original sample, the selected one and the probes, each of shape (events, inputs).
+
+    Laboratory momenta as they stand would teach a peer the cuts, and not the efficiency.
+    """
+    decay, identical = (list(case.options.get(key, ())) for key in ("decay", "identical"))
+    tables = [
+        np.column_stack([sample[name] for name in (*case.variables, *decay)])
+        for sample in (case.original, case.selected, case.probes)
+    ]
+    if not decay:
+        return tables
+    groups = identical + [[name] for name in decay if not any(name in g for g in identical)]
+    classes = [tuple(map(decay.index, group)) for group in groups]
+    count = len(case.variables)
+    features = design_features(tables[0].T[count:], 0, classes, "plain")
+    return [np.hstack([x[:, :count], features(x.T[count:])[0].T]) for x in tables]
 
 
 def timed(function, *args, **kwargs):
@@ -108,13 +174,14 @@ def run_case(name: str, case: Case, method: str, peers: list[str]) -> str:
         f"{pull_rms(prediction, case):.2f}",
         f"{len(applied.eff) / apply_seconds / 1000:.0f}",
     ]
-    tables = [
-        np.column_stack([sample[variable] for variable in case.variables])
-        for sample in (case.original, case.selected, case.probes)
-    ]
+    tables, estimates = peer_inputs(case), {}
     for peer in peers:
         estimate, seconds = timed(PEERS[peer], *tables)
         cells.append(f"{shape_error(estimate, case):.2%} ({seconds:.1f})")
+        estimates[peer] = estimate
+    if estimates.keys() >= BLENDED:
+        blend = np.sqrt(np.prod([estimates[peer] for peer in BLENDED], axis=0))
+        cells.append(f"{shape_error(blend, case):.2%}")
     return "| " + " | ".join(cells) + " |"
 
 
@@ -132,8 +199,9 @@ def main() -> None:
     parser.add_argument("--identical", type=names, default=[], action="append", help="for folders")
     arguments = parser.parse_args()
     titles = ["case", "events", "distortion", arguments.method, "pull RMS", "apply, kHz"]
-    print("| " + " | ".join(titles + arguments.peers) + " |")
-    print("|---" * len(titles + arguments.peers) + "|")
+    titles += arguments.peers + ["blend"] * (set(arguments.peers) >= BLENDED)
+    print("| " + " | ".join(titles) + " |")
+    print("|---" * len(titles) + "|")
     with threadpool_limits(1):
         for name in arguments.cases or [name for name in CASES if name != "huge"]:
             if name in CASES:

@@ -1,7 +1,7 @@
 """Decays with their daughters' momenta in the laboratory, and a true efficiency by brute force.
 
 The laboratory stage was tuned on the paper's D0 and on the experiments in `TUNED`. Those in
-`UNSEEN` were written before it, and only scored. Momenta are in GeV and lengths in mm.
+`UNSEEN` were only scored. Momenta are in GeV and lengths in mm.
 """
 
 from __future__ import annotations

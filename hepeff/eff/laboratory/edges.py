@@ -40,7 +40,9 @@ def fit_edges(z: Floats, residuals: Floats, variances: Floats) -> Floats:
         worst = z[:, np.argmax(squares / total)]
         row[:] = np.r_[worst / np.linalg.norm(worst), -np.linalg.norm(worst)]
         total += expit(row @ terms) ** 2
-    best = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
+    best = minimize(
+        loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}
+    )
     plain = 0.5 * np.sum(squares / variances + np.log(variances))
     weights: Floats = best.x.reshape(EDGES, -1)
     # Schwarz's criterion: each parameter must gain half the logarithm of the number of points.

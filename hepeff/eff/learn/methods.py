@@ -83,7 +83,7 @@ def _classifiers(
     parts = [part for member in score.members for part in member]
     # A first stage's errors have more structure than its few parameters suggest.
     units = int(np.clip(4 * parameters, 96 if score.inherited else 48, TUNING.most_units))
-    basis = choose_basis(score.training, parts, units, rng)
+    basis = choose_basis(score.training, parts, units, rng).with_units_of(score.inherited)
     covariance = covariance_of(
         score.training, score.training_values.mean(axis=0), basis, parameters
     )

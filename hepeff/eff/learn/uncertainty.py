@@ -41,6 +41,19 @@ class Basis:
         np.tanh(weights @ x + bias[:, None], out=values[1:])
         return values * self.scales.astype(np.float32)[:, None]
 
+    def with_units_of(self, part: Part | None) -> "Basis":
+        """Add the tanh units of a network that reads the first features, but no gentle one."""
+        if not isinstance(part, Network) or part.layers[0].activation != "tanh":
+            return self
+        own, features = part.layers[0], len(part.inputs)
+        weights = np.pad(own.weights, ((0, 0), (0, self.layer.weights.shape[1] - features)))
+        layer = Layer(
+            weights=np.concatenate([self.layer.weights, weights[features:]]),
+            bias=np.r_[self.layer.bias, own.bias[features:]],
+            activation="tanh",
+        )
+        return Basis(layer, np.r_[self.scales, np.ones(len(weights) - features)])
+
 
 @dataclass(frozen=True)
 class Covariance:
