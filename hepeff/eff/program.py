@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepeff._arrays import Floats, Ints
+from hepeff.eff.instructions import ACTIVATIONS, Code, Row
 from hepeff.eff.parts import Legendre, Network, Part, Trees
-from hepeff.eff.program_kernel import ACTIVATIONS, TILE, Code, run_program
+from hepeff.eff.program_kernel import TILE, run_program
 from hepeff.eff.recipe import Step
 from hepeff.errors import InputError
 
@@ -90,7 +91,7 @@ class _Writer:
     """Writes the table. Units are taken from a stack, so that a part's own are used again."""
 
     def __init__(self, inputs: int) -> None:
-        self.rows: list[tuple[int, ...]] = []
+        self.rows: list[Row] = []
         self.arguments: list[Ints] = []
         self.constants: list[Floats] = []
         self.free = self.most = inputs
@@ -116,14 +117,10 @@ class _Writer:
         target = self.take(size) if target is None else target
         self.arguments.append(np.fromiter(args, np.int64))
         self.constants.append(np.ravel(constants).astype(np.float64))
-        *_, first_argument, _, first_constant = self.rows[-1] if self.rows else (0, 0, 0)
-        spans = (
-            first_argument,
-            first_argument + len(self.arguments[-1]),
-            first_constant,
-            first_constant + len(self.constants[-1]),
-        )
-        self.rows.append((code, target, size, option, *spans))
+        last = self.rows[-1] if self.rows else Row(*[0] * len(Row._fields))
+        arguments = last.arg + last.args, len(self.arguments[-1])
+        numbers = last.constant + last.constants, len(self.constants[-1])
+        self.rows.append(Row(code, target, size, option, *arguments, *numbers))
         return target
 
     def total(self, units: list[int]) -> int:

@@ -5,7 +5,7 @@ tile. Every event meets the same instructions wherever it stands, so a file give
 whole or in pieces.
 """
 
-from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -14,51 +14,12 @@ from hepeff._jit import inlined, kernel
 from hepeff._lanes.core import LANES, SINGLE_LANES
 from hepeff._lanes.functions import cos_and_sin, log
 from hepeff._lanes.primitives import Lanes, get, if_positive, lanes, larger, put, singles, sqrt
+from hepeff.eff.instructions import ACTIVATIONS, Code, Row
 from hepeff.eff.recipe import TINY
 from hepeff.eff.tree_kernel import add_leaves
 
 TILE = 64
-
-
-class Code(IntEnum):
-    """What an instruction does. Those up to SELECT are the operations of a `Step`."""
-
-    LINEAR = 0
-    PRODUCT = 1
-    RATIO = 2
-    MIN = 3
-    MAX = 4
-    SQRT = 5
-    LOG = 6
-    COS = 7
-    SIN = 8
-    ABOVE = 9
-    CLIP = 10
-    POLYNOMIAL = 11
-    INTERPOLATE = 12
-    EXP = 13
-    LOGISTIC = 14
-    DIVIDE = 15
-    POWER = 16
-    LN = 17
-    ATAN2 = 18
-    LESS = 19
-    LESS_EQUAL = 20
-    SELECT = 21
-    #: x0 x1 + x2 x3 + ...
-    DOT = 22
-    #: A layer of `size` units. Each has a bias and then its weights among the constants.
-    DENSE = 23
-    #: The same in single precision, on units of their own; TO_SINGLE and TO_DOUBLE copy units over.
-    DENSE_SINGLE = 24
-    TO_SINGLE = 25
-    TO_DOUBLE = 26
-    #: `size` trees: their features are the arguments, and thresholds and leaves the constants.
-    TREES = 27
-
-
-ACTIVATIONS = ("linear", "tanh", "hyperbola", "square")
-_TANH, _HYPERBOLA, _SQUARE = 1, 2, 3
+_TANH, _HYPERBOLA, _SQUARE = map(ACTIVATIONS.index, ("tanh", "hyperbola", "square"))
 
 
 @inlined
@@ -82,73 +43,78 @@ def _activated(z: Lanes, activation: int) -> Lanes:
 
 
 @inlined
-def _dense(units: Floats, target: int, size: int, args: Ints, c: Floats, activation: int) -> None:
+def _at(array: Any, index: int) -> Any:
+    """An element. Slices, and indices that might be negative, cost more than most instructions."""
+    return array[np.uint64(index)]
+
+
+@inlined
+def _dense(units: Floats, row: Row, args: Ints, c: Floats) -> None:
     """Two outputs at a time, for 16 events: eight sums in flight fill the pipelines of AVX2."""
-    for j in range(0, size, 2):
-        k = min(j + 1, size - 1)
-        first, second = c[j * (len(args) + 1) :], c[k * (len(args) + 1) :]
+    for j in range(0, row.size, 2):
+        k = min(j + 1, row.size - 1)
+        first, second = row.constant + j * (row.args + 1), row.constant + k * (row.args + 1)
         for at in range(0, TILE, 2 * LANES):
-            a = b = lanes(first[0])
-            d = e = lanes(second[0])
-            for i in range(len(args)):
-                x, y = get(units, (args[i], at)), get(units, (args[i], at + LANES))
-                a, b = a + x * first[i + 1], b + y * first[i + 1]
-                d, e = d + x * second[i + 1], e + y * second[i + 1]
-            put(units, (target + k, at), d)
-            put(units, (target + k, at + LANES), e)
-            put(units, (target + j, at), a)
-            put(units, (target + j, at + LANES), b)
-    for j in range(target, target + size * (activation > 0)):
+            a = b = lanes(_at(c, first))
+            d = e = lanes(_at(c, second))
+            for i in range(row.args):
+                unit, v, w = _at(args, row.arg + i), _at(c, first + i + 1), _at(c, second + i + 1)
+                x, y = get(units, (unit, at)), get(units, (unit, at + LANES))
+                a, b, d, e = a + x * v, b + y * v, d + x * w, e + y * w
+            put(units, (row.target + k, at), d)
+            put(units, (row.target + k, at + LANES), e)
+            put(units, (row.target + j, at), a)
+            put(units, (row.target + j, at + LANES), b)
+    for j in range(row.target, row.target + row.size * (row.option > 0)):
         for at in range(0, TILE, LANES):
-            put(units, (j, at), _activated(get(units, (j, at)), activation))
+            put(units, (j, at), _activated(get(units, (j, at)), row.option))
 
 
 @inlined
-def _dense_single(
-    units: Singles, target: int, size: int, args: Ints, c: Singles, activation: int
-) -> None:
+def _dense_single(units: Singles, row: Row, args: Ints, c: Singles) -> None:
+    """The inputs are neighbouring units here."""
+    source = _at(args, row.arg)
     for at in range(0, TILE, SINGLE_LANES):
-        for j in range(0, size, 2):
-            k = min(j + 1, size - 1)
-            first, second = c[j * (len(args) + 1) :], c[k * (len(args) + 1) :]
-            a, b = singles(first[0]), singles(second[0])
-            for i in range(len(args)):
-                x = get(units, (args[i], at))
-                a, b = a + x * first[i + 1], b + x * second[i + 1]
-            put(units, (target + k, at), b)
-            put(units, (target + j, at), a)
-        for j in range(target, target + size * (activation > 0)):
-            put(units, (j, at), _activated(get(units, (j, at)), activation))
+        for j in range(0, row.size, 2):
+            k = min(j + 1, row.size - 1)
+            first, second = row.constant + j * (row.args + 1), row.constant + k * (row.args + 1)
+            a, b = singles(_at(c, first)), singles(_at(c, second))
+            for i in range(row.args):
+                x = get(units, (source + i, at))
+                a, b = a + x * _at(c, first + i + 1), b + x * _at(c, second + i + 1)
+            put(units, (row.target + k, at), b)
+            put(units, (row.target + j, at), a)
+        for j in range(row.target, row.target + row.size * (row.option > 0)):
+            put(units, (j, at), _activated(get(units, (j, at)), row.option))
 
 
 @inlined
-def _sum(units: Floats, code: int, target: int, args: Ints, c: Floats) -> None:
+def _sum(units: Floats, row: Row, args: Ints, c: Floats) -> None:
     for at in range(0, TILE, 4 * LANES):
-        a = b = d = e = lanes(c[0] if code == Code.LINEAR else 0.0)
-        if code == Code.LINEAR:
-            for i in range(len(args)):
-                x, w = args[i], c[i + 1]
+        a = b = d = e = lanes(_at(c, row.constant) if row.code == Code.LINEAR else 0.0)
+        if row.code == Code.LINEAR:
+            for i in range(row.args):
+                x, w = _at(args, row.arg + i), _at(c, row.constant + i + 1)
                 a, b = a + get(units, (x, at)) * w, b + get(units, (x, at + LANES)) * w
                 d = d + get(units, (x, at + 2 * LANES)) * w
                 e = e + get(units, (x, at + 3 * LANES)) * w
         else:
-            for i in range(len(args) // 2):
-                x, y = args[2 * i], args[2 * i + 1]
+            for i in range(row.arg, row.arg + row.args, 2):
+                x, y = _at(args, i), _at(args, i + 1)
                 a = a + get(units, (x, at)) * get(units, (y, at))
                 b = b + get(units, (x, at + LANES)) * get(units, (y, at + LANES))
                 d = d + get(units, (x, at + 2 * LANES)) * get(units, (y, at + 2 * LANES))
                 e = e + get(units, (x, at + 3 * LANES)) * get(units, (y, at + 3 * LANES))
-        put(units, (target, at), a)
-        put(units, (target, at + LANES), b)
-        put(units, (target, at + 2 * LANES), d)
-        put(units, (target, at + 3 * LANES), e)
+        put(units, (row.target, at), a)
+        put(units, (row.target, at + LANES), b)
+        put(units, (row.target, at + 2 * LANES), d)
+        put(units, (row.target, at + 3 * LANES), e)
 
 
 @inlined
-def _common_step(code: int, x: Lanes, y: Lanes, c: Floats) -> Lanes:
-    if code == Code.PRODUCT:
-        result = x * y
-    elif code == Code.RATIO:
+def _common_step(row: Row, x: Lanes, y: Lanes, c: Floats) -> Lanes:
+    code, first, last = row.code, row.constant, row.constant + row.constants - 1
+    if code == Code.RATIO:
         result = x / larger(y, TINY)
     elif code == Code.MIN:
         result = _smaller(x, y)
@@ -159,20 +125,20 @@ def _common_step(code: int, x: Lanes, y: Lanes, c: Floats) -> Lanes:
     elif code == Code.LOG:
         result = log(larger(x, TINY))
     elif code == Code.ABOVE:
-        result = if_positive(x - c[0], lanes(1.0), 0.0)
+        result = if_positive(x - c[first], lanes(1.0), 0.0)
     elif code == Code.CLIP:
-        result = _smaller(larger(x, c[0]), c[1])
+        result = _smaller(larger(x, c[first]), c[last])
     elif code == Code.POLYNOMIAL:
         result = lanes(0.0)
-        for k in range(len(c) - 1, -1, -1):
+        for k in range(last, first - 1, -1):
             result = result * x + c[k]
     elif code == Code.INTERPOLATE:
-        count = len(c) // 2
-        result = lanes(c[count])
-        for k in range(count - 1):
+        count = row.constants // 2
+        result = lanes(c[first + count])
+        for k in range(first, first + count - 1):
             slope = (c[count + k + 1] - c[count + k]) / (c[k + 1] - c[k])
             result = if_positive(c[k] - x, result, c[count + k] + slope * (x - c[k]))
-        result = if_positive(c[count - 1] - x, result, c[-1])
+        result = if_positive(c[last - count] - x, result, c[last])
     else:
         cos, sin = cos_and_sin(x)
         result = cos if code == Code.COS else sin
@@ -200,6 +166,38 @@ def _rare_step(code: int, x: float, y: float, z: float) -> float:
     return float(result)
 
 
+@inlined
+def _copy(source: Any, target: Any) -> None:
+    """As many numbers as both hold. numba's own assignment of slices is not vectorised."""
+    for k in range(min(len(source), len(target))):
+        target[k] = source[k]
+
+
+@kernel
+def _other(
+    units: Floats, single_units: Singles, row: Row, arguments: Ints, constants: Floats
+) -> None:
+    args, target = arguments[row.arg : row.arg + row.args], units[row.target]
+    if row.code <= Code.SELECT:
+        x, y, z = units[args[0]], units[args[min(1, row.args - 1)]], units[args[-1]]
+        for at in range(TILE):
+            target[at] = _rare_step(row.code, x[at], y[at], z[at])
+    elif row.code == Code.TO_SINGLE:
+        for i in range(row.size):
+            _copy(units[args[i]], single_units[row.target + i])
+    elif row.code == Code.TO_DOUBLE:
+        for i in range(row.size):
+            _copy(single_units[args[i]], units[row.target + i])
+    else:
+        c = constants[row.constant : row.constant + row.constants]
+        thresholds, leaves = (
+            c[: row.args].reshape(row.size, -1),
+            c[row.args :].reshape(row.size, -1),
+        )
+        target[:] = 0.0
+        add_leaves(units, args.reshape(row.size, -1), thresholds, leaves, row.option, target)
+
+
 @kernel
 def run_program(
     table: Ints,
@@ -214,58 +212,34 @@ def run_program(
 ) -> None:
     """Fill `outputs`, shape (wanted, events), with the `wanted` units. The inputs are the first.
 
-    A row of the table holds the code, the target, the size, the activation, and where the arguments
-    and the constants start and end.
+    Each row of the table is a `Row`.
     """
     for start in range(0, inputs.shape[1], TILE):
-        count = min(TILE, inputs.shape[1] - start)
         for i in range(len(inputs)):
-            given = inputs[i, start:]
-            for event in range(count):
-                units[i, event] = given[event]
-        for row in table:
-            code, target, size = row[0], row[1], row[2]
-            args, c = arguments[row[4] : row[5]], constants[row[6] : row[7]]
-            x, y = args[0], args[min(1, len(args) - 1)]
-            if code == Code.LINEAR or code == Code.DOT:
-                _sum(units, code, target, args, c)
-            elif code <= Code.INTERPOLATE:
+            _copy(inputs[i, start:], units[i])
+        for n in range(len(table)):
+            row = Row(
+                table[n, 0], table[n, 1], table[n, 2], table[n, 3],
+                table[n, 4], table[n, 5], table[n, 6], table[n, 7],
+            )  # fmt: skip
+            x, y = _at(arguments, row.arg), _at(arguments, row.arg + min(1, row.args - 1))
+            if row.code == Code.LINEAR or row.code == Code.DOT:
+                _sum(units, row, arguments, constants)
+            elif row.code == Code.PRODUCT:
                 for at in range(0, TILE, LANES):
-                    value = _common_step(code, get(units, (x, at)), get(units, (y, at)), c)
-                    put(units, (target, at), value)
-            elif code <= Code.SELECT:
-                for at in range(TILE):
-                    units[target, at] = _rare_step(
-                        code, units[x, at], units[y, at], units[args[-1], at]
-                    )
-            elif code == Code.DENSE:
-                _dense(units, target, size, args, c, row[3])
-            elif code == Code.DENSE_SINGLE:
-                _dense_single(single_units, target, size, args, single_constants[row[6] :], row[3])
-            elif code == Code.TO_SINGLE:
-                for i in range(size):
-                    source = units[args[i]]
-                    for at in range(TILE):
-                        single_units[target + i, at] = source[at]
-            elif code == Code.TO_DOUBLE:
-                for i in range(size):
-                    single = single_units[args[i]]
-                    for at in range(TILE):
-                        units[target + i, at] = single[at]
+                    put(units, (row.target, at), get(units, (x, at)) * get(units, (y, at)))
+            elif row.code <= Code.INTERPOLATE:
+                for at in range(0, TILE, LANES):
+                    value = _common_step(row, get(units, (x, at)), get(units, (y, at)), constants)
+                    put(units, (row.target, at), value)
+            elif row.code == Code.DENSE:
+                _dense(units, row, arguments, constants)
+            elif row.code == Code.DENSE_SINGLE:
+                _dense_single(single_units, row, arguments, single_constants)
             else:
-                nodes = len(args) // size
-                thresholds, leaves = (
-                    c[: len(args)].reshape(size, nodes),
-                    c[len(args) :].reshape(size, -1),
-                )
-                units[target] = 0.0
-                add_leaves(
-                    units, args.reshape(size, nodes), thresholds, leaves, row[3], units[target]
-                )
+                _other(units, single_units, row, arguments, constants)
         for i in range(len(wanted)):
-            result, source = outputs[i, start:], units[wanted[i]]
-            for event in range(count):
-                result[event] = source[event]
+            _copy(units[wanted[i]], outputs[i, start:])
 
 
 @kernel
