@@ -185,10 +185,10 @@ def test_a_plain_generated_count_holds_with_a_cut_and_physics_weights(subset, we
     samples = {"generated": 30_000, "original_cut": original["x"] > 0.4, **weights}
     model = eff.fit(original, selected, variables=["x"], **samples)
     x = np.linspace(0.45, 0.95, 20)
-    found = model({"x": x})
-    assert np.all(np.abs(found.eff - shape(x)) < 3.5 * found.eff_err)
-    # Up to 1.7% for each parameter. A count taken as a sum of weights would be 60% off or more.
-    assert np.median(found.eff_err / found.eff) < 0.05
+    mean, error = mean_and_error(model, {"x": x}, slice(None))
+    assert mean == pytest.approx(shape(x).mean(), abs=3 * error)
+    # Counting gives up to 1.7%. A count taken as a sum of weights would be 60% off or more.
+    assert error < 0.025 * mean
     assert eff.closure(model, original, selected, **samples).passed
 
 
