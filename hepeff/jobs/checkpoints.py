@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+import awkward as ak
 import numpy as np
 
 from hepeff._atomic import writing
@@ -82,16 +83,27 @@ class Checkpoints:
 
     def save(self, part: range, columns: Mapping[str, Any]) -> None:
         unfinished = self.folder / f".{part.start}-{part.stop}-{os.getpid()}.npz"
+        arrays = {f"_{name}": column for name, column in columns.items()}
+        for name, column in columns.items():
+            if isinstance(column, ak.Array):  # Lists, as their numbers and their lengths.
+                arrays[f"_{name}"] = ak.to_numpy(ak.flatten(column))
+                arrays[f"n_{name}"] = ak.to_numpy(ak.num(column))
         with writing(self._output):
             try:
-                np.savez(unfinished, **{f"_{name}": column for name, column in columns.items()})
+                np.savez(unfinished, **arrays)
                 unfinished.replace(self._path(part))
             finally:
                 unfinished.unlink(missing_ok=True)
 
     def load(self, part: range) -> dict[str, Any]:
         with np.load(self._path(part), allow_pickle=False) as stored:
-            return {name[1:]: stored[name] for name in stored.files}
+            return {
+                key[1:]: ak.unflatten(stored[key], stored[f"n{key}"])
+                if f"n{key}" in stored
+                else stored[key]
+                for key in stored.files
+                if key.startswith("_")
+            }
 
 
 def _try_to_lock(file: IO[str]) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import awkward as ak
 import numpy as np
 
 from hepeff.errors import InputError
@@ -86,8 +87,8 @@ def run_job(
     Parameters
     ----------
     task
-        Picklable; turns a chunk, even an empty one, into NumPy arrays with a row for each entry.
-        A row must not depend on the other entries of its chunk.
+        Picklable; turns a chunk, even an empty one, into NumPy arrays or awkward lists of numbers
+        with a row for each entry. A row must not depend on the other entries of its chunk.
     provenance
         All that decides the result. `source` is added to it.
     chunk_size, smallest_chunk
@@ -179,7 +180,7 @@ def _tallied(batches: Iterable[Any], counts: dict[str, Counter[int]]) -> Iterato
     for batch in batches:
         for name in batch:
             if name.endswith("status"):
-                values, numbers = np.unique(batch[name], return_counts=True)
+                values, numbers = np.unique(np.asarray(ak.ravel(batch[name])), return_counts=True)
                 tally = dict(zip(values.tolist(), numbers.tolist(), strict=True))
                 counts.setdefault(name, Counter()).update(tally)
         yield batch

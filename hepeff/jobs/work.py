@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import awkward as ak
 import numpy as np
 
 from hepeff.ntuple import Chunk, Source
@@ -24,7 +25,10 @@ class Work:
 
     def __call__(self, part: range) -> Columns:
         computed = self.task(self.source.chunk(part.start, part.stop))
-        columns = {name: np.asarray(column) for name, column in computed.items()}
+        columns = {
+            name: column if isinstance(column, ak.Array) else np.asarray(column)
+            for name, column in computed.items()
+        }
         if any(len(column) != len(part) for column in columns.values()):
             msg = "a task must return one row for each entry"
             raise ValueError(msg)
