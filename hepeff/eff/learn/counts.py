@@ -25,15 +25,6 @@ from hepeff.eff.learn.weight_cells import weight_cells
 from hepeff.eff.statistics import bin_sums
 from hepeff.eff.table import effective_count
 
-# Beyond so many original events for each selected one, more would gain nothing.
-MOST_WORTH = 10.0
-# The variance that a cell is taken to have had before its own events are seen, in events.
-PRIOR_EVENTS = 5.0
-# At this ceiling, in units of the highest efficiency, the logit is nearly the logarithm.
-MAX_HEADROOM = 3.0
-# κ of a `Problem` without negative weights, in units of the binomial variance.
-LEAST_NOISE = 1e-4
-
 
 @dataclass(frozen=True)
 class Counts:
@@ -71,7 +62,7 @@ def as_effective_counts(
     shared = (passed != 0) & (total != 0)
     if shared.sum() >= 0.999 * np.count_nonzero(passed):
         factors = passed[shared] / total[shared]
-        if 0 < factors.max() < MAX_HEADROOM * np.median(factors):
+        if 0 < factors.max() < TUNING.most_headroom * np.median(factors):
             return _subset(x, total, passed, float(factors.max()))
     return _independent(x, total, passed, exact_original)
 
@@ -84,7 +75,7 @@ def _independent(x: Singles, total: Floats, passed: Floats, exact: bool) -> Coun
     a = a_of_cell[selected_cells]
     if exact:
         events = float(passed @ (1 / a))
-        worth = min(TUNING.point_worth * effective_count(total), MOST_WORTH * events)
+        worth = min(TUNING.point_worth * effective_count(total), TUNING.most_worth * events)
         b_of_cell, total_purity = a_of_cell * (total @ (1 / a)) / worth, np.ones(len(a_of_cell))
     else:
         b_of_cell, total_purity = _scales(original_cells, total)
@@ -124,7 +115,9 @@ def _subset(x: Singles, total: Floats, passed: Floats, highest: float) -> Counts
     events = np.maximum(bin_sums(cells, t), 1.0)
     rate = np.clip(bin_sums(cells, p) / events, 0.0, 1.0)
     variance = bin_sums(cells, (p - rate[cells] * t) ** 2)
-    dispersion = (variance + PRIOR_EVENTS) / (events * rate * (1 - rate) + PRIOR_EVENTS)
+    dispersion = (variance + TUNING.prior_events) / (
+        events * rate * (1 - rate) + TUNING.prior_events
+    )
     unit = scale * dispersion[cells]
     successes, trials = passed / (ceiling * unit), total / unit
     # Jeffreys' half events keep the odds finite when every event passes.
@@ -162,7 +155,7 @@ def _headroom(t: Floats, p: Floats) -> float:
     if t.min() >= 0 or p.sum() <= 0:
         return 1.0
     inverse = (2 * (p @ t) / p.sum() - (t @ t) / t.sum()) / ((p @ p) / p.sum())
-    return float(1 / np.clip(inverse, 1 / MAX_HEADROOM, 1.0))
+    return float(1 / np.clip(inverse, 1 / TUNING.most_headroom, 1.0))
 
 
 def _noise(successes: Floats, failures: Floats) -> float:
@@ -170,4 +163,4 @@ def _noise(successes: Floats, failures: Floats) -> float:
     sums = np.maximum([successes.sum(), failures.sum()], 0.5)
     rate = sums[0] / sums.sum()
     cancelling = max(2 * (w @ np.minimum(w, 0)) / (w @ w + 1) for w in (successes, failures))
-    return float(max(min(cancelling, 1.0), LEAST_NOISE) * rate * (1 - rate))
+    return float(max(min(cancelling, 1.0), TUNING.least_noise) * rate * (1 - rate))

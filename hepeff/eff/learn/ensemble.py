@@ -15,11 +15,9 @@ from hepeff.eff.learn.first_stage import scaled
 from hepeff.eff.learn.plan import Plan
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.tiles import Coarse, tiles_of
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Layer, Network, Part, Trees
 from hepeff.eff.statistics import spread_rows
-
-# How far from even the shares of a blend are expected to be, and their sum from one.
-SHARE_SPREAD, SUM_SPREAD = 0.25, 0.12
 
 
 @dataclass(frozen=True)
@@ -136,7 +134,7 @@ def _blend(problem: Problem, values: Singles) -> tuple[Floats, float]:
     slope -= covariance.mean(axis=1)
     eigenvalues, vectors = np.linalg.eigh(curvature - covariance)
     curvature = (vectors * np.maximum(eigenvalues, 0.0)) @ vectors.T
-    curvature += np.eye(count) / SHARE_SPREAD**2 + 1 / SUM_SPREAD**2
+    curvature += np.eye(count) / TUNING.share_spread**2 + 1 / TUNING.sum_spread**2
 
     root = np.linalg.cholesky(curvature).T
     shares = nnls(root, root.mean(axis=1) - np.linalg.solve(root.T, slope))[0]

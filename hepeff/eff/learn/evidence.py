@@ -1,7 +1,7 @@
-"""Training a network by Gauss-Newton steps, with its weight decay set by the evidence.
+"""Training a network, with its weight decay set by the evidence (MacKay, 1992).
 
-Each round estimates the curvature on a subsample, updates the prior on the weights, and takes a
-few L-BFGS steps on all rows with the damped curvature as their preconditioner.
+Each round updates the prior on the weights from the Gauss-Newton matrix of a subsample, and takes a
+few L-BFGS steps on all rows, or on the cells that stand for them.
 """
 
 from copy import copy
@@ -21,9 +21,6 @@ from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.tiles import Coarse, tiles_of, undealt
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Network
-
-# A round that gains less log-likelihood than this has changed nothing that the data can see.
-SETTLED = 1.0
 
 
 @dataclass(frozen=True)
@@ -106,13 +103,16 @@ class Training:
         self.curvature = (1 - renewal) * self.curvature + renewal * estimate
 
     def run(self, caution: float, rounds: int, share: float, patience: int) -> None:
-        """Go on for so many rounds, or until the gain has been small for `patience` in a row."""
+        """Go on for so many rounds, or until `patience` in a row have gained little.
+
+        Little is `settled_gain`, plus `share` for each determined weight.
+        """
         quiet_rounds = 0
         for _ in range(rounds):
-            if self.coarse and self.rounds % TUNING.renewal == 0:
+            if self.coarse and self.rounds % TUNING.renewal_rounds == 0:
                 self.coarse.renew(lambda rows: self.net.scores(self.descent.theta, rows, True))
                 self.descent.use(self.coarse.tiles)
-            if self.rounds < 4 or self.rounds % TUNING.refresh == 0:
+            if self.rounds < 4 or self.rounds % TUNING.curvature_rounds == 0:
                 self._refresh_curvature()
             self.rounds += 1
             # At first the weights are still random, and say nothing about their prior.
@@ -124,8 +124,8 @@ class Training:
                 self.determined = float(determined.sum())
             sigma = self.prior.sigma
             factor = cholesky(self.curvature, sigma, self.descent.damping)
-            steps = (self.descent.step(factor, sigma) for _ in range(TUNING.steps))
-            settled = sum(takewhile(bool, steps)) < SETTLED + share * self.determined
+            steps = (self.descent.step(factor, sigma) for _ in range(TUNING.steps_per_round))
+            settled = sum(takewhile(bool, steps)) < TUNING.settled_gain + share * self.determined
             quiet_rounds = (quiet_rounds + 1) * (settled and self.rounds > 4)
             if quiet_rounds == patience:
                 break
@@ -147,8 +147,8 @@ def train_on(
     for stage, (caution, rounds) in enumerate(design.stages):
         training.run(caution, rounds, 0.0, patience=2)
         last = training
-        if isinstance(rows, Coarse) and design.polish and TUNING.fine_rounds:
+        if isinstance(rows, Coarse) and design.polish and TUNING.polish_rounds:
             last = training.continued_on(rows.fine)
-            last.run(caution, 1 if stage else TUNING.fine_rounds, TUNING.polish_gain, patience=1)
+            last.run(caution, 1 if stage else TUNING.polish_rounds, TUNING.polish_gain, patience=1)
         fits.append(Fit(last.net, last.descent.theta, problem.registers, last.determined))
     return fits

@@ -8,12 +8,10 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Layer, Legendre, Network, Part, Trees
 from hepeff.eff.recipe import Step
 from hepeff.eff.table import Table
-
-# The trust stays at 1 unless the events prefer another value by more than this χ².
-TRUST_CHI2 = 6.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def trusted_parts(stage: FirstStage, problem: Problem) -> tuple[list[Part], Floa
         covariance = np.linalg.inv((terms * hessian) @ terms.T + np.eye(2))
         values -= np.clip(covariance @ (terms @ gradient), -0.5, 0.5)
     chi2 = (values[1] - 1) ** 2 / covariance[1, 1]
-    trust = max(1 + (values[1] - 1) * (1 - TRUST_CHI2 / max(chi2, TRUST_CHI2)), 0.0)
+    trust = max(1 + (values[1] - 1) * (1 - TUNING.trust_chi2 / max(chi2, TUNING.trust_chi2)), 0.0)
     constant = values[0] + (trust - values[1]) * covariance[0, 1] / covariance[1, 1]
     layer = Layer(
         weights=np.zeros((1, 1)), bias=np.array([constant - trust * centre]), activation="linear"

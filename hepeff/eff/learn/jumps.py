@@ -14,10 +14,10 @@ import numpy as np
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.statistics import bin_sums, spread_rows
 
-# Millions of windows are tried, and the pilot's own misfit adds to their noise.
-SIGNIFICANCE = 6.5
+# Each of the first axes is cut in so many slabs; the windows are in units of the fine bins.
 SLABS, SLAB_AXES = 8, 10
 WINDOWS = (1, 2, 4, 8, 16, 32)
 
@@ -99,7 +99,7 @@ def _scan(fine: list[Ints], bins: int, gradient: Floats, hessian: Floats) -> Ite
                 below = sums[:, edges] - sums[:, np.maximum(edges - window, 0)]
                 above = sums[:, np.minimum(edges + window, bins)] - sums[:, edges]
                 contrast = _contrast(below, above)
-                for row in np.flatnonzero(contrast.max(axis=1) > SIGNIFICANCE):
+                for row in np.flatnonzero(contrast.max(axis=1) > TUNING.jump_significance):
                     k = contrast[row].argmax()
                     slab = (first[k], last[k]) if others else (0, SLABS)
                     yield Jump(contrast[row, k], axis, edges[row], window, other, *slab)

@@ -53,7 +53,6 @@ def plan_for(settings: Settings, problem: Problem, known: Features, pilot: Pilot
     smooth, stepped, stages = _shapes(problem, len(axes), pilot.fit.determined if pilot else np.inf)
     shapes = [given or stepped] if settings.method == "mlp" else [smooth, stepped]
     networks = tuple(Architecture(layers, stages) for layers in shapes)
-    # Trees only ever earned their time where the pilot had found jumps.
     return Plan(
         settings.folds,
         networks,
@@ -76,9 +75,8 @@ def _shapes(
     thrift = min((8 / features) ** 0.3, 1.0)
     growth = min(size**0.3, size**0.08)
     width = min(26 * growth * thrift, 6 + complexity / 3, 4 + 6 * axes)
-    width = 4 * round(np.clip(width / 4 * TUNING.width, 2, 8))
-    rounds = round(np.clip(min(30 * size**0.2 * thrift, 1.25 * width), 12, 30) * TUNING.rounds)
-    caution = float(np.clip(1 + 0.35 * np.log10(size * thrift**4), 0.85, 1.0)) * TUNING.caution
+    width = 4 * round(np.clip(width / 4, 2, 8))
+    rounds = round(np.clip(min(30 * size**0.2 * thrift, 1.25 * width), 12, 30))
     smooth: Layers = ((width, "hyperbola"), (4 if width < 16 else 8, "square"))
     stepped: Layers = ((width if size > 2 else max(width - 4, 8), "tanh"), (smooth[1][0], "tanh"))
     if size < 0.2:
@@ -86,4 +84,4 @@ def _shapes(
     elif features > 28:
         # So many features, as a decay brings, hold the products already.
         smooth = ((width + 4, "hyperbola"),)
-    return smooth, stepped, ((caution, rounds), TUNING.cautious_stage)
+    return smooth, stepped, ((TUNING.caution, rounds), *TUNING.cautious_stages)

@@ -10,10 +10,8 @@ import numpy as np
 from hepeff._arrays import Floats, Ints
 from hepeff.eff.learn.dense import Dense
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.statistics import bin_sums
-
-# How many weights' worth of belief there is that a weight is like the rest of its group.
-CONFORMITY = 0.7
 
 
 class Prior:
@@ -71,7 +69,9 @@ class Prior:
         square[first] += self._pooling * pooled[family]
         count[first] += self._pooling
 
-        own = (squares / self._widths[self._groups] ** 2 + CONFORMITY) / (determined + CONFORMITY)
+        own = (squares / self._widths[self._groups] ** 2 + TUNING.conformity) / (
+            determined + TUNING.conformity
+        )
         self._factors = np.where(self._sparse, _towards(self._factors, np.sqrt(own), 1.3), 1.0)
         widths = _towards(self._widths, np.sqrt(square / count), 2.0)
         self._widths = np.minimum(np.maximum(widths, self._lowest), self._highest)

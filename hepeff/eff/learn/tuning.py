@@ -1,52 +1,124 @@
-"""The constants of the learner, each with its reason."""
+"""The constants of the learner that were chosen by experiment, each with its reason."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The numbers that were chosen by experiment. None of them knows a particular sample."""
+    """macros/benchmarks/efficiency_ablation.py shows what changing one of these does.
 
-    folds: int = 3
-    cells: float = 4.0
-    least_rows_per_cell: int = 3
-    least_cuts_per_dimension: float = 2.2
-    least_relevance: float = 0.03
-    rounds: float = 1.0
-    fine_rounds: int = 12
-    polish_gain: float = 0.15
-    renewal: int = 3
-    steps: int = 8
-    cautious_stage: tuple[float, int] = (0.3, 6)
-    refresh: int = 2
-    width: float = 1.0
-    trees: bool = True
-    rows_per_weight: int = 5
-    caution: float = 1.0
-    twin_points: float = 1.9
-    point_worth: float = 2.7
+    The formulas that size the networks are in plan.py.
+    """
+
+    # ---- Weights (weight_cells.py, counts.py)
+    #: A cell stays whole if it is worth this share of its events, or if splitting gains no more.
+    even_share: float = 0.98
+    #: The χ² that a split of a cell must reach; chance gives up to about 15 among so many cuts.
+    split_chi2: float = 25.0
+    #: A cell's variance starts from that of so many plain events, for one in which none fails.
+    prior_events: float = 5.0
+    #: With a ceiling so far above the efficiency, the logit is nearly the logarithm.
+    most_headroom: float = 3.0
+    #: κ without negative weights, over the binomial variance. Tails are followed down to this.
+    least_noise: float = 1e-4
+
+    # ---- A flat original sample (twin.py)
+    #: Fewer events cannot show that they are flat, and a lower p-value shows that they are not.
     fewest_flat_events: int = 2000
     flat_p_value: float = 0.005
-    worthwhile_gain: float = 3.0
+    #: Sobol points for each selected event. With under 1, their noise at fine scales is fitted.
+    twin_points: float = 2.5
+    #: The random events that one such point is worth, and the most that they count for each
+    #: selected event, beyond which nothing is gained.
+    point_worth: float = 2.7
+    most_worth: float = 10.0
+
+    # ---- Jumps (pilot.py, jumps.py)
+    #: In standard deviations. Millions of windows are tried, and the pilot's misfit adds to noise.
+    jump_significance: float = 6.5
+    #: A strong jump hides weaker ones, so the search is repeated; each repeat costs a pilot fit.
     jump_searches: int = 4
     most_jumps: int = 16
-    rows_per_function: int = 250
-    variance_kept: float = 0.97
-    pure_variations: int = 8
-    mixed_variations: int = 8
-    mixing_rounds: int = 20
-    bend_range: float = 2.0
-    bend_widths: tuple[float, float] = (0.2, 1.0)
-    disagreement: float = 1.0
-    parameter_share: float = 0.85
-    most_units: int = 192
-    unshrunk_parameters: float = 3.0
-    noise_margin: float = 3.0
-    most_rows: int = 2_500_000
+
+    # ---- Training (evidence.py, prior.py)
+    #: The members of `auto`. Five take 1.7 times as long, for an error that is 0 to 6% smaller.
+    folds: int = 3
+    #: L-BFGS steps between two updates of the prior.
+    steps_per_round: int = 8
+    #: Rounds between two estimates of the curvature, and its rows for each weight. Together they
+    #: make it cost about as much as the steps.
+    curvature_rounds: int = 2
+    rows_per_weight: int = 5
+    #: A round that gains less log-likelihood than this has changed nothing that the data can see.
+    settled_gain: float = 1.0
+    #: The factor on the variance that the evidence asks for in the first stage. The members' mean
+    #: removes a part of their noise, so they need less caution than a single network would.
+    caution: float = 0.85
+    #: The caution and the rounds of a second stage, which wins where the efficiency is simple.
+    cautious_stages: tuple[tuple[float, int], ...] = ((0.3, 6),)
+    #: How many weights' worth of belief there is that a weight is like the rest of its group.
+    conformity: float = 0.7
+
+    # ---- Cells (cells.py, plan.py)
+    #: N rows get this times N^(2/3) cells: 18 rows in each for N = 400,000.
+    cells: float = 4.0
+    #: With fewer rows in a cell, the time saved does not pay for making them.
+    least_rows_per_cell: int = 3
+    #: Below 2^2.2 cells along each dimension, they cost over 10% in accuracy.
+    least_cuts_per_dimension: float = 2.2
+    #: A feature that the pilot finds idle still counts this much, relative to the steepest one.
+    least_relevance: float = 0.03
+    #: Rounds between two renewals of the cells' residuals, each as dear as one step on all rows.
+    renewal_rounds: int = 3
+    #: The most rounds on the rows themselves. They end when one gains less log-likelihood than
+    #: `polish_gain` for each determined weight; only sharp edges need more than two.
+    polish_rounds: int = 12
+    polish_gain: float = 0.15
+
+    # ---- Large samples (large_samples.py)
+    #: With more rows, a fit would need over 1.5 GB. It is then set up on a part, and trained on
+    #: 2^summed_depth cells, for which that part has about eight rows each.
+    most_rows: int = 2_000_000
     part_rows: int = 1_000_000
     summed_depth: int = 17
-    x: float = 0.0
-    y: float = 0.0
+
+    # ---- Combining fits (ensemble.py, first_stage.py, score.py, unshrinking.py)
+    #: How far from even the shares of a blend are expected to be, and their sum from one.
+    share_spread: float = 0.25
+    sum_spread: float = 0.12
+    #: Whether boosted trees may follow the networks. They help only with many steps, as in a
+    #: table of bins, and so are tried only if the pilot has found jumps.
+    trees: bool = True
+    #: The trust in a first stage stays at 1 unless the events object by more than this χ².
+    trust_chi2: float = 6.0
+    #: The held-out log-likelihood that a correction to a first stage must gain.
+    worthwhile_gain: float = 3.0
+    #: The prior widths of the slope and the curvature in d. A change of link from ln ε to ε
+    #: would be a curvature of 0.5.
+    bend_widths: tuple[float, float] = (0.2, 1.0)
+    #: The largest |d| that is bent: in the tail of a turn-on, a parabola would soon dominate.
+    bend_range: float = 2.0
+    #: The effective parameters of the refitted features. More add up to 10% to the error.
+    unshrunk_parameters: float = 3.0
+    #: Nothing is refitted if the score's χ² against a constant is below this for each parameter.
+    noise_margin: float = 3.0
+
+    # ---- Errors (uncertainty.py, variations.py)
+    #: The factors on the measured number of parameters, and on the members' scatter. They overlap;
+    #: this pair gives pulls of 0.8 to 0.9 in toys, which yields at the extremes need to cover.
+    parameter_share: float = 0.85
+    disagreement: float = 1.0
+    #: The most tanh units in the basis of the errors, which is half of the time of `apply`.
+    most_units: int = 192
+    #: Rows for each function of that basis, which give its covariance to about 6%.
+    rows_per_function: int = 250
+    #: Variations that are single modes, and mixtures of the rest; fewer if they hold this share of
+    #: the variance. The error of a small region is then known to about a quarter.
+    pure_variations: int = 8
+    mixed_variations: int = 8
+    variance_kept: float = 0.97
+    #: The rounds that fit the mixtures to the error at each point.
+    mixing_rounds: int = 20
 
 
 TUNING = Tuning()

@@ -27,7 +27,7 @@ def with_twin(data: Prepared, settings: Settings) -> tuple[Problem, Density]:
     if not TUNING.fewest_flat_events <= original.shape[1] < 3 * problem.successes.sum():
         return unchanged
     passed = data.table.passed
-    size = round(TUNING.twin_points * 1e5 * (np.count_nonzero(passed) / 1e5) ** 0.7)
+    size = max(round(TUNING.twin_points * np.count_nonzero(passed)), 8192)
     inputs = np.repeat(original[:, :1], size, axis=1)
     if data.flat:
         used = list(features.variables)

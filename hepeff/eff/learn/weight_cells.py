@@ -9,13 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepeff._arrays import Floats, Ints, Singles
+from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.statistics import spread_rows
 from hepeff.eff.table import effective_count
 
-# A cell is left whole if it is worth this share of its events, or if splitting gains no more.
-EVEN = 0.98
-# The χ² that a split must reach; chance gives up to about 15 among so many cuts.
-SPLIT_CHI2 = 25.0
+# The rows of a cell, those that choose its cut, and the depth: these only bound the time.
 FEWEST_ROWS, EXAMINED_ROWS, MAX_DEPTH = 40, 8000, 11
 
 
@@ -51,16 +49,16 @@ def weight_cells(x: Singles, weights: Floats) -> WeightCells:
 def _split(x: Singles, weights: Floats, rows: Ints, depth: int) -> tuple[WeightCells, float]:
     """The cells that these rows fall into, and the sum of their effective counts."""
     whole = WeightCells(), (worth := effective_count(weights[rows]))
-    if depth == 0 or len(rows) < 2 * FEWEST_ROWS or worth > EVEN * len(rows):
+    if depth == 0 or len(rows) < 2 * FEWEST_ROWS or worth > TUNING.even_share * len(rows):
         return whole
     examined = rows[spread_rows(len(rows), EXAMINED_ROWS)]
     chi2, axis, cut = _best_cut(x[:, examined], weights[examined])
-    if chi2 < SPLIT_CHI2:
+    if chi2 < TUNING.split_chi2:
         return whole
     below = x[axis, rows] <= cut
     left, left_worth = _split(x, weights, rows[below], depth - 1)
     right, right_worth = _split(x, weights, rows[~below], depth - 1)
-    if worth > EVEN * (left_worth + right_worth):
+    if worth > TUNING.even_share * (left_worth + right_worth):
         return whole
     return WeightCells(left.count + right.count, axis, cut, (left, right)), left_worth + right_worth
 
