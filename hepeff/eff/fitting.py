@@ -187,9 +187,7 @@ def fit(
         exact_original=rows.exact_original,
     )
     if chunks and not chunks.whole:
-        settings = replace(
-            settings, pieces=partial(_pieces, chunks, columns, declared, settings.folds)
-        )
+        settings = replace(settings, pieces=partial(_pieces, chunks, columns, declared))
     # One thread in each matrix product keeps the order of its sums, and so the model, fixed.
     with threadpool_limits(1):
         fields, facts = learn(table, settings, jobs, progress)
@@ -224,15 +222,15 @@ def _check_chunks(chunks: Chunks, given: dict[str, Any], by: Sequence[str], meth
 
 
 def _pieces(
-    chunks: Chunks, columns: Columns, declared: Declarations | None, folds: int
+    chunks: Chunks, columns: Columns, declared: Declarations | None
 ) -> Iterator[tuple[Table, Ints]]:
     for given, numbers, keys in chunks.again():
         with chunks.naming_rows(numbers):
             found = chunk_table(given, columns)
         if found:
             table, events = found
-            fold = (keys if events is None else keys[events]) % folds
-            yield declared.for_learning(table) if declared else table, fold
+            own = keys if events is None else keys[events]
+            yield declared.for_learning(table) if declared else table, own
 
 
 def model_of(

@@ -28,10 +28,10 @@ def in_pieces(toy, role, events, **more):
         yield {role: toy.take(events, rows), **toy.take(more, rows)}
 
 
-def check_precision(toy, model):
-    """The part alone would give about √(8 parameters / 3000 events) × 0.5 = 0.026, at best."""
+def check_precision(toy, model, of_the_part):
+    """Ten times more events than the part's must bring the error well below the part's own."""
     found, truth = model(toy.probes()), toy.efficiency(toy.probes())
-    assert np.sqrt(np.mean((found.eff - truth) ** 2)) < 0.018
+    assert np.sqrt(np.mean((found.eff - truth) ** 2)) < 0.6 * of_the_part
     assert 0.4 < np.sqrt(np.mean(((found.eff - truth) / found.eff_err) ** 2)) < 1.7
 
 
@@ -45,7 +45,7 @@ def test_all_events_count_though_only_a_part_is_trained_on(toy, chunked):
         pieces = list(in_pieces(toy, "original", events, **given))
         events, given = eff.Chunks(lambda: pieces), {}
         assert len(events.samples["passed"]) <= 3000
-    check_precision(toy, eff.fit(events, **given, **XY))
+    check_precision(toy, eff.fit(events, **given, **XY), 0.5 * np.sqrt(10 / 3000))
 
 
 def test_two_samples_of_unequal_size_with_a_generated_count(toy):
@@ -54,7 +54,7 @@ def test_two_samples_of_unequal_size_with_a_generated_count(toy):
         lambda: [*in_pieces(toy, "original", original), *in_pieces(toy, "selected", selected)]
     )
     assert chunks.shares["original"] < chunks.shares["selected"] < 0.1
-    check_precision(toy, eff.fit(chunks, generated=2 * SIZE, **XY))
+    check_precision(toy, eff.fit(chunks, generated=2 * SIZE, **XY), 0.55 * np.sqrt(10 * 2 / 3000))
 
 
 def test_a_bad_value_is_named_by_its_row_in_the_whole_sample(toy):

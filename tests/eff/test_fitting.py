@@ -23,6 +23,20 @@ def test_each_method_finds_the_efficiency_within_its_errors(toy, method, limit):
     assert model(toy.samples(8000)[0], cross_fit=False).eff.mean() == pytest.approx(1, abs=2e-3)
 
 
+@pytest.mark.parametrize("method", ["auto", "xgboost"])
+def test_a_few_variations_keep_the_mean_and_the_first_carry_a_yields_error(toy, method):
+    original, selected = toy.samples(8000)
+    found = toy.model(method)(original, variations=True, cross_fit=False)
+    assert found.variations.shape[1] <= 21
+    # A free normalisation would move the mean by 1 / √8000 = 0.011.
+    np.testing.assert_allclose(found.variations.mean(axis=0), found.eff.mean(), atol=2e-3)
+    half = toy.model(method)(toy.take(selected, selected["x"] > 0), variations=True)
+    shifts = np.sum(1 / half.variations - 1 / half.eff[:, None], axis=0)[
+        : -len(toy.model(method).members)
+    ]
+    assert np.sum(shifts[:5] ** 2) > 0.8 * np.sum(shifts**2)
+
+
 def test_the_papers_recipes(toy):
     layers = toy.model("paper").members[0].parts[0].layers
     assert [(len(x.bias), x.activation) for x in layers] == [(12, "tanh"), (1, "linear")]

@@ -138,7 +138,6 @@ def _blend(problem: Problem, values: Singles) -> tuple[Floats, float]:
 
     root = np.linalg.cholesky(curvature).T
     shares = nnls(root, root.mean(axis=1) - np.linalg.solve(root.T, slope))[0]
-    # A network with a tiny share is not worth evaluating.
-    kept = shares * (shares > 0.04 * shares.sum())
+    kept = shares * (shares > TUNING.least_share * shares.sum())
     shares = kept * (shares.sum() / kept.sum()) if kept.any() else kept
     return shares, float(means @ (1 / count - shares))

@@ -42,9 +42,10 @@ def pieces_of(table: Table, fold: Ints) -> Iterator[tuple[Table, Ints]]:
         yield table.take(rows), fold[rows]
 
 
-def summed_in_cells(data: Prepared, pilot: Pilot, pieces: Pieces, folds: int) -> Problem:
+def summed_in_cells(data: Prepared, pilot: Pilot, pieces: Pieces) -> Problem:
     """The problem of all events, with one row for each cell and fold; `data` holds the part."""
     part, features = with_jumps(data.problem, data.features, pilot.cuts)
+    folds = part.folds
     cells = Cells.around(part.x, pilot.cell_scales(len(part.x)), TUNING.summed_depth)
     rows, subset = np.repeat(cells.rows, folds), part.ceiling < np.inf
     counts = data.counts
@@ -61,7 +62,7 @@ def summed_in_cells(data: Prepared, pilot: Pilot, pieces: Pieces, folds: int) ->
         for table, fold in pieces_of(whole, whole_fold):
             x, kept = features(table.inputs)
             kept &= ~in_holes(x, features, data.holes)
-            index = cells.locate(x) * folds + fold
+            index = cells.locate(x) * folds + fold % folds
             factor = kept * counts.balance_at(x[list(features.axes)])
             p, t = table.passed * factor, table.total * factor
             sums += [bin_sums(index, w, len(rows)) for w in (p, t, t * efficiency(x))]

@@ -20,7 +20,7 @@ from hepeff.eff.learn.score import Score, fit_score
 from hepeff.eff.learn.settings import Settings
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.learn.uncertainty import choose_basis, covariance_of, effective_parameters
-from hepeff.eff.learn.unshrinking import unshrunk
+from hepeff.eff.learn.unshrinking import unshrunk, with_equal_means
 from hepeff.eff.learn.variations import variations
 from hepeff.eff.model import Member
 from hepeff.eff.parts import Legendre, Part
@@ -41,7 +41,7 @@ def learn(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the fields of the model that the samples decide, and facts for its `Training`."""
     mean = table.passed.sum() / table.total.sum() if settings.passed else 1.0
-    fold = assign_folds(table.ids, settings.folds, settings.seed)
+    fold = assign_folds(table.ids, settings.folds(len(table)), settings.seed)
     if settings.method == "auto" and (settings.pieces or len(table) > TUNING.most_rows):
         settings = replace(settings, pieces=settings.pieces or partial(pieces_of, table, fold))
         rows = random_part(table)
@@ -75,7 +75,7 @@ def _counting_error(data: Prepared) -> float:
 def _classifiers(
     data: Prepared, settings: Settings, jobs: int, progress: Callable[[int, int], object]
 ) -> Fitted:
-    steps, done = settings.folds + 2, count(1)
+    steps, done = data.problem.folds + 2, count(1)
     progress(0, steps)
     score = fit_score(data, settings, jobs, lambda: progress(next(done), steps))
     rng = np.random.default_rng([settings.seed, 1])
@@ -107,7 +107,10 @@ def _classifiers(
 
     # A shift of the score moves ln ε by this much.
     leverage = 1 - rates if subset else 1.0
-    neutral = None if settings.passed else total * rates * leverage
+    response = total * rates * leverage
+    if members > 2:
+        score = with_equal_means(score, response)
+    neutral = None if settings.passed else response
     fields = {
         "features": score.features.steps,
         "calibration": recipe.steps,

@@ -46,15 +46,15 @@ def plan_for(settings: Settings, problem: Problem, known: Features, pilot: Pilot
         scales = pilot.cell_scales(features) if pilot else np.ones(features)
     given: Layers = tuple((width, "tanh") for width in settings.hidden or ())
     if settings.method == "xgboost":
-        return Plan(settings.folds, (), axes, None, depth)
+        return Plan(problem.folds, (), axes, None, depth)
     if settings.method == "paper":
         design = Architecture(given or ((features + 10, "tanh"),), ((1.0, 80),), relevance=False)
-        return Plan(settings.folds, (design,), (), None, depth)
+        return Plan(problem.folds, (design,), (), None, depth)
     smooth, stepped, stages = _shapes(problem, len(axes), pilot.fit.determined if pilot else np.inf)
     shapes = [given or stepped] if settings.method == "mlp" else [smooth, stepped]
     networks = tuple(Architecture(layers, stages) for layers in shapes)
     return Plan(
-        settings.folds,
+        problem.folds,
         networks,
         axes if pilot and pilot.cuts and TUNING.trees else (),
         scales,

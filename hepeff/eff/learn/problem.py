@@ -79,6 +79,10 @@ class Problem:
         )
 
     @property
+    def folds(self) -> int:
+        return int(self.fold.max()) + 1
+
+    @property
     def offsets(self) -> Floats:
         return np.broadcast_to(self.offset, len(self))
 

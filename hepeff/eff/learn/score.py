@@ -93,7 +93,7 @@ def _fit_alone(
     if settings.method == "auto" and (data.features.axes or settings.pieces):
         pilot = fit_pilot(training, data.features, settings.seed)
         if settings.pieces:
-            training = summed_in_cells(data, pilot, settings.pieces, settings.folds)
+            training = summed_in_cells(data, pilot, settings.pieces)
     score = _fit(data.problem, training, data.features, pilot, settings, jobs, advance)
     return replace(score, density=density)
 

@@ -9,7 +9,7 @@ from hepeff.eff.learn.first_stage import FirstStageFit
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.table import Table
 
-# Reads all events, as tables with the fold of each row.
+# Reads all events, as tables with a random number for each row, from which its fold follows.
 Pieces = Callable[[], Iterable[tuple[Table, Ints]]]
 
 
@@ -47,10 +47,11 @@ class Settings:
     exact_original: bool = False
     pieces: Pieces | None = None
 
-    @property
-    def folds(self) -> int:
-        """The paper trains on one half of the events, and tests on the other."""
-        return {"auto": TUNING.folds, "paper": 2}.get(self.method, 4)
+    def folds(self, rows: int) -> int:
+        """How many members a table of so many rows gets. The paper has two."""
+        if self.method != "auto":
+            return 2 if self.method == "paper" else 4
+        return TUNING.folds[self.pieces is not None or rows > TUNING.many_rows]
 
     @property
     def searches(self) -> bool:

@@ -26,8 +26,9 @@ class Tuning:
     #: Fewer events cannot show that they are flat, and a lower p-value shows that they are not.
     fewest_flat_events: int = 2000
     flat_p_value: float = 0.005
-    #: Sobol points for each selected event. With under 1, their noise at fine scales is fitted.
-    twin_points: float = 2.5
+    #: Sobol points for each of 100,000 selected events. Their noise falls faster than that of
+    #: random ones, so their number grows only with the power 0.8 of the events'.
+    twin_points: float = 1.9
     #: The random events that one such point is worth, and the most that they count for each
     #: selected event, beyond which nothing is gained.
     point_worth: float = 2.7
@@ -41,8 +42,10 @@ class Tuning:
     most_jumps: int = 16
 
     # ---- Training (evidence.py, prior.py)
-    #: The members of `auto`. Five take 1.7 times as long, for an error that is 0 to 6% smaller.
-    folds: int = 3
+    #: The members of `auto`, up to `many_rows` and above. Five take 1.7 times as long as three,
+    #: and gain 6% where the networks are large, but nothing where they are small.
+    folds: tuple[int, int] = (3, 5)
+    many_rows: int = 600_000
     #: L-BFGS steps between two updates of the prior.
     steps_per_round: int = 8
     #: Rounds between two estimates of the curvature, and its rows for each weight. Together they
@@ -57,7 +60,7 @@ class Tuning:
     #: The caution and the rounds of a second stage, which wins where the efficiency is simple.
     cautious_stages: tuple[tuple[float, int], ...] = ((0.3, 6),)
     #: How many weights' worth of belief there is that a weight is like the rest of its group.
-    conformity: float = 0.7
+    conformity: float = 0.35
 
     # ---- Cells (cells.py, plan.py)
     #: N rows get this times N^(2/3) cells: 18 rows in each for N = 400,000.
@@ -73,7 +76,7 @@ class Tuning:
     #: The most rounds on the rows themselves. They end when one gains less log-likelihood than
     #: `polish_gain` for each determined weight; only sharp edges need more than two.
     polish_rounds: int = 12
-    polish_gain: float = 0.15
+    polish_gain: float = 0.08
 
     # ---- Large samples (large_samples.py)
     #: With more rows, a fit would need over 1.5 GB. It is then set up on a part, and trained on
@@ -86,6 +89,8 @@ class Tuning:
     #: How far from even the shares of a blend are expected to be, and their sum from one.
     share_spread: float = 0.25
     sum_spread: float = 0.12
+    #: A network with a smaller share is not worth its time in `apply`.
+    least_share: float = 0.12
     #: Whether boosted trees may follow the networks. They help only with many steps, as in a
     #: table of bins, and so are tried only if the pilot has found jumps.
     trees: bool = True

@@ -27,7 +27,7 @@ def with_twin(data: Prepared, settings: Settings) -> tuple[Problem, Density]:
     if not TUNING.fewest_flat_events <= original.shape[1] < 3 * problem.successes.sum():
         return unchanged
     passed = data.table.passed
-    size = max(round(TUNING.twin_points * np.count_nonzero(passed)), 8192)
+    size = max(round(TUNING.twin_points * 1e5 * (np.count_nonzero(passed) / 1e5) ** 0.8), 8192)
     inputs = np.repeat(original[:, :1], size, axis=1)
     if data.flat:
         used = list(features.variables)
@@ -48,7 +48,7 @@ def with_twin(data: Prepared, settings: Settings) -> tuple[Problem, Density]:
 
     selected = problem.take(passed != 0)
     # Any unbroken stretch of the sequence is itself evenly spread.
-    fold = np.r_[selected.fold, kept * (problem.fold.max() + 1) // size]
+    fold = np.r_[selected.fold, kept * problem.folds // size]
     x = np.concatenate([selected.x, x], axis=1)
     total = np.r_[np.zeros(len(selected)), weights]
     passed = np.r_[passed[passed != 0], np.zeros(len(kept))]

@@ -14,7 +14,7 @@ from hepeff._arrays import Floats
 from hepeff.eff.learn.score import Score
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.learn.uncertainty import CONSTANT_PENALTY, prior_variance
-from hepeff.eff.parts import Layer, Network, Part
+from hepeff.eff.parts import Layer, Network
 from hepeff.eff.recipe import Recipe
 from hepeff.eff.statistics import spread_rows
 
@@ -61,26 +61,29 @@ def unshrunk(score: Score, parameters: float) -> tuple[Score, Bend]:
     # A score that is in good part noise would only have that noise enlarged.
     signal = max(1 - TUNING.noise_margin * parameters / (curvature[1, 1] + 1e-9), 0.0)
     steps = -signal * np.linalg.solve(curvature + np.diag(penalty), gradients).T
-    constants, weights = steps[:, 0], steps[:, 3:]
-    members = [
-        _with_direct_term(parts, w, c)
-        for parts, w, c in zip(score.members, weights, constants, strict=True)
-    ]
-    values: Floats = (
-        score.values + weights.astype(np.float32) @ score.problem.x + constants[:, None]
-    )
     bend = Bend(centre, limits, *steps[:, 1:3].mean(axis=0))
-    return replace(score, members=members, values=values), bend
+    return _with_linear_terms(score, steps[:, 3:], steps[:, 0]), bend
 
 
-def _with_direct_term(parts: list[Part], weights: Floats, constant: float) -> list[Part]:
-    """Add to the part that leads straight from the features to the score."""
+def with_equal_means(score: Score, weights: Floats) -> Score:
+    """Shift the members to one weighted mean.
 
-    def changed(part: Part) -> Part:
-        if not isinstance(part, Network) or len(part.layers) > 1:
-            return part
-        (old,) = part.layers
-        layer = Layer(weights=old.weights + weights, bias=old.bias + constant, activation="linear")
-        return Network(inputs=part.inputs, layers=(layer,))
+    The error of the mean is among the variations already, or a relative efficiency has none, so
+    the members' scatter must not add to it.
+    """
+    means = score.values @ weights / weights.sum()
+    unchanged = np.zeros((len(means), len(score.problem.x)))
+    return _with_linear_terms(score, unchanged, means.mean() - means)
 
-    return [changed(part) for part in parts]
+
+def _with_linear_terms(score: Score, weights: Floats, constants: Floats) -> Score:
+    """Add to each member's direct term: its last network, which has no hidden layer."""
+    members = []
+    for parts, more, constant in zip(score.members, weights, constants, strict=True):
+        index, direct = [(i, part) for i, part in enumerate(parts) if isinstance(part, Network)][-1]
+        (old,) = direct.layers
+        layer = Layer(weights=old.weights + more, bias=old.bias + constant, activation="linear")
+        direct = Network(inputs=direct.inputs, layers=(layer,))
+        members.append([*parts[:index], direct, *parts[index + 1 :]])
+    values = score.values + weights.astype(np.float32) @ score.problem.x + constants[:, None]
+    return replace(score, members=members, values=values)
