@@ -1,9 +1,10 @@
 """The final state and the resonances of a process string."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from hepeff.mem.amplitudes.syntax import Step
+from hepeff.mem.amplitudes.syntax import Particle, Step
+from hepeff.mem.particles import B_QUARK
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,25 @@ class Resonance:
     legs: tuple[int, ...]
 
 
+def check_one_mass(particle: Particle, pole: Callable[[int], tuple[float, float]]) -> None:
+    """All flavours of a multiparticle share their momenta, which are on one mass shell."""
+    if len(masses := sorted({pole(pdg)[0] for pdg in particle.pdgs})) > 1:
+        particle.place.refuse(
+            f"{particle.name} stands for particles of different masses ({masses[0]:g} to "
+            f"{masses[-1]:g} GeV): name one flavour, or set their masses to zero"
+        )
+
+
+def without_idle_b_quarks(legs: Sequence[Leg], finals: Sequence[Sequence[int]]) -> tuple[Leg, ...]:
+    """A jet of five flavours is a light jet if no final state has a b quark in its place."""
+    return tuple(
+        leg
+        if B_QUARK in map(abs, flavours)
+        else replace(leg, pdgs=tuple(pdg for pdg in leg.pdgs if abs(pdg) != B_QUARK))
+        for leg, *flavours in zip(legs, *finals, strict=True)
+    )
+
+
 def decay_tree(
     core: Step, pole: Callable[[int], tuple[float, float]]
 ) -> tuple[tuple[Leg, ...], tuple[Resonance, ...]]:
@@ -42,6 +62,7 @@ def decay_tree(
         for particle in step.final:
             pdg = particle.pdgs[0]
             mass, width = pole(pdg)
+            check_one_mass(particle, pole)
             if particle.decay is None:
                 legs.append(Leg(particle.name, particle.pdgs, mass, mother))
                 continue
@@ -52,5 +73,7 @@ def decay_tree(
             descendants = tuple(range(first, len(legs)))
             resonances.append(Resonance(particle.name, pdg, mass, width, mother, descendants))
 
+    for beam in core.initial:
+        check_one_mass(beam, pole)
     visit(core, -1)
     return tuple(legs), tuple(resonances)

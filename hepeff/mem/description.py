@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from hepeff.mem.amplitudes.model import NAME
 from hepeff.mem.engine.assignments import count_assignments, losable
 from hepeff.mem.engine.integrand import Model
+from hepeff.mem.models.model import NAME
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.probing import parameter_notes
 from hepeff.mem.settings import Settings

@@ -17,6 +17,7 @@ _TOP, _ANTITOP = "(t > w+ b, w+ > l+ vl)", "(t~ > w- b~, w- > l- vl~)"
 _DILEPTONIC = (f"{_TOP}, {_ANTITOP}",)
 _SEMILEPTONIC = (f"{_TOP}, (t~ > w- b~, w- > j j)", f"(t > w+ b, w+ > j j), {_ANTITOP}")
 _W_DECAYS = {"w+": "w+ > l+ vl", "w-": "w- > l- vl~"}
+_HIGGS_TO_FOUR_LEPTONS = ("g g > h, h > l+ l- l+ l- / a @ higgs",)
 
 
 def _with_tops(extra: str, decays: Sequence[str], extra_decay: str = "") -> tuple[str, ...]:
@@ -38,6 +39,24 @@ BUILT_IN: dict[str, tuple[str, ...]] = {
     "wbb": tuple(f"p p > {w} b b~, {decay}" for w, decay in _W_DECAYS.items()),
     "zh": ("p p > z h, z > l+ l-, h > b b~",),
     "zbb": ("p p > z b b~, z > l+ l-",),
+    "tth_cpodd": _with_tops(" h", _DILEPTONIC, ", h > b b~ @ higgs"),
+    "h4l": _HIGGS_TO_FOUR_LEPTONS,
+    "h4l_cpodd": _HIGGS_TO_FOUR_LEPTONS,
+    "zz4l": ("p p > l+ l- l+ l-",),
+    "hww": ("g g > h, (h > w+ w-, w+ > l+ vl, w- > l- vl~) @ higgs",),
+    "haa": ("g g > h, h > a a @ higgs",),
+    "vbf_haa": ("p p > h j j QCD=0 HIG=0 HIW=0 $$ w+ w- z, h > a a @ higgs",),
+    "hh_bbaa": ("g g > h h, h > b b~, h > a a @ higgs",),
+    "thq": tuple(
+        f"p p > {t} h j QCD=0 HIG=0 HIW=0 $$ w+ w-, {decay}, h > b b~ @ higgs-no_b_mass"
+        for t, decay in (("t", _TOP), ("t~", _ANTITOP))
+    ),
+}
+# The couplings of the model higgs that differ from its defaults.
+_PRESETS = {
+    "tth_cpodd": {"kappa_t": 0.0, "kappa_t_odd": 1.0, "kappa_g": 0.0},
+    "thq": {"ymb": 4.7},
+    "h4l_cpodd": {"kappa_z": 0.0, "c_zz_odd": 1.0, "kappa_g": 0.0, "kappa_g_odd": 1.0},
 }
 
 
@@ -63,6 +82,12 @@ class Hypothesis:
         if not listed or not all(isinstance(process, Process) for process in listed):
             msg = f"the hypothesis {name!r} needs one Process or more; Hypothesis.parse takes text"
             raise InputError(msg)
+        if any(process.is_interference for process in listed):
+            msg = (
+                f"the hypothesis {name!r} restricts a squared order, so its |M|² can be negative "
+                "and is no probability: restrict the orders of the amplitude instead"
+            )
+            raise InputError(msg)
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "processes", listed)
 
@@ -82,15 +107,9 @@ class Hypothesis:
         parameters, **keywords
             Those of `Process`, given in either way; but `alpha_s` defaults to 0.130.
         plugins
-            Whether a process may end in ``@ SOURCE``, which runs the code there. Switch it off for
-            a text that the user has not typed, such as one from a stored file.
+            Whether the ``@ SOURCE`` of a process may be a plug-in, whose code is run. Switch it off
+            for a text that the user has not typed, such as one from a stored file.
         """
-        if "@" in text and not plugins:
-            msg = (
-                f"the hypothesis {text[:200]!r} would run the code of a plug-in, which hepeff does "
-                "only if you name it yourself"
-            )
-            raise InputError(msg)
         given = dict(parameters or {})
         if twice := given.keys() & keywords.keys():
             msg = f"the parameter {min(twice)} is given twice"
@@ -119,7 +138,10 @@ class Hypothesis:
         given |= keywords
         if not any(key.lower() in ("alpha_s", "as") for key in given):
             given["alpha_s"] = Preset(DEFAULT_ALPHA_S)
-        return cls(name, [each for string in strings for each in load_processes(string, given)])
+        presets = _PRESETS.get(definition.lower(), {})
+        given |= {k: Preset(x) for k, x in presets.items() if k not in map(str.lower, given)}
+        loaded = (load_processes(string, given, plugins) for string in strings)
+        return cls(name, [each for processes in loaded for each in processes])
 
     def replace(self, name: str | None = None, **parameters: float) -> "Hypothesis":
         """The same processes under another name, or with other masses, widths or couplings."""

@@ -12,15 +12,19 @@ from numpy.typing import ArrayLike
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.channels import Channel, cached_channels
 from hepeff.mem.amplitudes.peaks import Peaks, find_peaks
-from hepeff.mem.amplitudes.syntax import Step, parse
-from hepeff.mem.decay_tree import Leg, Resonance, decay_tree
+from hepeff.mem.amplitudes.syntax import Step, Vocabulary, parse
+from hepeff.mem.amplitudes.theory import specialise
+from hepeff.mem.decay_tree import Leg, Resonance, decay_tree, without_idle_b_quarks
+from hepeff.mem.models.built_in import absolute, load_model
+from hepeff.mem.models.model import canonical
+from hepeff.mem.models.standard import MASS, YUKAWA, BuiltInModel
 
 __all__ = ["Channel", "Evaluator", "Leg", "Process", "Resonance"]
 
 _FIXED_COUPLING = np.empty(0)
+_STANDARD_ORIGIN = {"model": "sm", "restriction": "default", "card": None}
 # So many points are transposed at a time, which keeps them in the processor's cache. A power of two
 # would send all components of a point to the same line of it.
 _BLOCK = 520
@@ -39,15 +43,23 @@ class Evaluator(Protocol):
 
 
 class Process:
-    """A tree-level Standard Model process, with MadGraph's syntax and conventions.
+    """A tree-level process, with MadGraph's syntax and conventions.
 
     Parameters
     ----------
     string
         For example ``"p p > t t~ h, (t > w+ b, w+ > l+ vl), (t~ > w- b~, w- > j j), h > b b~"``.
+    model
+        ``"sm"``, the Standard Model; ``"higgs"``, which adds effective and anomalous couplings of
+        the Higgs boson; or a UFO folder, which is parsed and never run.
+    restriction
+        The ``NAME`` of a folder's ``restrict_NAME.dat``, or None for no such card. The built-in
+        models have ``"no_b_mass"`` for five flavours, ``"ckm"`` and ``"no_b_mass-ckm"``.
+    card
+        An SLHA parameter card for a UFO folder. It overrides the restriction.
     **parameters
-        Any of ``alpha_s aewm1 gf mz mw mh mt mb mta wz ww wh wt wta ymt ymb ymtau``, in GeV,
-        and in upper or lower case.
+        In upper or lower case; they override the cards. Those of the Standard Model are
+        ``alpha_s aewm1 gf mz mw mh mt mb mta wz ww wh wt wta ymt ymb ymtau``, in GeV.
 
     Attributes
     ----------
@@ -61,18 +73,38 @@ class Process:
         One for each distinct |M|² as a function of the ordered momenta.
     """
 
-    def __init__(self, string: str, **parameters: float) -> None:
+    def __init__(
+        self,
+        string: str,
+        *,
+        model: str | Path = "sm",
+        restriction: str | None = "default",
+        card: str | Path | None = None,
+        **parameters: float,
+    ) -> None:
+        self._origin: dict[str, Any] = {
+            "model": absolute(model),
+            "restriction": restriction,
+            "card": card and Path(card).expanduser().resolve(),
+        }
+        self._model = load_model(*self._origin.values())
+        self._set_up(string, parameters)
+
+    def _set_up(self, string: str, parameters: dict[str, float]) -> None:
         self.string = string
-        self._given = model.canonical(parameters, self._parameter_names())
+        self._given = canonical(parameters, self._parameter_names(), self._model.derived)
         self.parameters = self._resolve(self._given)
         self._core = self._parse()
         self.beam_masses = tuple(self.pole(beam.pdgs[0])[0] for beam in self._core.initial)
         self.legs, self.resonances = decay_tree(self._core, self.pole)
         self.channels = self._find_channels()
+        finals = [final for channel in self.channels for _, final in channel.flavours]
+        self.legs = without_idle_b_quarks(self.legs, finals)
         self._evaluators: dict[tuple[int, ...], Evaluator] = {}
 
     def __repr__(self) -> str:
-        settings = "".join(f", {name}={value!r}" for name, value in self._given.items())
+        chosen = {k: v for k, v in self._origin.items() if v != _STANDARD_ORIGIN[k]} | self._given
+        settings = "".join(f", {name}={value!r}" for name, value in chosen.items())
         return f"{type(self).__name__}({self.string!r}{settings})"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -80,7 +112,7 @@ class Process:
 
     def replace(self, /, **parameters: float) -> Self:
         """The same process with other parameters. It reuses the plan, so it is cheap."""
-        changed = model.canonical(parameters, self._parameter_names())
+        changed = canonical(parameters, self._parameter_names(), self._model.derived)
         return self._constructor()(**(self._given | changed))
 
     @property
@@ -94,6 +126,11 @@ class Process:
             without = self._resolve({k: v for k, v in self._given.items() if k != name})
             return {k: v for k, v in without.items() if k != name and v != self.parameters[k]}
         return {}
+
+    @property
+    def is_interference(self) -> bool:
+        """Whether the string keeps only a part of the square, so that |M|² can be negative."""
+        return bool(self._core.squared_orders)
 
     @property
     def is_polarised(self) -> bool:
@@ -198,18 +235,20 @@ class Process:
     # A plug-in replaces the methods below.
 
     def _parameter_names(self) -> Iterable[str]:
-        return model.PARAMETERS
+        return self._model.parameter_names()
 
     def _resolve(self, given: dict[str, float]) -> dict[str, float]:
-        return model.resolve(given)
+        return self._model.resolve(given)
 
     def _parse(self) -> Step:
-        return parse(self.string)
+        return parse(self.string, Vocabulary.of(self._model, self._model.partons(self.parameters)))
 
     def pole(self, pdg: int) -> tuple[float, float]:
         """The mass and the width of a particle, in GeV."""
-        mass, width = (names.get(abs(pdg), "") for names in (model.MASS, model.WIDTH))
-        return self.parameters.get(mass, 0.0), self.parameters.get(width, 0.0)
+        particle = self._model.species.get(pdg)
+        names = (particle.mass, particle.width) if particle else ("", "")
+        mass, width = (abs(self.parameters.get(name, 0.0)) for name in names)
+        return mass, width
 
     def peaks(self) -> set[Peaks]:
         """The sets of resonances, besides those of the string, that stand together in a diagram."""
@@ -218,25 +257,26 @@ class Process:
     @property
     def files(self) -> list[Path]:
         """The files or folders that its matrix element comes from."""
-        return []
+        return list(self._model.files)
 
     def _constructor(self) -> Callable[..., Self]:
-        return functools.partial(type(self), self.string)
+        return functools.partial(type(self), self.string, **self._origin)
 
     def _find_channels(self) -> tuple[Channel, ...]:
-        zeros = {
-            name for name in ("mb", "mta", *model.YUKAWA.values()) if not self.parameters[name]
-        }
-        for pdg, yukawa in model.YUKAWA.items():
-            if yukawa in zeros and yukawa not in self._given:
-                _announce_zero(model.MASS[pdg], yukawa)
-        self._amplitudes = cached_channels(self.string, frozenset(zeros))
+        for pdg, yukawa in YUKAWA.items() if isinstance(self._model, BuiltInModel) else ():
+            if (
+                MASS[pdg] in self._given
+                and not self.parameters[yukawa]
+                and yukawa not in self._given
+            ):
+                _announce_zero(MASS[pdg], yukawa)
+        theory, self._couplings = specialise(self._model, self.parameters)
+        self._amplitudes = cached_channels(self.string, theory)
         return self._amplitudes.channels
 
     def _compile(self, channels: tuple[int, ...]) -> Callable[[Floats, Floats], Floats]:
         """A function of the momenta and of each point's relative αs, which is empty if fixed."""
-        masses = np.array([*self.beam_masses, *(leg.mass for leg in self.legs)])
-        return self._amplitudes.plan(channels).bind(model.couplings(self.parameters), masses)
+        return self._amplitudes.bind(channels, self._couplings)
 
 
 @functools.cache

@@ -13,7 +13,7 @@ import numpy as np
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import kernel
 from hepeff.errors import InputError, suggest
-from hepeff.mem.amplitudes.model import DEFAULTS
+from hepeff.mem.models.standard import DEFAULTS
 from hepeff.mem.pdf import PDF, PartonLuminosity
 from hepeff.mem.probing import boosted_along_z
 from hepeff.mem.process import Process

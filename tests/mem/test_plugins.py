@@ -75,6 +75,16 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "my folder"
 
 
+@needs_gfortran
+def test_a_width_takes_the_sign_of_a_negative_mass(folder):
+    (folder / "Source/MODEL/param_read.inc").write_text("      MDL_WZP = SIGN(MDL_WZP,MDL_MZP)\n")
+    couplings = folder / "Source/MODEL/couplings.f"
+    couplings.write_text(couplings.read_text().replace("as * mdl_mzp", "mdl_mzp * mdl_wzp"))
+    positive, negative = (StandaloneProcess(folder, mzp=mass) for mass in (1e3, -1e3))
+    points = np.ones((5, 4, 1))
+    assert_allclose(negative.evaluator()(points), positive.evaluator()(points))
+
+
 def test_a_function_can_stand_for_a_process():
     string = "p p > z j, z > l+ l-"
 

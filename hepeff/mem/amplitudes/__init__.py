@@ -1,7 +1,9 @@
-"""Tree-level Standard Model amplitudes from a process string. `hepeff.mem.Process` is their face.
+"""Tree-level amplitudes from a process string and a model. `hepeff.mem.Process` is their face.
 
-The steps, one module each: `syntax` parses the string, `subprocesses` lists its flavours,
-`diagrams` finds which lines can meet, `currents` turns them into a graph of `waves` by the rules of
-`lorentz` and `colour`, `channels` groups equal results, `plan` spells out the helicities as integer
-tables, and `machine` runs those.
+The steps, one module each: `theory` keeps what does not vanish in a model, `syntax` parses the
+string, `subprocesses` lists its flavours, and `diagrams` finds which lines can meet at the allowed
+`orders`. `currents` turns them into a graph of `waves`: the spin of a vertex goes through
+`structures`, `templates` and `algebra`, its colour through `wiring` and `colour`, and `lorentz` has
+the external states and the propagators. `channels` groups equal results, `plan` spells out the
+helicities as integer tables, and `machine` runs those.
 """

@@ -2,14 +2,18 @@
 
 import functools
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from hepeff.mem.amplitudes import colour, model
+import numpy as np
+
+from hepeff._arrays import Floats
 from hepeff.mem.amplitudes.currents import Amplitude, Builder
 from hepeff.mem.amplitudes.plan import Plan, make_plan
-from hepeff.mem.amplitudes.size import MAX_TERMS, refuse_size
+from hepeff.mem.amplitudes.size import MAX_TERMS, refuse_size, spin_states
 from hepeff.mem.amplitudes.subprocesses import Flavours, Tree, list_subprocesses, with_diagrams
-from hepeff.mem.amplitudes.syntax import parse
+from hepeff.mem.amplitudes.syntax import Vocabulary, parse
+from hepeff.mem.amplitudes.theory import Theory
 from hepeff.mem.amplitudes.waves import Graph
 
 
@@ -30,39 +34,55 @@ class Channel:
 
 
 class Channels:
-    """`zeros` names the parameters that vanish: they change the diagrams and the helicities."""
-
-    def __init__(self, string: str, zeros: frozenset[str]) -> None:
-        self.core = parse(string)
-        self._terms = 0
+    def __init__(self, string: str, theory: Theory) -> None:
+        self.core = parse(string, Vocabulary.of(theory.model, theory.partons))
+        self._theory, self._terms = theory, 0
         self._plans: dict[tuple[int, ...], Plan] = {}
-        builder = Builder(Graph(self._spend), zeros)
+        builder = Builder(Graph(self._spend), theory)
         build = functools.cache(builder.amplitude)
         self.trees: set[Tree] = set()
         found: dict[object, tuple[Amplitude, list[tuple[Flavours, Flavours]]]] = {}
-        allowed = functools.partial(with_diagrams, vertices=model.vertex_table(zeros))
+        allowed = functools.partial(with_diagrams, theory=theory, spend=self._spend)
         for initial, final, tree, symmetry, _ in list_subprocesses(self.core, allowed):
             if summed := build(tree):
                 self.trees.add(tree)
-                states = math.prod(model.spin_states(p) * colour.dimension(p) for p in initial)
+                beams = [theory.species[pdg] for pdg in initial]
+                states = math.prod(spin_states(each) * abs(each.colour) for each in beams)
                 averaged = summed._replace(gram=summed.gram / (states * symmetry))
                 largest = abs(averaged.gram).max()
                 shape = ((averaged.gram / largest).round(11) + 0.0).tobytes()
-                key = averaged.waves, f"{largest:.11e}", shape
+                key = averaged.waves, averaged.powers[0], f"{largest:.11e}", shape
                 found.setdefault(key, (averaged, []))[1].append((initial, final))
         if not found:
-            self.core.place.refuse("the amplitude vanishes for every helicity or colour")
+            self.core.place.refuse("the amplitude vanishes for every helicity, colour or order")
+        self._can_run = builder.can_run
         self._amplitudes = [amplitude for amplitude, _ in found.values()]
         self.channels = tuple(
             Channel(tuple(flavours), amplitude.powers[0] if len(amplitude.powers) == 1 else None)
             for amplitude, flavours in found.values()
         )
 
-    def plan(self, channels: tuple[int, ...]) -> Plan:
+    def bind(
+        self, channels: tuple[int, ...], numbers: Mapping[str, float]
+    ) -> Callable[[Floats, Floats], Floats]:
+        """A function of the momenta and of each point's relative αs, which is empty if fixed."""
+        slots = [*self.core.initial, *self.core.leaves()]
+        masses = []
+        for slot in slots:  # with their signs: a Majorana mass can be negative
+            names = (self._theory.species[pdg].mass for pdg in slot.pdgs)
+            masses.append(next(numbers[f"{name}^1"] if name else 0.0 for name in names))
         if channels not in self._plans:
-            legs = 2 + len(list(self.core.leaves()))
-            self._plans[channels] = make_plan([self._amplitudes[i] for i in channels], legs)
-        return self._plans[channels]
+            self._plans[channels] = make_plan([self._amplitudes[i] for i in channels], len(slots))
+        run = self._plans[channels].bind(numbers, np.array(masses))
+
+        def fixed(momenta: Floats, running: Floats) -> Floats:
+            if len(running):
+                self.core.place.refuse(
+                    "a coupling of this process is not a power of αs, so the scale must be a number"
+                )
+            return run(momenta, running)
+
+        return run if self._can_run else fixed
 
     def _spend(self, terms: int) -> None:
         self._terms += terms

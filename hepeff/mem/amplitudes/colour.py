@@ -1,20 +1,20 @@
 """Exact SU(3) algebra in colour flows.
 
-A quark current is a column in colour space, an antiquark current a row, a gluon current a matrix
-A^a T^a. Each is a sum of flows: products of Kronecker deltas between the external legs and the
-current's own open indices. Coefficients are integers, so equal tensors are recognised exactly.
+A triplet current is a column in colour space, an antitriplet current a row, an octet current a
+matrix A^a T^a. Each is a sum of flows: products of Kronecker deltas between the external legs and
+its own open indices. Coefficients are integers, so equal tensors are recognised exactly.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from hepeff._arrays import Floats, Ints
-from hepeff.mem.amplitudes.model import GLUON, is_quark
 
-_N = 3
+N = 3
 _ABSENT, _THROUGH = -1, -2  # no such open index; the two open indices are joined to each other
 
 Links = tuple[tuple[int, int], ...]
@@ -23,43 +23,34 @@ Flow = tuple[int, int, Links]
 Tensor = tuple[tuple[Flow, int], ...]
 _Key = TypeVar("_Key")
 
-_IDENTITY: Tensor = (((_THROUGH, _THROUGH, ()), 1),)
+
+class Wiring(NamedTuple):
+    """A sum of integers times pairs of slots: the column index of one is the row of the other.
+
+    The slot `root` stands for the line that the result will be multiplied with.
+    """
+
+    root: int
+    terms: tuple[tuple[Links, int], ...]
 
 
-def external(pdg: int, leg: int) -> Tensor:
-    """The colour of an incoming particle."""
-    row = leg if pdg == GLUON or (is_quark(pdg) and pdg > 0) else _ABSENT
-    column = leg if pdg == GLUON or (is_quark(pdg) and pdg < 0) else _ABSENT
-    return (((row, column, ()), 1),)
+def external(colour: int, leg: int) -> Tensor:
+    """The colour of an incoming particle in this representation."""
+    return (((leg if colour in (3, 8) else _ABSENT, leg if colour in (-3, 8) else _ABSENT, ()), 1),)
 
 
-def dimension(pdg: int) -> int:
-    return _N * _N - 1 if pdg == GLUON else _N if is_quark(pdg) else 1
-
-
-def product(left: Tensor, right: Tensor) -> Tensor:
-    """The matrix product; an outer product where there is no index to sum over."""
-    return _collect((_join(x, y), a * b) for x, a in left for y, b in right)
-
-
-def commutator(left: Tensor, right: Tensor) -> Tensor:
-    return _collect([*product(left, right), *((flow, -c) for flow, c in product(right, left))])
-
-
-def octet(quark: Tensor, antiquark: Tensor) -> Tensor:
-    """Six times T^a (antiquark T^a quark), by the Fierz identity."""
-    singlet = product(_IDENTITY, product(antiquark, quark))
-    outer = product(quark, antiquark)
-    return _collect([*((flow, _N * c) for flow, c in outer), *((flow, -c) for flow, c in singlet)])
-
-
-def trace(matrix: Tensor) -> Tensor:
-    return _collect(
-        ((_ABSENT, _ABSENT, links), _N * c)
-        if row == _THROUGH
-        else ((_ABSENT, _ABSENT, (*links, (column, row))), c)
-        for (row, column, links), c in matrix
-    )
+def contract(wiring: Wiring, tensors: Sequence[Tensor]) -> tuple[int, Tensor]:
+    """The tensors of the slots, joined. The common factor is split off, or is zero."""
+    root = wiring.root
+    factors = [external(1, 0) if slot == root else each for slot, each in enumerate(tensors)]
+    terms = []
+    for choice in itertools.product(*factors):
+        flows, numbers = zip(*choice, strict=True)
+        for pairs, number in wiring.terms:
+            flow, loops = _join(dict(pairs), flows, root)
+            terms.append((flow, number * math.prod(numbers) * N**loops))
+    tensor = _collect(terms)
+    return primitive(tensor) if tensor else (0, ())
 
 
 def primitive(tensor: Tensor) -> tuple[int, Tensor]:
@@ -68,16 +59,28 @@ def primitive(tensor: Tensor) -> tuple[int, Tensor]:
     return factor, tuple((flow, c // factor) for flow, c in tensor)
 
 
-def _join(left: Flow, right: Flow) -> Flow:
-    (row, inner_left, links), (inner_right, column, more) = left, right
-    if inner_left == _ABSENT or inner_right == _ABSENT:
-        row = inner_right if row == _ABSENT else row
-        return row, inner_left if column == _ABSENT else column, links + more
-    if row == _THROUGH:
-        return inner_right, column, links + more
-    if column == _THROUGH:
-        return row, inner_left, links + more
-    return row, column, (*links, *more, (inner_left, inner_right))
+def _join(following: dict[int, int], flows: Sequence[Flow], root: int) -> tuple[Flow, int]:
+    """The flow, and the number of closed loops."""
+    loops, row, column = 0, _ABSENT, _ABSENT
+    links = [link for flow in flows for link in flow[2]]
+    for slot, flow in enumerate(flows):
+        if flow[0] == _THROUGH:
+            loops += bypass(following, slot)
+    for left, right in following.items():
+        if left == root:
+            row = _THROUGH if right == root else flows[right][0]
+        if right == root:
+            column = _THROUGH if left == root else flows[left][1]
+        elif left != root:
+            links.append((flows[left][1], flows[right][0]))
+    return (row, column, tuple(links)), loops
+
+
+def bypass(following: dict[_Key, _Key], node: _Key) -> bool:
+    """Put the unit matrix in the place of a node of the chains. Returns if that closes a loop."""
+    after = following.pop(node)
+    following.update({before: after for before, each in following.items() if each == node})
+    return after == node
 
 
 def _collect(terms: Iterable[tuple[Flow, int]]) -> Tensor:
@@ -111,7 +114,7 @@ def gram_matrix(tensors: Sequence[Tensor]) -> Floats:
     flows, rows = _as_matrix([{flow[2]: c for flow, c in tensor} for tensor in tensors])
     gluons = {a for a, _ in flows[0]} & {b for _, b in flows[0]}
     projected_flows, projection = _as_matrix([_project(flow, gluons) for flow in flows])
-    overlaps = float(_N) ** _count_loops(flows, projected_flows)
+    overlaps = float(N) ** _count_loops(flows, projected_flows)
     return (rows @ overlaps) @ (rows @ projection).T / 2 ** len(gluons)
 
 
@@ -130,7 +133,7 @@ def _project(flow: Links, gluons: set[int]) -> dict[Links, float]:
         for links, c in list(terms.items()):
             after = dict(links)[gluon]
             bypass = tuple((a, a if a == gluon else after if b == gluon else b) for a, b in links)
-            terms[bypass] = terms.get(bypass, 0.0) - (c if after == gluon else c / _N)
+            terms[bypass] = terms.get(bypass, 0.0) - (c if after == gluon else c / N)
     return terms
 
 

@@ -2,25 +2,41 @@
 
 import functools
 import itertools
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from hepeff._arrays import Floats
+from hepeff.errors import InputError
 from hepeff.mem.amplitudes import colour, machine
+from hepeff.mem.amplitudes.algebra import parity
 from hepeff.mem.amplitudes.colour import Tensor
 from hepeff.mem.amplitudes.diagrams import Source
-from hepeff.mem.amplitudes.lorentz import Blocks, Field, Rules, Sums, kinds
+from hepeff.mem.amplitudes.lorentz import Rules
 from hepeff.mem.amplitudes.machine import SCALAR, SCALE, VECTOR
-from hepeff.mem.amplitudes.model import GLUON, HIGGS, W, is_fermion
 from hepeff.mem.amplitudes.subprocesses import Tree
+from hepeff.mem.amplitudes.templates import KINDS, Blocks, Sums, Template, template
+from hepeff.mem.amplitudes.theory import Fusion, Theory
 from hepeff.mem.amplitudes.waves import Graph, Value, Wave, scaled, term
+from hepeff.mem.amplitudes.wiring import wiring
+from hepeff.mem.models.expressions import Expression
+from hepeff.mem.models.model import FERMION
 
 # What building one term of the graph costs, in terms of the plan.
 _COST_OF_A_VERTEX = 40
 _ColourSums = dict[int, dict[Tensor, Sums]]  # by the power of the strong coupling
+# One term of a vertex: colour, spin, the power of the strong coupling, and the coupling's parts.
+_Rule = tuple[colour.Wiring, Template, int, list[tuple[complex, str]]]
+_SINGLET, _IDENTITY = Expression("1"), Expression("Identity(1,2)")
+
+
+class Field(NamedTuple):
+    """The part of a line with one colour structure and one power of the strong coupling."""
+
+    power: int
+    colour: Tensor
+    blocks: Blocks
 
 
 class Line(NamedTuple):
@@ -29,7 +45,10 @@ class Line(NamedTuple):
     pdg: int
     legs: int
     fermions: int
-    fields: list[tuple[int, Field]]  # each with its power of the strong coupling
+    fields: list[Field]
+
+
+_ROOT = Line(0, 0, 0, [Field(0, (), ())])  # holds the place of the line that a vertex makes
 
 
 class Amplitude(NamedTuple):
@@ -43,38 +62,72 @@ class Amplitude(NamedTuple):
 class Builder:
     """Builds the subprocesses of one process, sharing whatever they have in common."""
 
-    def __init__(self, graph: Graph, zeros: frozenset[str]) -> None:
-        self._graph, self._rules = graph, Rules(graph, zeros)
-        self._momenta: dict[int, Value] = {}
+    def __init__(self, graph: Graph, theory: Theory) -> None:
+        self._graph, self._theory, self._rules = graph, theory, Rules(graph)
+        self._momenta: dict[int, Value] = {0: None}
         self._decays: dict[tuple[Tree, int], Line] = {}
         self._choose_basis = functools.cache(colour.choose_basis)
         self._gram_matrix = functools.cache(colour.gram_matrix)
+        self._contract = functools.cache(colour.contract)
+        self._prepared = functools.cache(self._prepare)
+        # Whether every coupling that was used is a power of the strong coupling.
+        self.can_run = True
 
     def amplitude(self, tree: Tree) -> Amplitude | None:
         """Summed over all helicities and colours; None if it vanishes."""
-        graph, lines = self._graph, self._legs(tree, 0)
-        sums: _ColourSums = {}
-        for _, (current, source) in tree.diagrams.ends:
-            ends = self._line(current, lines), self._source(source.pdg, source.ways, lines)
-            first, second = sorted(ends, key=lambda line: line.pdg)
-            sign = _fermion_sign([first, second])
-            for (i, a), (j, b) in itertools.product(first.fields, second.fields):
-                tensor, terms = self._rules.close(a, b)
-                self._add(sums.setdefault(i + j, {}), tensor, (terms,), sign)
-        powers = sorted(power for power in sums if any(terms for (terms,) in sums[power].values()))
-        together: dict[Tensor, Sums] = {}
-        for power in powers:
-            for tensor, (terms,) in sums[power].items():
-                # The machine applies the lowest power of a running coupling; the rest goes in here.
-                for _ in range(power - powers[0]):
-                    terms = term(SCALE, graph.prepared(machine.RUNNING), graph.sum(SCALAR, terms))
-                self._add(together, tensor, (terms,), 1)
-        parts = [(x, tensor) for tensor, (x,) in self._in_basis(together, (SCALAR,)) if x]
+        graph, orders, graded = self._graph, tree.diagrams.orders, self._closed(tree)
+        found = {
+            power
+            for sums in graded.values()
+            for power in sums
+            if any(terms for (terms,) in sums[power].values())
+        }
+        parts = []
+        for grade, sums in graded.items():
+            together: dict[Tensor, Sums] = {}
+            for power in found & sums.keys():
+                for tensor, (terms,) in sums[power].items():
+                    # The machine applies the lowest power of a running coupling; the rest is here.
+                    for _ in range(power - min(found)):
+                        running = graph.prepared(machine.RUNNING)
+                        terms = term(SCALE, running, graph.sum(SCALAR, terms))
+                    self._add(together, tensor, (terms,), 1)
+            parts += [(x, t, grade) for t, (x,) in self._in_basis(together, (SCALAR,)) if x]
         if not parts:
             return None
-        values, tensors = zip(*sorted(parts, key=lambda part: part[0][1].index), strict=True)
-        factors, waves = zip(*values, strict=True)
-        return Amplitude(waves, self._gram_matrix(tensors) * np.outer(factors, factors), (*powers,))
+        values, tensors, grades = zip(*sorted(parts, key=lambda x: x[0][1].index), strict=True)
+        factors, waves = zip(*(self._in_phase(x, values[0][0]) for x in values), strict=True)
+        gram = self._gram_matrix(tensors) * np.outer(factors, factors)
+        if tree.diagrams.step.squared_orders:
+            gram *= [[orders.interfere(a, b) for a in grades] for b in grades]
+        return Amplitude(waves, gram, tuple(sorted(found))) if gram.any() else None
+
+    def _closed(self, tree: Tree) -> dict[tuple[int, ...], _ColourSums]:
+        """The terms of the amplitude, by the orders that the string restricts in its square."""
+        lines = self._legs(tree, 0)
+        graded: dict[tuple[int, ...], _ColourSums] = {}
+        for tag, (current, source) in tree.diagrams.ends:
+            sums = graded.setdefault(tree.diagrams.orders.grade(tag), {})
+            ends = self._line(current, lines), self._source([source], lines)
+            first, second = (self._theory.species[end.pdg] for end in ends)
+            structure = _SINGLET if first.colour == 1 else _IDENTITY
+            number, wires = wiring(structure, (second.colour, first.colour), -1)
+            number *= _fermion_sign(ends)
+            for a, b in itertools.product(ends[0].fields, ends[1].fields):
+                factor, tensor = self._contract(wires, (a.colour, b.colour))
+                terms = self._rules.close(first.spin, a.blocks, b.blocks)
+                self._add(sums.setdefault(a.power + b.power, {}), tensor, (terms,), number * factor)
+        return graded
+
+    def _in_phase(self, value: tuple[complex, Wave], reference: complex) -> tuple[float, Wave]:
+        """A real factor and a wave, whose product is the value without the reference's phase."""
+        factor, wave = value[0] * abs(reference) / reference, value[1]
+        if not factor.imag:
+            return factor.real, wave
+        i = self._graph.prepared(machine.IMAGINARY)
+        rotated = self._graph.sum(SCALAR, term(SCALE, i, (1.0, wave)))
+        assert rotated
+        return factor.imag, rotated[1]
 
     def _in_basis(
         self, sums: dict[Tensor, Sums], kinds: tuple[int, ...]
@@ -102,103 +155,99 @@ class Builder:
         decays = (None,) * (len(incoming) - len(tree.decays)) + tree.decays
         lines: dict[object, Line] = {}
         for index, (pdg, decay) in enumerate(zip(incoming, decays, strict=True)):
-            line = self._decay(pdg, decay, leg) if decay else self._external(pdg, leg)
+            line = self._decay(decay, leg) if decay else self._external(pdg, leg)
             lines[1 << index, pdg, 0] = line
             leg += line.legs.bit_count()
         return lines
 
     def _external(self, pdg: int, leg: int) -> Line:
+        particle = self._theory.supported(pdg)
         at = machine.FIRST_LEG + leg * machine.LEG_SIZE + machine.MOMENTUM
-        _, momentum = self._graph.prepared(at)
-        p = self._momenta[1 << leg] = (1.0 if leg < 2 else -1.0, momentum)
-        field = Field(pdg, colour.external(pdg, leg), self._rules.external(pdg, leg), p)
-        return Line(pdg, 1 << leg, is_fermion(pdg) << leg, [(0, field)])
+        self._momenta[1 << leg] = (1.0 if leg < 2 else -1.0, self._graph.prepared(at)[1])
+        field = Field(0, colour.external(particle.colour, leg), self._rules.external(particle, leg))
+        return Line(pdg, 1 << leg, (particle.spin == FERMION) << leg, [field])
 
-    def _decay(self, pdg: int, tree: Tree, leg: int) -> Line:
+    def _decay(self, tree: Tree, leg: int) -> Line:
         if (tree, leg) not in self._decays:
-            ways = [way for _, (source,) in tree.diagrams.ends for way in source.ways]
-            line = self._propagated(pdg, ways, self._legs(tree, leg), self._has_one_direction(tree))
-            self._decays[tree, leg] = line
+            sources = [source for _, (source,) in tree.diagrams.ends]
+            self._decays[tree, leg] = self._propagated(sources, self._legs(tree, leg), True)
         return self._decays[tree, leg]
-
-    def _has_one_direction(self, tree: Tree) -> bool:
-        """Whether the decay's source differs between helicities only by a factor.
-
-        That holds for a scalar. It also holds for t > b w with w to massless fermions: by a Fierz
-        identity the source is the charged lepton's spinor times ⟨b ν⟩.
-        """
-        mother, daughters = tree.diagrams.step.initial[0].pdgs[0], tree.diagrams.incoming
-        decays = [(pdg, d) for pdg, d in zip(daughters, tree.decays, strict=True) if d]
-        if not is_fermion(mother) or len(daughters) != 2 or len(decays) != 1:
-            return mother == HIGGS
-        boson, decay = decays[0]
-        return abs(boson) == W and self._is_conserved(decay.diagrams.incoming)
-
-    def _is_conserved(self, pdgs: Sequence[int]) -> bool:
-        massless = [is_fermion(pdg) and abs(pdg) not in self._rules.masses for pdg in pdgs]
-        return massless == [True, True]
 
     def _line(self, source: Source, lines: dict[object, Line]) -> Line:
         key = source[:3]
         if key not in lines:
-            lines[key] = self._propagated(source.pdg, source.ways, lines, merge=False)
+            lines[key] = self._propagated([source], lines, is_decay=False)
         return lines[key]
 
-    def _propagated(
-        self, pdg: int, ways: list[tuple[Source, ...]], lines: dict[object, Line], merge: bool
-    ) -> Line:
-        source = self._source(pdg, ways, lines)
-        inputs = [self._line(part, lines) for part in ways[0]]
+    def _propagated(self, sources: list[Source], lines: dict[object, Line], is_decay: bool) -> Line:
+        source = self._source(sources, lines)
+        particle = self._theory.species[source.pdg]
         if source.legs not in self._momenta:
+            inputs = [self._line(part, lines) for part in sources[0].ways[0]]
             parts = [self._graph.copy(self._momenta[line.legs]) for line in inputs]
             self._momenta[source.legs] = self._graph.sum(VECTOR, itertools.chain(*parts))
-        conserved = source.legs.bit_count() == 2 and self._is_conserved([x.pdg for x in inputs])
-        fields = []
-        for power, (_, tensor, blocks, _) in source.fields:
-            if merge and len(source.fields) == 1:
-                kind = machine.NORM if pdg == HIGGS else machine.DIRECTION
-                blocks = tuple(x and (x[0], self._graph.special(kind, x, "1")) for x in blocks)
-            p = self._momenta[source.legs]
-            blocks = self._rules.propagate(pdg, blocks, p, conserved)
-            fields.append((power, Field(pdg, tensor, blocks, p)))
+        p, fields = self._momenta[source.legs], []
+        for power, tensor, blocks in source.fields:
+            if is_decay and len(source.fields) == 1:
+                blocks = self._rules.merged(particle.spin, blocks)
+            blocks = self._rules.propagate(particle, blocks, p, source.legs.bit_count())
+            fields.append(Field(power, tensor, blocks))
         return source._replace(fields=fields)
 
-    def _source(self, pdg: int, ways: list[tuple[Source, ...]], lines: dict[object, Line]) -> Line:
+    def _source(self, sources: list[Source], lines: dict[object, Line]) -> Line:
+        """The sum of sources of one particle and one set of legs."""
+        particle = self._theory.supported(sources[0].pdg)
         sums: _ColourSums = {}
-        for way in ways:
-            inputs = sorted((self._line(part, lines) for part in way), key=_vertex_order)
-            sign = _fermion_sign(inputs)
-            strong = len(inputs) - 1 if GLUON in (pdg, inputs[-1].pdg) else 0
-            for choice in itertools.product(*(line.fields for line in inputs)):
-                powers, fields = zip(*choice, strict=True)
-                for tensor, terms in self._rules.vertex(pdg, fields):
-                    self._add(sums.setdefault(strong + sum(powers), {}), tensor, terms, sign)
+        for source in sources:
+            for way, fusion in zip(source.ways, source.fusions, strict=True):
+                inputs = [_ROOT] * (len(way) + 1)
+                for slot, part in zip(fusion.slots, sorted(way, key=lambda x: x.pdg), strict=True):
+                    inputs[slot] = self._line(part, lines)
+                self._vertex(fusion, inputs, sums)
         found = [
-            (power, Field(pdg, tensor, blocks, None))
+            Field(power, tensor, blocks)
             for power, by_colour in sums.items()
-            for tensor, blocks in self._in_basis(by_colour, kinds(pdg))
+            for tensor, blocks in self._in_basis(by_colour, KINDS[particle.spin])
         ]
-        return Line(pdg, sum(x.legs for x in inputs), sum(x.fermions for x in inputs), found)
+        legs, fermions = sum(x.legs for x in inputs), sum(x.fermions for x in inputs)
+        return Line(particle.pdg, legs, fermions, found)
 
-    def _add(self, sums: dict[Tensor, Sums], tensor: Tensor, new: Sums, sign: int) -> None:
+    def _vertex(self, fusion: Fusion, inputs: list[Line], sums: _ColourSums) -> None:
+        sign, momenta = _fermion_sign(inputs), [self._momenta[line.legs] for line in inputs]
+        for choice in itertools.product(*(line.fields for line in inputs)):
+            powers, tensors, blocks = zip(*choice, strict=True)
+            fields = list(zip(blocks, momenta, strict=True))
+            for wires, rule, power, parts in self._prepared(fusion):
+                factor, tensor = self._contract(wires, tensors)
+                if factor:
+                    terms = rule.apply(self._graph, fields)
+                    own = sums.setdefault(power + sum(powers), {})
+                    for number, name in parts:
+                        self._add(own, tensor, terms, sign * factor * number, name)
+
+    def _prepare(self, fusion: Fusion) -> list[_Rule]:
+        particles, rules = fusion.interaction.particles, []
+        spins, colours = tuple(p.spin for p in particles), tuple(p.colour for p in particles)
+        for structure, lorentz, (parts, power, problem) in fusion.interaction.terms:
+            if problem:
+                raise InputError(problem)
+            self.can_run &= power is not None
+            number, wires = wiring(structure, colours, fusion.root)
+            numbers = [(number * phase, name) for phase, name in parts]
+            rules.append((wires, template(lorentz, spins, fusion.root), power or 0, numbers))
+        return rules
+
+    def _add(
+        self, sums: dict[Tensor, Sums], tensor: Tensor, new: Sums, number: complex, name: str = ""
+    ) -> None:
         self._graph.spend(_COST_OF_A_VERTEX + len(tensor))
         if tensor:
-            factor, tensor = colour.primitive(tensor)
             totals = sums.setdefault(tensor, tuple([] for _ in new))
             for total, terms in zip(totals, new, strict=True):
-                total += scaled(terms, sign * factor)
-
-
-def _vertex_order(line: Line) -> tuple[bool, bool, int]:
-    return not is_fermion(line.pdg), line.pdg == HIGGS, line.pdg
+                total += scaled(terms, number, name)
 
 
 def _fermion_sign(lines: Iterable[Line]) -> int:
     """The sign of sorting the lines' external fermions by leg."""
-    legs = [
-        leg
-        for line in lines
-        for leg in range(line.fermions.bit_length())
-        if line.fermions >> leg & 1
-    ]
-    return math.prod(-1 for a, b in itertools.combinations(legs, 2) if a > b)
+    masks = [line.fermions for line in lines]
+    return parity([leg for mask in masks for leg in range(mask.bit_length()) if mask >> leg & 1])

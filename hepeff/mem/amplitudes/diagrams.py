@@ -5,17 +5,14 @@ particle are one line. A scattering is closed at the central vertex of each diag
 holds more than half of the legs. Sets of legs are bit masks, and every particle counts as incoming.
 """
 
-import itertools
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from hepeff.mem.amplitudes.model import anti, is_fermion
-from hepeff.mem.amplitudes.syntax import Step
+from hepeff.mem.amplitudes.orders import Orders
+from hepeff.mem.amplitudes.syntax import MAX_LEGS, Step
+from hepeff.mem.amplitudes.theory import Fusion, Theory
 
-VertexTable = dict[tuple[int, ...], list[tuple[int, int]]]
-# A tag counts in base 16: the QED order, then the lines of each required s-channel particle.
-_BASE = 16
+_Rank = tuple[int, int]  # of a line: the number of its legs, and their mask
 
 
 class Source(NamedTuple):
@@ -23,24 +20,31 @@ class Source(NamedTuple):
 
     legs: int
     pdg: int
-    tag: int
+    tag: int  # see `Orders`
     ways: list[tuple["Source", ...]]
+    fusions: list[Fusion]  # the vertex of each way
 
 
 class Diagrams:
-    """The diagrams of one step with definite flavours.
+    """The diagrams of one step with definite flavours. `spend` is told the number of ways.
 
-    `ends` holds, for a scattering, pairs of a line and the source that it closes; for a decay,
-    each source of the mother alone.
+    `ends` holds, with their tags: for a scattering, pairs of a line and the source that it closes;
+    for a decay, each source of the mother alone.
     """
 
-    def __init__(self, step: Step, incoming: tuple[int, ...], vertices: VertexTable) -> None:
-        self.step, self.incoming, self._vertices = step, incoming, vertices
+    def __init__(
+        self,
+        step: Step,
+        incoming: tuple[int, ...],
+        theory: Theory,
+        orders: Orders,
+        spend: Callable[[int], None],
+    ) -> None:
+        self.step, self.incoming, self.theory, self.orders = step, incoming, theory, orders
+        self._spend = spend
         self._beams = 0b11 if len(step.initial) == 2 else 0
-        required = sorted({pdg for group in step.required_s_channels for pdg in group})
-        self._counters = {pdg: _BASE ** (1 + i) for i, pdg in enumerate(required)}
         self._lines: dict[int, list[Source]] = {
-            1 << leg: [Source(1 << leg, pdg, 0, [])] for leg, pdg in enumerate(incoming)
+            1 << leg: [Source(1 << leg, pdg, 0, [], [])] for leg, pdg in enumerate(incoming)
         }
         everything = (1 << len(incoming)) - 1
         largest = len(incoming) // 2 if self._beams else len(incoming) - 1
@@ -50,10 +54,10 @@ class Diagrams:
         if self._beams:
             ends = list(self._closings(everything))
         else:
-            mother = anti(step.initial[0].pdgs[0])
+            mother = theory.anti(step.initial[0].pdgs[0])
             ends = [(source,) for source in self._fuse(everything) if source.pdg == mother]
         tagged = [(sum(source.tag for source in end), end) for end in ends]
-        self.ends = [(tag % _BASE, end) for tag, end in tagged if self._is_allowed(tag)]
+        self.ends = [(tag, end) for tag, end in tagged if orders.is_allowed(tag)]
 
     def _closings(self, everything: int) -> Iterator[tuple[Source, ...]]:
         for legs, lines in self._lines.items():
@@ -62,51 +66,49 @@ class Diagrams:
             if legs.bit_count() == rest.bit_count() and not legs & 1:
                 continue
             for source in self._fuse(rest, below=(legs.bit_count(), legs)):
-                yield from ((line, source) for line in lines if line.pdg == anti(source.pdg))
+                wanted = self.theory.anti(source.pdg)
+                yield from ((line, source) for line in lines if line.pdg == wanted)
 
     def _propagate(self, legs: int) -> list[Source]:
         lines = []
         for source in self._fuse(legs):
-            s_channel = {self._beams: source.pdg, 0: anti(source.pdg)}.get(legs & self._beams, 0)
+            anti = self.theory.anti(source.pdg)
+            s_channel = {self._beams: source.pdg, 0: anti}.get(legs & self._beams, 0)
             forbidden = abs(source.pdg) in self.step.forbidden
             if not forbidden and s_channel not in self.step.forbidden_s_channels:
-                lines.append(source._replace(tag=source.tag + self._counters.get(s_channel, 0)))
+                tag = source.tag + self.orders.counters.get(s_channel, 0)
+                lines.append(source._replace(tag=tag))
         return lines
 
-    def _fuse(self, legs: int, below: tuple[int, int] = (_BASE, 0)) -> list[Source]:
-        """What these legs can make from lines that rank below the given size and mask."""
-        if legs.bit_count() > 3 * below[0]:
-            return []
-        ways: dict[tuple[int, int], list[tuple[Source, ...]]] = {}
-        for masks in self._partitions(legs):
-            if all((mask.bit_count(), mask) < below for mask in masks):
-                for lines in itertools.product(*map(self._lines.__getitem__, masks)):
-                    for pdg, qed in self._vertices.get(tuple([line.pdg for line in lines]), ()):
-                        tag = qed + sum([line.tag for line in lines])
-                        ways.setdefault((pdg, tag), []).append(lines)
-        return [Source(legs, pdg, tag, found) for (pdg, tag), found in ways.items()]
+    def _fuse(self, legs: int, below: _Rank = (MAX_LEGS, 0)) -> list[Source]:
+        """What these legs can make from lines that rank below the given one."""
+        sources: dict[tuple[int, int], Source] = {}
+        for way, fusions in self._ways(legs, below, (), 0):
+            self._spend(len(fusions))
+            of_lines = sum([line.tag for line in way])
+            for fusion in fusions:
+                key = fusion.pdg, of_lines + self.orders.of_vertex(fusion.interaction)
+                if self.orders.is_possible(key[1]):
+                    source = sources.get(key) or sources.setdefault(key, Source(legs, *key, [], []))
+                    source.ways.append(way)
+                    source.fusions.append(fusion)
+        return list(sources.values())
 
-    def _partitions(self, legs: int) -> Iterator[tuple[int, ...]]:
-        for first, rest in self._splits(legs):
-            if rest in self._lines:
-                yield first, rest
-            if not is_fermion(self._lines[first][0].pdg):  # Only bosons meet in fours.
-                yield from ((first, *two) for two in self._splits(rest) if two[1] in self._lines)
-
-    def _splits(self, legs: int) -> Iterator[tuple[int, int]]:
-        """Each line that holds the lowest of these legs but not all, and the legs left over."""
-        rest = others = legs & (legs - 1)
+    def _ways(
+        self, legs: int, below: _Rank, chosen: tuple[Source, ...], code: int
+    ) -> Iterator[tuple[tuple[Source, ...], list[Fusion]]]:
+        """Two or more lines that hold these legs and meet the `chosen` ones in a vertex."""
+        theory, codes = self.theory, self.theory.codes
+        rest = others = legs & (legs - 1)  # The first line holds the lowest leg.
         while rest:
-            if legs ^ rest in self._lines:
-                yield legs ^ rest, rest
+            first = legs ^ rest
+            if first in self._lines and (first.bit_count(), first) < below:
+                lasts = self._lines.get(rest, ()) if (rest.bit_count(), rest) < below else ()
+                for line in self._lines[first]:
+                    longer = code + codes[line.pdg]
+                    for last in lasts:
+                        if fusions := theory.fusions.get(longer + codes[last.pdg]):
+                            yield (*chosen, line, last), fusions
+                    if longer in theory.incomplete:
+                        yield from self._ways(rest, below, (*chosen, line), longer)
             rest = (rest - 1) & others
-
-    def _is_allowed(self, tag: int) -> bool:
-        qed = tag % _BASE
-        qcd = len(self.step.initial) + len(self.step.final) - 2 - qed
-        for coupling, relation, bound in self.step.orders:
-            order = {"QED": qed, "QCD": qcd, "WEIGHTED": qcd + 2 * qed}[coupling]
-            if not {"==": order == bound, ">": order > bound}.get(relation, order <= bound):
-                return False
-        seen = Counter({pdg: tag // unit % _BASE for pdg, unit in self._counters.items()})
-        return any(Counter(group) <= seen for group in self.step.required_s_channels or [[]])

@@ -28,7 +28,8 @@ SIZES = {SCALAR: 1, LEFT: 2, RIGHT: 2, VECTOR: 4, PROPAGATOR: 1, NORM: 1, DIRECT
 
 # The workspace opens with constants, then a block for each leg, then one sum for each channel.
 COMPLEX = 2 * LANES
-ZERO, ONE, RUNNING, FIRST_LEG = range(0, 4 * COMPLEX, COMPLEX)
+# ONE stands between three zeros on each side, so every unit vector and spinor is there too.
+ZERO, ONE, IMAGINARY, RUNNING, FIRST_LEG = (k * COMPLEX for k in (0, 3, 7, 8, 9))
 MOMENTUM, PLUS, MINUS, LARGE, SMALL, LEG_SIZE = (k * COMPLEX for k in (0, 4, 6, 8, 9, 10))
 STRIP = 4  # rows of a colour matrix, worked on together to hide the latency of the sums
 
@@ -184,9 +185,9 @@ def _merge(work: Floats, rows: Program, t: int) -> int:
 
 @inlined
 def _square(work: Floats, rows: Program, t: int, matrices: Floats) -> int:
-    """Add |R A|² to a channel's sum. R is triangular, and stored in strips from `b` on."""
+    """Add ±|R A|² to a channel's sum. R is triangular, and stored in strips from `b` on."""
     out, at, top = rows[t]["a"], np.int64(rows[t]["b"]), t + 1
-    total = load_real(work, out, 0)
+    total, sign = real(from_parts(0.0, 0.0)), rows[t]["coefficient"]
     while True:
         r0 = r1 = r2 = r3 = from_parts(0.0, 0.0)
         t = top
@@ -198,7 +199,7 @@ def _square(work: Floats, rows: Program, t: int, matrices: Floats) -> int:
         total += (abs2(r0) + abs2(r1)) + (abs2(r2) + abs2(r3))
         top += STRIP
         if top >= t:
-            store(work, out, 0, total)
+            store(work, out, 0, load_real(work, out, 0) + sign * total)
             return t
 
 
@@ -222,8 +223,10 @@ def run(
     memory = np.empty(workspace + (4 * legs + 1) * LANES)
     work = memory[-(np.int64(memory.ctypes.data) // 8) % LANES :]  # on a cache line
     sums = FIRST_LEG + legs * LEG_SIZE
-    store(work, ZERO, 0, from_parts(0.0, 0.0))
+    for zero in range(IMAGINARY // COMPLEX):
+        store(work, ZERO, zero, from_parts(0.0, 0.0))
     store(work, ONE, 0, from_parts(1.0, 0.0))
+    store(work, IMAGINARY, 0, from_parts(0.0, 1.0))
     store(work, RUNNING, 0, from_parts(1.0, 0.0))
     for start in range(0, n, LANES):
         points, offset, stride = momenta.reshape(-1), start, n

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable
 
 from hepeff.mem.amplitudes.diagrams import Source
-from hepeff.mem.amplitudes.model import WIDTH
 from hepeff.mem.amplitudes.subprocesses import Tree
 
 # The s-channel propagators of one diagram: each its final-state legs and its particle.
@@ -30,7 +29,7 @@ def find_peaks(tree: Tree, first_leg: int = 0) -> set[Peaks]:
         if id(line) not in done:
             done[id(line)] = inside(line)
             sides = [line.legs >> beam & 1 for beam in range(beams)]
-            if line.ways and abs(line.pdg) in WIDTH and len(set(sides)) < 2:
+            if line.ways and tree.diagrams.theory.species[line.pdg].width and len(set(sides)) < 2:
                 # A line that holds both beams turns into all the other legs.
                 own = ~line.legs if any(sides) else line.legs
                 legs = tuple(leg for i, span in enumerate(spans) if own >> i & 1 for leg in span)

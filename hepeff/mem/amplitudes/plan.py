@@ -1,7 +1,7 @@
 """Spell out the helicities of a graph as the integer tables that the machine runs."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,10 +43,14 @@ def make_plan(amplitudes: Sequence[Amplitude], legs: int) -> Plan:
     schedule = _Schedule()
     matrices: list[float] = []
     for channel, amplitude in enumerate(amplitudes):
-        heading = machine.SQUARE, ~(sums + channel * machine.COMPLEX), ~len(matrices), 0, 1.0
-        matrices += _strips(amplitude.gram)
+        headings = []
+        for sign, strips in _strips(amplitude.gram):
+            total = ~(sums + channel * machine.COMPLEX)
+            headings.append((machine.SQUARE, total, ~len(matrices), 0, sign))
+            matrices += strips
         for helicity in sorted(frozenset().union(*(wave.helicities for wave in amplitude.waves))):
-            schedule.square(heading, amplitude.waves, helicity)
+            for heading in headings:
+                schedule.square(heading, amplitude.waves, helicity)
     table = np.array([*schedule.rows, (machine.END, _UNUSED, _UNUSED, 0, 1.0)])
     codes, a, b, couplings = table[:, :4].T.astype(np.int64)
     places, workspace = _allocate(codes, a, b, sums + len(amplitudes) * machine.COMPLEX)
@@ -95,7 +99,9 @@ class _Schedule:
                 of_a, of_b = helicity & a.bits, helicity & b.bits
                 if of_a in a.helicities and of_b in b.helicities:
                     name = self.names.setdefault(coupling, len(self.names))
-                    terms.append((product, self._node(a, of_a), self._node(b, of_b), name, number))
+                    terms.append(
+                        (product, self._node(a, of_a), self._node(b, of_b), name, number.real)
+                    )
         node = self._done[wave, helicity] = len(self._done)
         self._pending.append((wave.depth, wave.kind, node, terms))
         return node
@@ -123,13 +129,17 @@ def _allocate(codes: Ints, a: Ints, b: Ints, size: int) -> tuple[Ints, int]:
     return places, size
 
 
-def _strips(gram: Floats) -> list[float]:
-    """A triangular R with RᵀR = gram, column by column in strips of rows."""
+def _strips(gram: Floats) -> Iterator[tuple[float, list[float]]]:
+    """Signs and triangular R with Σ ±RᵀR = gram, column by column in strips of rows.
+
+    Only an interference on its own has a negative part.
+    """
     # Not Cholesky: with only three colours the matrix can be singular.
     values, vectors = np.linalg.eigh(gram)
-    root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
-    triangle = np.pad(np.linalg.qr(root).R, ((0, -len(gram) % machine.STRIP), (0, 0)))
-    strips = (
-        triangle[top : top + machine.STRIP, top:] for top in range(0, len(gram), machine.STRIP)
-    )
-    return [entry for strip in strips for entry in strip.T.ravel().tolist()]
+    for sign in (1.0, -1.0):
+        if (sign * values).max() > 1e-12 * abs(values).max():
+            root = np.sqrt(np.maximum(sign * values, 0))[:, None] * vectors.T
+            triangle = np.pad(np.linalg.qr(root).R, ((0, -len(gram) % machine.STRIP), (0, 0)))
+            tops = range(0, len(gram), machine.STRIP)
+            strips = (triangle[top : top + machine.STRIP, top:] for top in tops)
+            yield sign, [entry for strip in strips for entry in strip.T.ravel().tolist()]

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from hepeff.mem.amplitudes import model
-from hepeff.mem.amplitudes.diagrams import Diagrams, VertexTable
+from hepeff.mem.amplitudes.diagrams import Diagrams
+from hepeff.mem.amplitudes.orders import Orders
 from hepeff.mem.amplitudes.size import check_size
 from hepeff.mem.amplitudes.syntax import Particle, Step
+from hepeff.mem.amplitudes.theory import Theory
 
 MAX_SUBPROCESSES = 20_000
 Flavours = tuple[int, ...]
@@ -53,13 +54,25 @@ def list_subprocesses(core: Step, allowed: Callable[[Step], Allowed]) -> list[Su
     return expand(core)
 
 
-def with_diagrams(step: Step, vertices: VertexTable) -> Allowed:
-    """The flavours that have a diagram in the Standard Model."""
-    incoming = {pair: _representative(step, *pair) for pair in conserving_flavours(step, {})}
-    distinct = set(incoming.values())
-    check_size(step, distinct)
-    diagrams = {legs: Diagrams(step, legs, vertices) for legs in distinct}
-    _select_orders(step, list(diagrams.values()))
+def with_diagrams(step: Step, theory: Theory, spend: Callable[[int], None]) -> Allowed:
+    """The flavours that have a diagram."""
+    pairs = conserving_flavours(step, theory.charges.__getitem__)
+    incoming = {pair: _representative(step, theory, *pair) for pair in pairs}
+    if not incoming:
+        step.place.refuse(
+            f"this breaks a conservation law of {theory.model.name}, such as those of the quark "
+            "and lepton numbers of each generation"
+        )
+    distinct, orders = set(incoming.values()), Orders(step, theory)
+    check_size(step, ([theory.supported(pdg) for pdg in legs] for legs in distinct))
+    diagrams = {legs: Diagrams(step, legs, theory, orders, spend) for legs in distinct}
+    tags = {tag for each in diagrams.values() for tag, _ in each.ends}
+    if not tags:
+        step.place.refuse(f"no tree-level diagram of {theory.model.name} gives this")
+    if orders.keeps_lowest:  # that any flavour reaches
+        lowest = min(map(orders.weight, tags))
+        for each in diagrams.values():
+            each.ends = [end for end in each.ends if orders.weight(end[0]) == lowest]
     return {pair: diagrams[legs] for pair, legs in incoming.items() if diagrams[legs].ends}
 
 
@@ -78,27 +91,15 @@ def _combine(
     )
 
 
-def _select_orders(step: Step, candidates: list[Diagrams]) -> None:
-    """Without explicit orders, keep the lowest QED order that any flavour reaches."""
-    lowest = min((qed for diagrams in candidates for qed, _ in diagrams.ends), default=None)
-    if lowest is None:
-        step.place.refuse(
-            "no tree-level diagram of the Standard Model gives this"
-            if candidates
-            else "this conserves no quark and lepton numbers in each generation (CKM is 1)"
-        )
-    if not step.orders:
-        for diagrams in candidates:
-            diagrams.ends = [end for end in diagrams.ends if end[0] == lowest]
+def conserving_flavours(
+    step: Step, charge: Callable[[int], float]
+) -> Iterator[tuple[Flavours, Flavours]]:
+    """Initial and final states with equal sums of the charge of each PDG code."""
 
+    def total(flavours: Flavours) -> float:
+        return round(sum(map(charge, flavours)), 6)
 
-def conserving_flavours(step: Step, new: Mapping[int, int]) -> Iterator[tuple[Flavours, Flavours]]:
-    """Initial and final states with equal charges; `new` gives other particles' in thirds."""
-
-    def total(flavours: Flavours) -> int:
-        return sum(new[pdg] if pdg in new else _charges(pdg) for pdg in flavours)
-
-    finals: dict[int, list[Flavours]] = {}
+    finals: dict[float, list[Flavours]] = {}
     for final in _unordered(step.final):
         finals.setdefault(total(final), []).append(final)
     for initial in itertools.product(*(particle.pdgs for particle in step.initial)):
@@ -115,24 +116,14 @@ def _unordered(particles: list[Particle]) -> list[Flavours]:
     return list(first.values())
 
 
-@functools.cache
-def _charges(pdg: int) -> int:
-    """The electric charge and each generation's fermion number, packed so that they add."""
-    number = 256 ** model.generation(pdg) if model.is_fermion(pdg) else 0
-    return model.three_charges(pdg) + (number if pdg > 0 else -number)
-
-
-def _representative(step: Step, initial: Flavours, final: Flavours) -> Flavours:
+def _representative(step: Step, theory: Theory, initial: Flavours, final: Flavours) -> Flavours:
     """The legs as incoming particles, with the massless generations renamed by first appearance."""
-    legs = (*(initial if len(initial) == 2 else ()), *map(model.anti, final))
+    legs = (*(initial if len(initial) == 2 else ()), *map(theory.anti, final))
     named = step.forbidden | step.forbidden_s_channels
     named |= {pdg for group in step.required_s_channels for pdg in group}
-    for first in (1, 6):
-        light = [model.generation(pdg) for pdg in legs if model.generation(pdg) - first in (0, 1)]
-        distinguished = any(model.generation(pdg) - first in (0, 1) for pdg in named)
-        if light and light[0] != first and not distinguished:
-            shift = {first: 2, first + 1: -2}
-            legs = tuple(
-                pdg + shift.get(model.generation(pdg), 0) * (1 if pdg > 0 else -1) for pdg in legs
-            )
+    named |= set(initial if len(initial) == 1 else ())
+    for swap in theory.symmetries:
+        first = next((pdg for pdg in legs if pdg in swap), None)
+        if first and abs(swap[first]) < abs(first) and not named & swap.keys():
+            legs = tuple(swap.get(pdg, pdg) for pdg in legs)
     return legs

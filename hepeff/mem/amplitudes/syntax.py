@@ -2,7 +2,7 @@
 
 chain := step ("," (step | "(" chain ")"))*
 step  := names ">" [names ("|" names)* ">"] names ("/" names | "$$" names | order)*
-order := ("QED" | "QCD" | "WEIGHTED") ("=" | "<=" | "==" | ">") integer
+order := name ["^2"] ("=" | "<=" | "==" | ">") integer
 """
 
 import re
@@ -11,25 +11,52 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from hepeff.errors import InputError, suggest
-from hepeff.mem.amplitudes.model import NAME, PARTICLES, three_charges
+from hepeff.mem.models.model import NAME, PARTICLES, Model
+from hepeff.mem.models.standard import STANDARD
 
 MAX_LEGS = 10
 MAX_LENGTH = 1000
 _MAX_DEPTH = MAX_LEGS
 
-_TOKEN = re.compile(
-    r"(?P<order>(?P<coupling>qed|ew|qcd|weighted|[a-z]\w*(?=\s*<?=))"
+WEIGHTED = "WEIGHTED"
+
+# Before ">" only a known name is an order, for "h > 22 22" is a decay.
+_TOKEN = (
+    r"(?P<order>(?P<coupling>%s|[a-z]\w*(?=\s*(<?=|\^)))\s*(?P<squared>\^\s*2)?"
     r"\s*(?P<relation><=|==|=|>)\s*(?P<bound>[0-9]+))"
-    r"|(?P<name>[a-z0-9_+~-]+)|\{[a-z0-9+, -]+\}|\$\$|\S",
-    re.IGNORECASE,
+    r"|(?P<name>[a-z0-9_+~-]+)|\{[a-z0-9+, -]+\}|\$\$|\S"
 )
 _UNSUPPORTED = {
     "[": "loop corrections are not supported",
     "{": "polarised particles are not supported, except in a MadGraph folder or another plug-in",
-    "^": "constraints on squared orders are not supported",
+    "^": "a squared order is written as in QED^2==2",
     "$": "vetoes on on-shell particles are not supported ($$ removes their diagrams)",
-    "=": "an order is written as QED, QCD or WEIGHTED, then =, <=, == or >, then a number",
+    "=": "an order is written as its name, then =, <=, == or >, then a number",
 }
+
+
+class Vocabulary(NamedTuple):
+    """The words of a model. `orders` is None for a plug-in, whose orders are unknown."""
+
+    particles: Mapping[str, tuple[int, ...]]
+    charges: Mapping[int, float]
+    orders: tuple[str, ...] | None
+
+    @classmethod
+    def of(cls, model: Model, partons: tuple[int, ...] = PARTICLES["p"]) -> "Vocabulary":
+        """The model's own names, in any case, and MadGraph's for the particles that it knows."""
+        own: dict[str, tuple[int, ...]] = {each.name: (pdg,) for pdg, each in model.species.items()}
+        names = {name.lower(): pdgs for name, pdgs in own.items()}
+        for name, pdgs in (PARTICLES | {"p": partons, "j": partons}).items():
+            if present := tuple(pdg for pdg in pdgs if pdg in model.species):
+                names[name] = present
+        charges = {pdg: each.charge for pdg, each in model.species.items()}
+        return cls(names | own, charges, (*model.orders, WEIGHTED))
+
+    @classmethod
+    def of_plugin(cls, further: Mapping[str, tuple[int, ...]]) -> "Vocabulary":
+        """Any order is accepted, and polarisations such as ``z{0}``: they are the plug-in's."""
+        return cls({**PARTICLES, **further}, cls.of(STANDARD).charges, None)
 
 
 class Place(NamedTuple):
@@ -64,6 +91,7 @@ class Step:
     final: list[Particle]
     place: Place
     orders: list[tuple[str, str, int]] = field(default_factory=list)
+    squared_orders: list[tuple[str, str, int]] = field(default_factory=list)
     forbidden: set[int] = field(default_factory=set)
     forbidden_s_channels: set[int] = field(default_factory=set)
     required_s_channels: list[list[int]] = field(default_factory=list)  # alternatives
@@ -74,16 +102,12 @@ class Step:
             yield from particle.decay.leaves() if particle.decay else [particle]
 
 
-def parse(string: str, other_model: Mapping[str, tuple[int, ...]] | None = None) -> Step:
-    """The hard scattering with its decays attached. Raises an InputError that shows the place.
-
-    `other_model` holds the PDG codes of further names; with it any coupling order is accepted,
-    and polarisations such as ``z{0}``. Both are then the plug-in's to observe.
-    """
+def parse(string: str, vocabulary: Vocabulary) -> Step:
+    """The hard scattering with its decays attached. Raises an InputError that shows the place."""
     if not isinstance(string, str) or len(string) > MAX_LENGTH:
         msg = f"a process is a string of at most {MAX_LENGTH} characters, such as 'p p > t t~'"
         raise InputError(msg)
-    parser = _Parser(string, other_model)
+    parser = _Parser(string, vocabulary)
     parser.accept("generate")
     core = parser.chain(depth=0)
     if parser.text:
@@ -92,11 +116,12 @@ def parse(string: str, other_model: Mapping[str, tuple[int, ...]] | None = None)
 
 
 class _Parser:
-    def __init__(self, string: str, other_model: Mapping[str, tuple[int, ...]] | None) -> None:
+    def __init__(self, string: str, vocabulary: Vocabulary) -> None:
         self._string = string
-        self._known = {**PARTICLES, **(other_model or {})}
-        self._is_standard = other_model is None
-        self._tokens = _TOKEN.finditer(string)
+        self._known, self._charges, self._orders = vocabulary
+        orders = {"qed", "qcd", "ew", "weighted", *(name.lower() for name in self._orders or ())}
+        words = "|".join(re.escape(name) for name in orders - self._known.keys() if name)
+        self._tokens = re.finditer(_TOKEN % words, string, re.IGNORECASE)
         self.place = Place(string, 0, 0)
         self._advance()
 
@@ -157,16 +182,17 @@ class _Parser:
             shape = "two beams" if beams == 2 else "one mother and two daughters or more"
             step.place.refuse(f"{'the scattering' if beams == 2 else 'a decay'} needs {shape}")
         _check_size(step)
-        _check_charge(step)
+        _check_charge(step, self._charges)
+        if step.squared_orders and beams == 1 and self._orders is not None:
+            step.place.refuse("squared orders are supported in the scattering, not in a decay")
         return step
 
     def _restrictions(self, step: Step) -> None:
         while self._token:
             if self._token["order"]:
-                coupling = self._token["coupling"].upper().replace("EW", "QED")
-                if self._is_standard and coupling not in ("QED", "QCD", "WEIGHTED"):
-                    self.place.refuse(_UNSUPPORTED["="])
-                step.orders.append((coupling, self._token["relation"], int(self._token["bound"])))
+                orders = step.squared_orders if self._token["squared"] else step.orders
+                name = self._order(self._token["coupling"])
+                orders.append((name, self._token["relation"], int(self._token["bound"])))
                 self._advance()
             elif self.accept("/"):
                 step.forbidden |= {abs(pdg) for p in self._particles() for pdg in p.pdgs}
@@ -175,20 +201,35 @@ class _Parser:
             else:
                 return
 
+    def _order(self, typed: str) -> str:
+        if self._orders is None or typed in self._orders:
+            return typed
+        spellings = {"ew": "QED"} | {name.lower(): name for name in self._orders}
+        if spellings.get(typed.lower()) not in self._orders:
+            hint = suggest(typed, self._orders) or f"; there are {' '.join(self._orders[:20])}"
+            self.place.refuse(f"the model has no coupling order {typed}{hint}")
+        return spellings[typed.lower()]
+
     def _particles(self) -> list[Particle]:
         particles = []
         while self._token and self._token["name"]:
-            name, place = self.text, self.place
+            typed, place = self._token[0], self.place
+            name = (
+                typed
+                if self._known.get(typed, ()) not in ((), self._known.get(self.text))
+                else self.text
+            )
             self._advance()
             if re.fullmatch(r"-?[0-9]+", name):
-                name = NAME.get(int(name), name)
+                own = (key for key, pdgs in self._known.items() if pdgs == (int(typed),))
+                name = min(own, key=lambda key: key != NAME.get(int(typed)), default=name)
             if name not in self._known:
                 if self.text in ("^", "="):
                     place.refuse(_UNSUPPORTED[self.text])
                 hint = suggest(name, self._known) or f"; there are {' '.join(self._known)}"
                 place.refuse(f"unknown particle {name!r}{hint}")
             particles.append(Particle(name, self._known[name], place))
-            if not self._is_standard and re.fullmatch(r"\{.+\}", self.text):
+            if self._orders is None and re.fullmatch(r"\{.+\}", self.text):
                 self._advance()
         if not particles:
             self.unexpected("a particle")
@@ -228,18 +269,19 @@ def _check_size(step: Step) -> None:
         )
 
 
-def _check_charge(step: Step) -> None:
+def _check_charge(step: Step, charges: Mapping[int, float]) -> None:
     def totals(particles: list[Particle]) -> set[int]:
         sums = {0}
         for particle in particles:
-            sums = {total + three_charges(pdg) for total in sums for pdg in particle.pdgs}
+            sums = {total + round(3 * charges[pdg]) for total in sums for pdg in particle.pdgs}
         return sums
 
     def show(sums: set[int]) -> str:
         ends = [f"{q}/3" if q % 3 else str(q // 3) for q in sorted({min(sums), max(sums)})]
         return " to ".join(ends)
 
-    if any(pdg not in NAME for particle in step.initial + step.final for pdg in particle.pdgs):
+    thirds = [3 * charges.get(pdg, 0.5) for each in step.initial + step.final for pdg in each.pdgs]
+    if any(abs(third - round(third)) > 1e-6 for third in thirds):  # unknown or exotic
         return
     before, after = totals(step.initial), totals(step.final)
     if not before & after:

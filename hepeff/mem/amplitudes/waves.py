@@ -1,7 +1,10 @@
 """A graph of scalars, Weyl spinors and vectors, in which equal parts exist once.
 
 A wave stands for all the helicities of its legs; it records those for which it does not vanish.
-Helicities are integers with two bits a leg, so those of a product are the OR of its factors'.
+Helicities are integers with three bits a leg, so those of a product are the OR of its factors'.
+
+The machine's coefficients are real. Here a number is real or imaginary: a common phase stays
+outside of a wave, and only a sum of both kinds costs a multiplication by i.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,6 +14,8 @@ from typing import NamedTuple
 from hepeff.mem.amplitudes import machine
 
 _UNPOLARISED = frozenset([0])
+# Numbers are ratios of small integers and their roots, so anything below this has cancelled.
+_ROUNDING = 1e-13
 
 
 @dataclass(eq=False, slots=True)
@@ -25,28 +30,31 @@ class Wave:
 
 
 class Term(NamedTuple):
-    """number × coupling × (a ∘ b); the coupling is a name in `model.couplings`."""
+    """number × coupling × (a ∘ b); the coupling is the name of a real number."""
 
     product: int
     a: Wave
     b: Wave
     coupling: str
-    number: float
+    number: complex
 
 
 # A multiple of a wave, so that waves which differ by a factor are shared. None is zero.
-Value = tuple[float, Wave] | None
+Value = tuple[complex, Wave] | None
 
 
-def term(product: int, a: Value, b: Value, number: float = 1.0, coupling: str = "1") -> list[Term]:
+def term(
+    product: int, a: Value, b: Value, number: complex = 1.0, coupling: str = "1"
+) -> list[Term]:
     """The term as a list, which is empty if a factor vanishes."""
     if a is None or b is None:
         return []
     return [Term(product, a[1], b[1], coupling, number * a[0] * b[0])]
 
 
-def scaled(terms: Iterable[Term], factor: float) -> list[Term]:
-    return [Term(product, a, b, coupling, x * factor) for product, a, b, coupling, x in terms]
+def scaled(terms: Iterable[Term], factor: complex, coupling: str = "") -> list[Term]:
+    """The terms times a factor; `coupling` replaces theirs."""
+    return [Term(product, a, b, coupling or own, x * factor) for product, a, b, own, x in terms]
 
 
 class Graph:
@@ -60,32 +68,41 @@ class Graph:
 
     def prepared(
         self, address: int, leg: int = 0, helicity: int | None = None
-    ) -> tuple[float, Wave]:
+    ) -> tuple[complex, Wave]:
         """What the machine keeps at this address, counted as one helicity of a leg if given."""
         key = address, helicity
         if key not in self._waves:
-            helicities = frozenset([(helicity or 0) << 2 * leg])
-            bits = 0 if helicity is None else 3 << 2 * leg
+            helicities = frozenset([(helicity or 0) << 3 * leg])
+            bits = 0 if helicity is None else 7 << 3 * leg
             self._waves[key] = Wave(len(self._waves), -1, (), helicities, bits, address=address)
         return 1.0, self._waves[key]
 
-    def copy(self, value: Value, number: float = 1.0, coupling: str = "1") -> list[Term]:
+    def copy(self, value: Value, number: complex = 1.0, coupling: str = "1") -> list[Term]:
         """The term that is a multiple of one wave."""
         return term(machine.COPY, self.one, value, number, coupling)
 
     def sum(self, kind: int, terms: Iterable[Term]) -> Value:
-        numbers: dict[tuple[int, int, int, str], float] = {}
+        numbers: dict[tuple[int, int, int, str], complex] = {}
         examples = {}
         for each in terms:
             place = each.product, each.a.index, each.b.index, each.coupling
             numbers[place] = numbers.get(place, 0.0) + each.number
             examples[place] = each
-        kept = sorted(item for item in numbers.items() if abs(item[1]) > 1e-13)
+        real = [(place, x.real) for place, x in numbers.items() if abs(x.real) > _ROUNDING]
+        imaginary = [(place, x.imag) for place, x in numbers.items() if abs(x.imag) > _ROUNDING]
+        if real and imaginary:
+            first, second = (
+                [examples[place]._replace(number=x) for place, x in part]
+                for part in (real, imaginary)
+            )
+            rest = term(machine.SCALE, self.prepared(machine.IMAGINARY), self.sum(kind, second))
+            return self.sum(kind, first + rest)
+        kept, phase = sorted(real or imaginary), 1.0 if real else 1j
         if not kept:
             return None
         factor = kept[0][1]
         if len(kept) == 1 and kept[0][0][::3] == (machine.COPY, "1"):
-            return factor, examples[kept[0][0]].b
+            return phase * factor, examples[kept[0][0]].b
         key = kind, *((place, round(number / factor, 13)) for place, number in kept)
         if key not in self._waves:
             own = tuple(Term(*examples[place][:4], number / factor) for place, number in kept)
@@ -94,7 +111,7 @@ class Graph:
             bits = own[0].a.bits | own[0].b.bits
             depth = 1 + max(max(t.a.depth, t.b.depth) for t in own)
             self._waves[key] = Wave(len(self._waves), kind, own, helicities, bits, depth)
-        return factor, self._waves[key]
+        return phase * factor, self._waves[key]
 
     def special(self, kind: int, value: Value, *couplings: str) -> Wave:
         """A propagator or a merged decay: a function of one wave that has no helicity itself."""

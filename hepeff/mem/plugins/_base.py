@@ -3,11 +3,16 @@
 from operator import contains
 
 from hepeff.mem.amplitudes.peaks import Peaks
+from hepeff.mem.models.standard import STANDARD
 from hepeff.mem.process import Channel, Process
 
 
 class Plugin(Process):
     """A process whose diagrams are unknown."""
+
+    def __init__(self, string: str, **parameters: float) -> None:
+        self._origin, self._model = {}, STANDARD
+        self._set_up(string, parameters)
 
     def peaks(self) -> set[Peaks]:
         return {frozenset()}

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes.model import HIGGS, PARTICLES
+from hepeff.mem.amplitudes.syntax import Step, Vocabulary, parse
+from hepeff.mem.models.model import HIGGS, PARTICLES
 
 Names = tuple[str, ...]
 
@@ -35,6 +36,9 @@ class Folder:
     parameters: dict[str, tuple[str, ...]]  # our name: the block, the indices, the Fortran name
     matrices: tuple[Path, ...]
     subprocesses: list[Subprocess]
+
+    def parse(self, string: str) -> Step:
+        return parse(string, Vocabulary.of_plugin(self.particles))
 
     def code(self, name: str) -> int:
         """The PDG code of a particle."""

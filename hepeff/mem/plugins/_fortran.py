@@ -52,8 +52,12 @@ def load_libraries(folder: Folder) -> list[Callable[..., None]]:
     """The driver of each matrix.f, in the folder's order."""
     path = folder.path
     names = [row[-1] for row in folder.parameters.values()]
+    assignments = [f"      {name} = values({i})" for i, name in enumerate(names, 1)]
+    # After reading a card, MadGraph gives a Majorana fermion's width the sign of its mass.
+    for reader in path.glob("Source/MODEL/param_read.inc"):
+        assignments += re.findall(r"(?im)^ +\w+ *= *SIGN\(\w+, *\w+\)", reader.read_text("latin-1"))
     driver = _DRIVER.format(
-        assignments="\n".join(f"      {name} = values({i})" for i, name in enumerate(names, 1)),
+        assignments="\n".join(assignments),
         running="as = alphas_in(point)" if "as" in names else "continue",
     )
     shared = sorted([*path.glob("Source/DHELAS/*.f"), *path.glob("Source/MODEL/*.f")])

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Hashable, Sequence
 
-from hepeff.mem.amplitudes.syntax import Particle, Step, parse
+from hepeff.mem.amplitudes.syntax import Particle, Step
 from hepeff.mem.particles import ROLES
 from hepeff.mem.plugins._folder import Folder, Subprocess, Tree
 
@@ -12,7 +12,7 @@ def line_of(subprocess: Subprocess, folder: Folder) -> str:
     """The line that made a subprocess: one that fits it, and if possible has its number."""
 
     def merit(line: tuple[str, int]) -> tuple[bool, bool]:
-        step = parse(line[0], folder.particles)
+        step = folder.parse(line[0])
         fits = _fits(step.initial, subprocess.initial, folder)
         return fits and _fits(step.final, subprocess.final, folder), line[1] == subprocess.number
 

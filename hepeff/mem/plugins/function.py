@@ -13,9 +13,10 @@ import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.subprocesses import Allowed, conserving_flavours, list_subprocesses
-from hepeff.mem.amplitudes.syntax import Step, parse
+from hepeff.mem.amplitudes.syntax import Step, Vocabulary, parse
+from hepeff.mem.models import standard
+from hepeff.mem.models.model import FERMIONS
 from hepeff.mem.plugins._base import Plugin
 from hepeff.mem.process import Channel
 
@@ -89,14 +90,15 @@ class FunctionProcess(Plugin):
         return own
 
     def _parameter_names(self) -> Iterable[str]:
-        return [*model.PARAMETERS, *self._own_parameters()]
+        return [*standard.PARAMETERS, *self._own_parameters()]
 
     def _resolve(self, given: dict[str, float]) -> dict[str, float]:
         values = self._own_parameters() | given
-        return values | model.resolve({k: v for k, v in values.items() if k in model.PARAMETERS})
+        return values | standard.resolve({k: values[k] for k in standard.PARAMETERS if k in values})
 
     def _parse(self) -> Step:
-        return parse(self.string, {new.name.lower(): (new.pdg,) for new in self._particles})
+        names = {new.name.lower(): (new.pdg,) for new in self._particles}
+        return parse(self.string, Vocabulary.of_plugin(names))
 
     def _name_of(self, prefix: str, pdg: int) -> str:
         """A particle and its antiparticle share the parameters of the one listed first."""
@@ -111,8 +113,13 @@ class FunctionProcess(Plugin):
     def _find_channels(self) -> tuple[Channel, ...]:
         charges = {new.pdg: round(3 * new.charge) for new in self._particles}
 
+        def charge(pdg: int) -> int:
+            """The electric charge and each generation's fermion number, packed so that they add."""
+            number = 256 ** ((abs(pdg) + 1) // 2) if abs(pdg) in FERMIONS else 0
+            return charges.get(pdg, standard.three_charges(pdg) + (number if pdg > 0 else -number))
+
         def allowed(step: Step) -> Allowed:
-            found = dict.fromkeys(conserving_flavours(step, charges))
+            found = dict.fromkeys(conserving_flavours(step, charge))
             if not found:
                 step.place.refuse(
                     "no flavours conserve the charges; list them as function.flavours"

@@ -11,9 +11,9 @@ import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes import model
 from hepeff.mem.amplitudes.subprocesses import Flavours
-from hepeff.mem.amplitudes.syntax import Step, parse
+from hepeff.mem.amplitudes.syntax import Step
+from hepeff.mem.models import standard
 from hepeff.mem.plugins._base import Plugin
 from hepeff.mem.plugins._folder import read_folder
 from hepeff.mem.plugins._fortran import LEARNING_POINTS, load_libraries
@@ -51,7 +51,7 @@ class StandaloneProcess(Plugin):
         found = read_folder(folder)
         groups: dict[Hashable, list[str]] = {}
         for text in dict.fromkeys(line_of(each, found) for each in found.subprocesses):
-            groups.setdefault(shape(parse(text, found.particles), found), []).append(text)
+            groups.setdefault(shape(found.parse(text), found), []).append(text)
         return ["; ".join(group) for group in groups.values()]
 
     @property
@@ -75,11 +75,11 @@ class StandaloneProcess(Plugin):
             if not math.isfinite(value):
                 msg = f"{self._folder.path}: parameter {name} needs a number, here or in the card"
                 raise InputError(msg)
-        return {"alpha_s": model.DEFAULTS["alpha_s"]} | values
+        return {"alpha_s": standard.DEFAULTS["alpha_s"]} | values
 
     def _parse(self) -> Step:
         texts = (" ".join(text.lower().split()) for text in self.string.split(";"))
-        self._steps = {text: parse(text, self._folder.particles) for text in texts}
+        self._steps = {text: self._folder.parse(text) for text in texts}
         if len({shape(step, self._folder) for step in self._steps.values()}) > 1:
             msg = (
                 f"{self.string!r} holds different decay trees, and a process has one: give one of "
@@ -93,7 +93,7 @@ class StandaloneProcess(Plugin):
         card = self._folder.card | {row[:-1]: self.parameters[name] for name, row in rows.items()}
         inputs = {k: v for k, v in self.parameters.items() if k in ("aewm1", "gf", "mz")}
         if len(inputs) == 3 and all(row[:-1] != ("mass", "24") for row in rows.values()):
-            card["mass", "24"] = model.resolve(inputs)["mw"]  # The card's entry is only a note.
+            card["mass", "24"] = standard.resolve(inputs)["mw"]  # The card's entry is only a note.
         mass, width = (abs(card.get((block, str(abs(pdg))), 0.0)) for block in ("mass", "decay"))
         return mass, width
 

@@ -8,11 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hepeff.errors import InputError
 from hepeff.kinematics import from_rest_frame, phase_space
-from hepeff.mem.amplitudes.model import NAME, anti, vertex_table
+from hepeff.mem.models.model import NAME
+from hepeff.mem.models.standard import STANDARD
 from hepeff.mem.process import Process
 
 NO_WIDTHS = {"wt": 0, "wz": 0, "ww": 0, "wh": 0}
-VERTICES = vertex_table(frozenset())
+VERTICES = sorted({each.particles for each in STANDARD.vertices if len(each.particles) == 3})
+
+
+def anti(pdg):
+    return STANDARD.species[pdg].anti
 
 
 def points(process, n, energy=1500.0, seed=0):
@@ -31,8 +36,9 @@ def processes(draw):
     size = draw(st.integers(4, 6))
     while len(legs) < size:
         split = legs.pop(draw(st.integers(0, len(legs) - 1)))
-        options = [key for key, made in VERTICES.items() if len(key) == 2 and split in dict(made)]
-        legs += draw(st.sampled_from(options))
+        others = list(draw(st.sampled_from([each for each in VERTICES if anti(split) in each])))
+        others.remove(anti(split))
+        legs += others
     a, b, *final = draw(st.permutations(legs))
     return f"{NAME[a]} {NAME[b]} > {' '.join(NAME[anti(pdg)] for pdg in final)} QED=9"
 

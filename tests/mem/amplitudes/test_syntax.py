@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes.model import PARTICLES
-from hepeff.mem.amplitudes.syntax import parse
+from hepeff.mem.amplitudes.syntax import Vocabulary, parse
+from hepeff.mem.models.model import PARTICLES
+from hepeff.mem.models.standard import STANDARD
 from hepeff.mem.process import Process
 
 CLEAN = "p p > t t~ QED=0, (t > w+ b, w+ > l+ vl)"
@@ -42,8 +43,9 @@ def test_spellings_agree(typed):
         ("t > w+ b", "t > w+ b", "two beams"),
         ("p p > t t~ [QCD]", "[", "loop corrections"),
         ("p p > z{0} h", "{0}", "polarised"),
-        ("p p > j j QED^2==2", "QED", "squared orders"),
-        ("p p > j j NP=1", "NP=1", "an order is written"),
+        ("p p > z, z > j j QED^2==2", "z > j j QED^2==2", "squared orders"),
+        ("p p > j j QED^3==2", "QED", "a squared order is written"),
+        ("p p > j j NP=1", "NP=1", "no coupling order NP"),
         ("p p > e+ e- $ z", "$", "on-shell"),
         ("p p > z h, (h > b b~", "", "expected ')'"),
         ("p p > z h)", ")", "expected a comma or the end"),
@@ -78,7 +80,7 @@ def test_limits(string, reason):
         Process(string)
 
 
-WORDS = [*PARTICLES, *", , ( ) > > / $$ | QED=2 QCD>0 = 21 -6 ^ ² @".split()]  # noqa: SIM905
+WORDS = [*PARTICLES, *", , ( ) > > / $$ | QED=2 QCD>0 QED^2==2 = 21 -6 ^ ² @".split()]  # noqa: SIM905
 
 
 @settings(max_examples=500)
@@ -86,4 +88,4 @@ WORDS = [*PARTICLES, *", , ( ) > > / $$ | QED=2 QCD>0 = 21 -6 ^ ² @".split()]  
 def test_fuzzed_text_only_raises_input_errors(text):
     for start in ("", "p p > ", "p p > z h, "):
         with contextlib.suppress(InputError):
-            parse(start + text)
+            parse(start + text, Vocabulary.of(STANDARD))
