@@ -74,22 +74,17 @@ class Laboratory:
                 return "the selected decays favour no orientation in the laboratory"
 
         pool = rng.permutation(np.union1d(rows[0], rows[1][: len(rows[0])]))
-        groups = self.identical, masses
+        groups, share = (self.identical, masses), len(rows[0]) / np.count_nonzero(table.passed)
         stage = distil(fits, table.inputs, pool, features, problem, groups, counts[0], rng)
-        # On as many events, a plain fit that is linear in the features would have this variance.
-        plain = len(problem.x) / problem.information * np.count_nonzero(table.passed) / len(rows[0])
-        if (
-            stage.spread
-            and np.sum(problem.take(pool[:EXAMPLES]).evaluate(stage.spread).var(1)) > plain
-        ):
-            return "counting the events that pass is the more precise"
+        if _variance(stage, problem.take(pool[:EXAMPLES])) > _plain_variance(problem, share):
+            return "counting the events that pass is more precise at so high an efficiency"
         return replace(stage, report=lambda trust: self._judge(trust, len(fits) > 1))
 
     def _judge(self, trust: float, anisotropic: bool) -> None:
         """Word the verdict, given the factor on the stage and how the original sample looks."""
         cause = "a cut or a variable may depend on more than the stage describes"
         if anisotropic:
-            cause = "the original decays are not isotropic, and the parent may be polarised"
+            cause = "the original decays are not isotropic, from cuts or from a polarised parent"
         if trust == 0:
             self.verdict = UNUSED.format(f"held-out events prefer the fit without it; {cause}")
         elif trust != 1:
@@ -103,6 +98,25 @@ class Laboratory:
             )
         else:
             self.verdict = "The selection was learnt in the laboratory."
+
+
+def _variance(stage: FirstStage, examples: Problem) -> float:
+    """The typical variance of the stage's score, whatever it is in the corners."""
+    shifts = examples.evaluate(stage.spread) if stage.spread else np.zeros((1, 1))
+    return float(np.median(np.sum(shifts**2, axis=0)))
+
+
+def _plain_variance(problem: Problem, share: float) -> float:
+    """That of a fit without the stage on this share of the events, if that is a rival at all.
+
+    It is for a subset, whose binomial errors vanish as the efficiency nears 1 while those of the
+    stage do not. The room for structure shrinks too: the fit is taken to need one parameter for
+    each feature, times the share of the events that fail.
+    """
+    if problem.ceiling == np.inf:
+        return np.inf
+    failing = 1 - problem.successes.sum() / problem.trials.sum()
+    return float(failing * len(problem.x) / (share * problem.information))
 
 
 def _are_at_rest(decays: Floats) -> bool:
