@@ -220,76 +220,8 @@ def b_factory(e):
     return tracks * expit((e.pt - 0.15) / 0.04).prod(axis=0) * (1 - 0.15 * e.p[0]).clip(0, 1)
 
 
-def aligned(e):
-    """A parent of spin 1: the first daughter prefers to leave it along its line of flight."""
-    parent = e.parent.T.astype(np.float64)
-    first = kinematics.to_rest_frame(e.tracks[0].T, parent)[:, 1:]
-    along = (first * parent[:, 1:]).sum(axis=1) ** 2
-    return 0.1 + 0.9 * along / ((first**2).sum(axis=1) * (parent[:, 1:] ** 2).sum(axis=1))
-
-
-B_KPIPI = Experiment(5.28, {"K": KAON, "pi1": PION, "pi2": PION}, charmless, 2.0)
-D_KKPIPI = Experiment(1.865, {"K1": KAON, "K2": KAON, "pi1": PION, "pi2": PION}, charm, 3.0, 3.0)
-B_KMUMU = Experiment(
-    5.28, {"mup": MUON, "mum": MUON, "K": KAON}, central_dimuon, 8.0, 9.0, (-2.5, 2.5)
-)
-TUNED = {
-    "b_kpipi": (B_KPIPI, 30_000),
-    "b_kpipi_veto": (replace(B_KPIPI, kept=partial(veto, windows=[(0, 1, 1.8, 1.93)])), 30_000),
-    "d_kkpipi_cut": (replace(D_KKPIPI, generated=tight_generator), 20_000),
-    "d_kkpipi_polarised": (replace(D_KKPIPI, generated=aligned), 20_000),
-    "d_kkpipi_pt": (replace(D_KKPIPI, pt_is_variable=True), 20_000),
-    "b_kmumu_central": (B_KMUMU, 30_000),
-}
-
-B_KSTARMUMU = Experiment(
-    5.27966,
-    {"K": KAON, "pi": PION, "mup": MUON, "mum": MUON},
-    k_star_mu_mu,
-    4.0,
-    7.5,
-    decays=B0ToKstarMuMu().at_rest,
-)
-B_IDENTIFIED = replace(B_KSTARMUMU, selected=k_star_mu_mu_identified, least_pt=0.0, unit=1000.0)
-BS_CENTRAL = Experiment(
-    5.367,
-    {"mup": MUON, "mum": MUON, "K1": KAON, "K2": KAON},
-    central_four_tracks,
-    9.0,
-    9.0,
-    (-2.6, 2.6),
-)
-LC_PKPI = Experiment(2.286, {"p": PROTON, "K": KAON, "pi": PION}, baryon, 2.0, 3.2)
-B_5 = Experiment(
-    5.28,
-    {"K": KAON} | {f"pi{i}": PION for i in range(1, 5)},
-    many_tracks,
-    3.0,
-    identical=(("pi1", "pi2"), ("pi3", "pi4")),
-)
-B_6 = replace(B_5, daughters=B_5.daughters | {"K2": KAON})
-D_FACTORY = Experiment(
-    1.87, {"K": KAON, "pi1": PION, "pi2": PION}, b_factory, 1.0, 3.0, (-0.7, 1.2)
-)
-CHARMONIA = partial(veto, windows=[(2, 3, 2.83, 3.32), (2, 3, 3.54, 3.87)])
-TUNED |= {
-    "kstarmumu": (B_KSTARMUMU, 100_000),
-    "kstarmumu_pid": (B_IDENTIFIED, 30_000),
-    "bs_central": (BS_CENTRAL, 30_000),
-    "lc_pkpi": (LC_PKPI, 20_000),
-    "five_body": (B_5, 30_000),
-    "six_body": (B_6, 30_000),
-    "b_factory": (replace(D_FACTORY, identical=(("pi1", "pi2"),)), 20_000),
-    "kstarmumu_cut": (replace(B_IDENTIFIED, generated=forward), 30_000),
-    "five_body_cut": (replace(B_5, generated=tight_generator), 30_000),
-    "kstarmumu_veto": (replace(B_IDENTIFIED, kept=CHARMONIA), 30_000),
-    "lc_pkpi_veto": (replace(LC_PKPI, kept=partial(veto, windows=[(1, 2, 0.87, 0.92)])), 20_000),
-    "lc_pkpi_polarised": (replace(LC_PKPI, generated=aligned), 20_000),
-}
-
-
 def stripping(e):
-    """A sum and a product of cuts on hadrons, with a sharper detector than that of `impact`."""
+    """Displaced tracks, of which one must also be hard, in a sharper detector than `impact`'s."""
     significance = e.impact(e.flight(0.123, 1.865))[0] / (0.012 + 0.013 / e.pt)
     tracks = forward(e) & ((e.pt > 0.35) & (e.p > 3) & (significance > 1.5)).all(axis=0)
     line = ((e.pt > 1.2) & (significance > 4)).any(axis=0)
@@ -330,6 +262,50 @@ def three_kaons(e):
     return tracks * identified * (e.impact(e.flight(0.49, 5.28))[1] > 1).all(axis=0)
 
 
+def aligned(e):
+    """A parent of spin 1: the first daughter prefers to leave it along its line of flight."""
+    parent = e.parent.T.astype(np.float64)
+    first = kinematics.to_rest_frame(e.tracks[0].T, parent)[:, 1:]
+    along = (first * parent[:, 1:]).sum(axis=1) ** 2
+    return 0.1 + 0.9 * along / ((first**2).sum(axis=1) * (parent[:, 1:] ** 2).sum(axis=1))
+
+
+B_KPIPI = Experiment(5.28, {"K": KAON, "pi1": PION, "pi2": PION}, charmless, 2.0)
+D_KKPIPI = Experiment(1.865, {"K1": KAON, "K2": KAON, "pi1": PION, "pi2": PION}, charm, 3.0, 3.0)
+B_KMUMU = Experiment(
+    5.28, {"mup": MUON, "mum": MUON, "K": KAON}, central_dimuon, 8.0, 9.0, (-2.5, 2.5)
+)
+
+B_KSTARMUMU = Experiment(
+    5.27966,
+    {"K": KAON, "pi": PION, "mup": MUON, "mum": MUON},
+    k_star_mu_mu,
+    4.0,
+    7.5,
+    decays=B0ToKstarMuMu().at_rest,
+)
+B_IDENTIFIED = replace(B_KSTARMUMU, selected=k_star_mu_mu_identified, least_pt=0.0, unit=1000.0)
+BS_CENTRAL = Experiment(
+    5.367,
+    {"mup": MUON, "mum": MUON, "K1": KAON, "K2": KAON},
+    central_four_tracks,
+    9.0,
+    9.0,
+    (-2.6, 2.6),
+)
+LC_PKPI = Experiment(2.286, {"p": PROTON, "K": KAON, "pi": PION}, baryon, 2.0, 3.2)
+B_5 = Experiment(
+    5.28,
+    {"K": KAON} | {f"pi{i}": PION for i in range(1, 5)},
+    many_tracks,
+    3.0,
+    identical=(("pi1", "pi2"), ("pi3", "pi4")),
+)
+B_6 = replace(B_5, daughters=B_5.daughters | {"K2": KAON})
+D_FACTORY = Experiment(
+    1.87, {"K": KAON, "pi1": PION, "pi2": PION}, b_factory, 1.0, 3.0, (-0.7, 1.2)
+)
+CHARMONIA = partial(veto, windows=[(2, 3, 2.83, 3.32), (2, 3, 3.54, 3.87)])
 D_4 = replace(D_KKPIPI, selected=stripping, least_pt=2.5)
 LB_4 = Experiment(5.62, {"p": PROTON, "K": KAON, "mup": MUON, "mum": MUON}, pentaquark_search, 1.0)
 B_KKK = Experiment(
@@ -347,15 +323,36 @@ DS_5 = Experiment(
     3.5,
     identical=(("pi1", "pi2"),),
 )
+
+TUNED = {
+    "b_kpipi": (B_KPIPI, 30_000),
+    "b_kpipi_veto": (replace(B_KPIPI, kept=partial(veto, windows=[(0, 1, 1.8, 1.93)])), 30_000),
+    "d_kkpipi_cut": (replace(D_KKPIPI, generated=tight_generator), 20_000),
+    "d_kkpipi_polarised": (replace(D_KKPIPI, generated=aligned), 20_000),
+    "d_kkpipi_pt": (replace(D_KKPIPI, pt_is_variable=True), 20_000),
+    "b_kmumu_central": (B_KMUMU, 30_000),
+    "kstarmumu": (B_KSTARMUMU, 100_000),
+    "kstarmumu_pid": (B_IDENTIFIED, 30_000),
+    "bs_central": (BS_CENTRAL, 30_000),
+    "lc_pkpi": (LC_PKPI, 20_000),
+    "five_body": (B_5, 30_000),
+    "six_body": (B_6, 30_000),
+    "b_factory": (replace(D_FACTORY, identical=(("pi1", "pi2"),)), 20_000),
+    "kstarmumu_cut": (replace(B_IDENTIFIED, generated=forward), 30_000),
+    "five_body_cut": (replace(B_5, generated=tight_generator), 30_000),
+    "kstarmumu_veto": (replace(B_IDENTIFIED, kept=CHARMONIA), 30_000),
+    "lc_pkpi_veto": (replace(LC_PKPI, kept=partial(veto, windows=[(1, 2, 0.87, 0.92)])), 20_000),
+    "lc_pkpi_polarised": (replace(LC_PKPI, generated=aligned), 20_000),
+    "d_displaced": (D_4, 30_000),
+    "d_displaced_cut": (replace(D_4, generated=tight_generator), 30_000),
+}
 UNSEEN = {
     "kstarll": (B_LEPTONS, 40_000),
     "kstarmumu_barrel": (B_BARREL, 30_000),
-    "d_displaced": (D_4, 30_000),
     "lb_pkmumu": (LB_4, 50_000),
     "b_kkk": (B_KKK, 20_000),
     "ds_five_body": (DS_5, 20_000),
     "kstarll_cut": (replace(B_LEPTONS, generated=tight_generator), 30_000),
-    "d_displaced_cut": (replace(D_4, generated=tight_generator), 30_000),
     "lb_pkmumu_veto": (replace(LB_4, kept=CHARMONIA), 30_000),
     "b_kkk_veto": (
         replace(B_KKK, kept=partial(veto, windows=[(0, 2, 1.8, 1.93), (1, 2, 1.8, 1.93)])),

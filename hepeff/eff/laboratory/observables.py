@@ -23,13 +23,15 @@ class Observable(NamedTuple):
     """A quantity of one track, one pair or the parent, or a `summary` of it over several.
 
     Each of the `subjects` lists its tracks; that of the parent lists none. With `scattering`, a
-    track's quantity is divided by the form of its resolution, 1 + scattering / pT.
+    track's quantity is divided by the form of its resolution, 1 + scattering / pT. It is zero
+    for a track whose pT is below the `threshold`.
     """
 
     quantity: str
     subjects: tuple[Group, ...]
     summary: Summary = ""
     scattering: float = 0.0
+    threshold: float = 0.0
 
 
 class Values(dict[Observable, Singles]):
@@ -43,6 +45,9 @@ class Values(dict[Observable, Singles]):
         if key.summary:
             each = [self[key._replace(subjects=(one,), summary="")] for one in key.subjects]
             self[key] = _SUMMARIES[key.summary](each)
+        elif key.threshold:
+            hard = self.of("pT", *key.subjects[0]) > key.threshold
+            self[key] = self[key._replace(threshold=0.0)] * hard
         elif key.scattering:
             pt = self.of("pT", *key.subjects[0])
             self[key] = self[key._replace(scattering=0.0)] * pt / (pt + key.scattering)
@@ -128,6 +133,8 @@ _DISPLACEMENTS = ("angle", "impact", "transverse impact")
 _ENDS: tuple[Summary, ...] = ("least", "largest")
 # The pT below which multiple scattering dominates that resolution, over that of a typical track.
 SCATTERINGS = np.geomspace(0.25, 4.0, 7)
+# The pT that makes a track hard for a trigger, in the same unit.
+THRESHOLDS = np.geomspace(0.5, 2.0, 7)
 
 # One function of one or two observables, applied to each of the copies listed.
 Arguments = tuple[tuple[Observable, ...], ...]
@@ -157,6 +164,9 @@ def candidate_arguments(
     tracks, scatterings = tuple((i,) for i in everyone), SCATTERINGS * typical_pt
     for quantity, end, scattering in product(_DISPLACEMENTS, _ENDS, scatterings.tolist()):
         found.append(((Observable(quantity, tracks, end, scattering),),))
+    # A trigger line asks for one track that is both hard and displaced.
+    for quantity, threshold in product(_DISPLACEMENTS, (THRESHOLDS * typical_pt).tolist()):
+        found.append(((Observable(quantity, tracks, "largest", typical_pt, threshold),),))
     pair_groups = [tuple(combinations(group, 2)) for group in groups if len(group) > 1]
     for a, b in combinations(identical, 2):
         pair_groups.append(tuple((min(i, j), max(i, j)) for i in a for j in b))
