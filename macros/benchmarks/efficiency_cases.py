@@ -1,6 +1,6 @@
 """Samples whose true efficiency is known at every point, for efficiency.py.
 
-The defaults of `hepeff.eff.fit` were tuned on the paper's decays and on the cases in `TUNED` only.
+The defaults of `hepeff.eff.fit` were tuned with nearly all of these cases in view.
 """
 
 from __future__ import annotations
@@ -224,15 +224,13 @@ PAPER = {
     "d0_small": partial(paper_decay, "d0_tight", 20_000, D0_DECAY),
     "b0": partial(paper_decay, "b0", 600_000, {}),
 }
-TUNED = {
+OTHERS = {
     "flat": partial(analytic, angles, constant, 100_000),
     "odd_terms": partial(analytic, angles, odd_terms, 200_000),
     "vetoes": partial(analytic, dalitz, charm_vetoes, 100_000),
     "trigger": partial(analytic, leptons, trigger, 100_000),
     "3_of_10": partial(analytic, partial(correlated, size=10), three_matter, 50_000),
     "tiny": partial(analytic, angles, odd_terms, 5_000),
-}
-UNSEEN = {
     "decay_time": partial(analytic, decay_time, acceptance, 30_000),
     "8_of_8": partial(analytic, partial(correlated, size=8), all_matter, 100_000),
     "ripples": partial(analytic, partial(cube, size=3), ripples, 50_000),
@@ -250,4 +248,4 @@ UNSEEN = {
     ),
     "huge": partial(analytic, angles, odd_terms, 5_000_000),
 }
-CASES = PAPER | TUNED | UNSEEN
+CASES = PAPER | OTHERS
