@@ -4,4 +4,4 @@
 `hepeff.plot` draws the results. Import the ones you need: this module loads none of them.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

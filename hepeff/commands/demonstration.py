@@ -1,6 +1,5 @@
 """`hepeff demo`: both jobs on built-in input, in one report."""
 
-import contextlib
 from importlib.resources import as_file, files
 from pathlib import Path
 
@@ -18,16 +17,18 @@ from hepeff.samples import true_efficiency
 def demo(options: Demo) -> Path:
     results = Results(options, [], patterns=["efficiency/*", "mem/*"])
     sections: list[Section] = []
-    # From within the folder, the outputs record their inputs by paths that stay true.
-    with results.writing("hepeff demo", sections) as place, contextlib.chdir(place), unconcluded():
-        sections += [efficiency_demo(options), mem_demo(options)]
+    with results.writing("hepeff demo", sections) as place, unconcluded():
+        sections += [
+            efficiency_demo(options, place / "efficiency"),
+            mem_demo(options, place / "mem"),
+        ]
     conclude(f"Open {options.output / REPORT}")
     return options.output / REPORT
 
 
-def efficiency_demo(options: Demo, size: int = 100_000) -> Section:
+def efficiency_demo(options: Demo, folder: Path, size: int = 100_000) -> Section:
     """Generate B0 samples, fit and apply their efficiency, and compare it with the true one."""
-    folder, run = Path("efficiency"), {"seed": options.seed, "quiet": options.quiet}
+    run = {"seed": options.seed, "quiet": options.quiet}
     made = commands.generate("b0", events=size, output=folder, **run)
     study = commands.eff_fit(
         original=folder / "original.root",
@@ -56,17 +57,18 @@ def efficiency_demo(options: Demo, size: int = 100_000) -> Section:
         f"moments by {errors[1]:.1%}, and a constant by {errors[2]:.1%}. The moments are "
         "too stiff for its steep edges, so their closure below shows what a failure looks like."
     )
-    verdict, *evidence = study.section().blocks
+    # The last block lists the inputs, by paths in a draft of the folder that will be gone.
+    verdict, *evidence, _ = study.section().blocks
     return Section("Efficiency: B⁰ → K*⁰ μ⁺μ⁻", [verdict, introduction, *evidence])
 
 
-def mem_demo(options: Demo) -> Section:
+def mem_demo(options: Demo, folder: Path) -> Section:
     """Weigh the built-in ttH and ttbb events, and compare them."""
-    outputs = {name: f"mem/mem_{name}.root" for name in ("tth", "ttbb")}
+    outputs = {name: folder / f"mem_{name}.root" for name in ("tth", "ttbb")}
     run = {"seed": options.seed, "jobs": options.jobs, "quiet": options.quiet}
     for name, output in outputs.items():
         with as_file(files("hepeff.mem") / "data" / f"demo_{name}.lhe.gz") as path:
             commands.mem_run(path, hypothesis=list(outputs), smear=0.15, output=output, **run)
     asked = {"signal": outputs["tth"], "background": outputs["ttbb"], "legend": "ttH,ttbb"}
-    report = Report.parse(asked | {"seed": options.seed, "output": "."})
+    report = Report.parse(asked | {"seed": options.seed, "output": folder})
     return compare(report, *report.sources(), "Matrix-element method: ttH against ttbb")[1]
