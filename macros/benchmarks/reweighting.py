@@ -10,7 +10,7 @@ import time
 from itertools import product
 
 import numpy as np
-from reweighting_cases import CASES, make
+from reweighting_cases import CASES, make, shifted_terms
 
 
 def ours(given, probes):
@@ -48,6 +48,17 @@ def hep_ml_tuned(given, probes):
     )
 
 
+def known_form(given, probes):
+    """For `shifted`, a limit: logistic regression that is told the true weight's nine terms."""
+    from sklearn.linear_model import LogisticRegression
+
+    terms = np.vstack([shifted_terms(**given[role]) for role in ("simulation", "data")])
+    weights = given["simulation_weight"], given["data_weight"]
+    labels = np.repeat([0, 1], list(map(len, weights)))
+    fitted = LogisticRegression(C=1e6, tol=1e-8).fit(terms, labels, np.concatenate(weights))
+    return np.exp(fitted.decision_function(shifted_terms(**probes)))
+
+
 def score(method, given, probes, truth):
     """The mean error, and the CPU seconds."""
     start = time.process_time()
@@ -61,15 +72,17 @@ def main():
     parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000])
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    print("| Case | Events | No weights | hepeff | GBReweighter | tuned | hepeff / the better |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Case | Events | No weights | hepeff | GBReweighter | tuned | Ratio | to tuned |")
+    print("|---" * 8 + "|")
     for name, size in product(options.cases, options.sizes):
         made = make(name, size, options.seed)
         results = [score(method, *made) for method in (ours, hep_ml, hep_ml_tuned)]
-        cells = " | ".join(f"{error:.1%} ({seconds:.0f} s)" for error, seconds in results)
-        ratio = results[0][0] / min(results[1][0], results[2][0])
+        cells = " | ".join(f"{error:.1%} ({seconds:.1f} s)" for error, seconds in results)
+        ratios = " | ".join(f"{results[0][0] / error:.2f}" for error, _ in results[1:])
         none = np.mean(np.abs(made[2] - 1))
-        print(f"| `{name}` | {size:,} | {none:.0%} | {cells} | {ratio:.2f} |", flush=True)
+        print(f"| `{name}` | {size:,} | {none:.0%} | {cells} | {ratios} |", flush=True)
+        if name == "shifted":
+            print(f"| with its form known | | | {score(known_form, *made)[0]:.1%} | | | | |")
 
 
 if __name__ == "__main__":

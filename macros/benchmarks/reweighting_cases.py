@@ -64,12 +64,17 @@ def shifted(size, rng, shift=0.0):
     }
 
 
-def shifted_weight(pt, p, eta, ntracks, ipchi2):
-    """Other means, widths and correlations of the logarithms."""
+def shifted_terms(pt, p, eta, ntracks, ipchi2):
     a, b, c = (np.log(pt) - 1.5) / 0.6, (np.log(p) - 4) / 0.7, (eta - 3.3) / 0.5
     d, e = (np.log(ntracks) - 4.8) / 0.45, np.log(ipchi2) / 1.3
-    linear = -0.2 * a + 0.1 * b + 0.45 * d + 0.15 * e
-    return np.exp(linear - 0.05 * d**2 + 0.04 * e**2 + 0.08 * a * c - 0.06 * b * d - 0.04 * c**2)
+    return np.column_stack([a, b, d, e, d**2, e**2, a * c, b * d, c**2])
+
+
+def shifted_weight(**events):
+    """Other means, widths and correlations of the logarithms."""
+    return np.exp(
+        shifted_terms(**events) @ [-0.2, 0.1, 0.45, 0.15, -0.05, 0.04, 0.08, -0.06, -0.04]
+    )
 
 
 def charm(size, rng, shift=0.0):
