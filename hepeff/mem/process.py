@@ -14,12 +14,14 @@ from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes.channels import Channel, cached_channels
 from hepeff.mem.amplitudes.peaks import Peaks, find_peaks
-from hepeff.mem.amplitudes.syntax import Step, Vocabulary, parse
+from hepeff.mem.amplitudes.syntax import Step, parse
 from hepeff.mem.amplitudes.theory import specialise
+from hepeff.mem.amplitudes.vocabulary import Vocabulary
 from hepeff.mem.decay_tree import Leg, Resonance, decay_tree, without_idle_b_quarks
 from hepeff.mem.models.built_in import absolute, load_model
 from hepeff.mem.models.model import canonical
 from hepeff.mem.models.standard import MASS, YUKAWA, BuiltInModel
+from hepeff.mem.subprocess_choice import select_channel
 
 __all__ = ["Channel", "Evaluator", "Leg", "Process", "Resonance"]
 
@@ -190,7 +192,7 @@ class Process:
                 f"{names}; they have {points.shape}"
             )
             raise InputError(msg)
-        channel, order = self._select(initial, final)
+        channel, order = select_channel(self.string, self.legs, self.channels, initial, final)
         _check_convention(points)
         evaluate, squares = self.evaluator([channel]), np.empty(len(points))
         own_order = slice(None) if order == sorted(order) else order
@@ -198,39 +200,6 @@ class Process:
             block = slice(start, start + _BLOCK)
             squares[block] = evaluate(points[block, own_order].transpose(1, 2, 0))[0]
         return squares
-
-    def _select(
-        self, initial: Sequence[int] | None, final: Sequence[int] | None
-    ) -> tuple[int, list[int]]:
-        """The channel of these flavours, and the order in which it takes their momenta."""
-        known = [(i, *pair) for i, channel in enumerate(self.channels) for pair in channel.flavours]
-        if initial is None and any(row[1] == (21, 21) for row in known):
-            initial = (21, 21)
-        beams = [0, 1]
-        matches = [row for row in known if initial is None or row[1] == tuple(initial)]
-        if initial is not None and not matches:  # "u u~ > ..." also answers for u~ u.
-            beams, matches = [1, 0], [row for row in known if row[1][::-1] == tuple(initial)]
-        order = list(range(len(self.legs)))
-        if final is not None:
-            wanted = self._tagged(final) if len(final) == len(order) else []
-            matches = [row for row in matches if sorted(self._tagged(row[2])) == sorted(wanted)]
-        if len({index for index, _, _ in matches}) != 1:
-            problem = "several subprocesses match" if matches else "no subprocess matches"
-            options = [f"initial={a}, final={b}" for _, a, b in matches or known]
-            listing = "; ".join(options[:8] + ["..."] * (len(options) > 8))
-            msg = f"{problem} initial={initial}, final={final} in {self.string!r}; choose {listing}"
-            raise InputError(msg)
-        if final is not None:
-            # Each final state is listed in one order only; the others permute its momenta.
-            free = order
-            order = [
-                free.pop(next(k for k, leg in enumerate(free) if wanted[leg] == tag))
-                for tag in self._tagged(matches[0][2])
-            ]
-        return matches[0][0], beams + [2 + leg for leg in order]
-
-    def _tagged(self, final: Sequence[int]) -> list[tuple[int, int]]:
-        return [(leg.mother, pdg) for leg, pdg in zip(self.legs, final, strict=True)]
 
     # A plug-in replaces the methods below.
 

@@ -31,6 +31,9 @@ TOY_PROCESSES = [
     "e+ e- > y zp",  # spin 2 outside
     "u u~ > zp s0 s0 NP=1 QED=3",  # five legs, epsilon, a squared momentum
     "u u~ > sq sq~ QED=2, (sq > u chi), (sq~ > u~ go)",
+    "u{L} u~ > t{R} t~ zp{0} g{+}",  # polarised beams and products
+    "e+ e- > zp{0} zp{T}, zp > u u~",
+    "e+ e- > zp{T} s0, zp > chi chi",  # a current that is not conserved
 ]
 # What MadGraph needs besides the declarations. It is taken from its own model.
 LIBRARY = ("__init__.py", "object_library.py", "function_library.py", "write_param_card.py")

@@ -22,6 +22,11 @@ def _cost(wave: Wave) -> tuple[int, int]:
     return wave.bits.bit_count(), wave.index
 
 
+def _unit_number(vector: Wave) -> int | None:
+    is_unit = 0 <= vector.address <= machine.ONE
+    return (machine.ONE - vector.address) // machine.COMPLEX if is_unit else None
+
+
 class Algebra:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -43,10 +48,12 @@ class Algebra:
             return None
         if a[1].index > b[1].index:
             a, b = b, a
-        if all(0 <= wave.address <= machine.ONE for _, wave in (a, b)):  # two units
-            first, second = ((machine.ONE - wave.address) // machine.COMPLEX for _, wave in (a, b))
-            number = a[0] * b[0] * (0.5 if first in (0, 3) else -0.5)
-            return self.scale(self.graph.one, number) if first + second == 3 else None
+        for (factor, unit), other in (a, b), (b, a):
+            if (k := _unit_number(unit)) is not None:
+                number = factor * (0.5 if k in (0, 3) else -0.5)
+                if (j := _unit_number(other[1])) is None:
+                    return self.scale(self.graph.component(other, 3 - k), number)
+                return self.scale(self.graph.one, number * other[0]) if j + k == 3 else None
         return self.graph.sum(SCALAR, term(DOT, a, b, 0.5))
 
     def slash(self, vector: Value, spinor: Value, chirality: int) -> Value:

@@ -12,8 +12,9 @@ from hepeff.mem.amplitudes.currents import Amplitude, Builder
 from hepeff.mem.amplitudes.plan import Plan, make_plan
 from hepeff.mem.amplitudes.size import MAX_TERMS, refuse_size, spin_states
 from hepeff.mem.amplitudes.subprocesses import Flavours, Tree, list_subprocesses, with_diagrams
-from hepeff.mem.amplitudes.syntax import Vocabulary, parse
+from hepeff.mem.amplitudes.syntax import parse
 from hepeff.mem.amplitudes.theory import Theory
+from hepeff.mem.amplitudes.vocabulary import Vocabulary
 from hepeff.mem.amplitudes.waves import Graph
 
 
@@ -46,8 +47,13 @@ class Channels:
         for initial, final, tree, symmetry, _ in list_subprocesses(self.core, allowed):
             if summed := build(tree):
                 self.trees.add(tree)
-                beams = [theory.species[pdg] for pdg in initial]
-                states = math.prod(spin_states(each) * abs(each.colour) for each in beams)
+                beams = zip(
+                    self.core.initial, map(theory.species.__getitem__, initial), strict=True
+                )
+                states = math.prod(
+                    (len(beam.helicities) or spin_states(each)) * abs(each.colour)
+                    for beam, each in beams
+                )
                 averaged = summed._replace(gram=summed.gram / (states * symmetry))
                 largest = abs(averaged.gram).max()
                 shape = ((averaged.gram / largest).round(11) + 0.0).tobytes()

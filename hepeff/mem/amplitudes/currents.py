@@ -65,7 +65,7 @@ class Builder:
     def __init__(self, graph: Graph, theory: Theory) -> None:
         self._graph, self._theory, self._rules = graph, theory, Rules(graph)
         self._momenta: dict[int, Value] = {0: None}
-        self._decays: dict[tuple[Tree, int], Line] = {}
+        self._decays: dict[tuple[Tree, int, frozenset[int]], Line] = {}
         self._choose_basis = functools.cache(colour.choose_basis)
         self._gram_matrix = functools.cache(colour.gram_matrix)
         self._contract = functools.cache(colour.contract)
@@ -153,25 +153,35 @@ class Builder:
         """The lines of a step's own legs, which begin at this leg of the process."""
         incoming = tree.diagrams.incoming
         decays = (None,) * (len(incoming) - len(tree.decays)) + tree.decays
+        particles = (tree.diagrams.step.initial + tree.diagrams.step.final)[-len(incoming) :]
         lines: dict[object, Line] = {}
         for index, (pdg, decay) in enumerate(zip(incoming, decays, strict=True)):
-            line = self._decay(decay, leg) if decay else self._external(pdg, leg)
+            helicities = particles[index].helicities
+            line = (
+                self._decay(decay, leg, helicities)
+                if decay
+                else self._external(pdg, leg, helicities)
+            )
             lines[1 << index, pdg, 0] = line
             leg += line.legs.bit_count()
         return lines
 
-    def _external(self, pdg: int, leg: int) -> Line:
+    def _external(self, pdg: int, leg: int, helicities: frozenset[int]) -> Line:
         particle = self._theory.supported(pdg)
         at = machine.FIRST_LEG + leg * machine.LEG_SIZE + machine.MOMENTUM
         self._momenta[1 << leg] = (1.0 if leg < 2 else -1.0, self._graph.prepared(at)[1])
-        field = Field(0, colour.external(particle.colour, leg), self._rules.external(particle, leg))
+        field = Field(
+            0,
+            colour.external(particle.colour, leg),
+            self._rules.external(particle, leg, helicities),
+        )
         return Line(pdg, 1 << leg, (particle.spin == FERMION) << leg, [field])
 
-    def _decay(self, tree: Tree, leg: int) -> Line:
-        if (tree, leg) not in self._decays:
+    def _decay(self, tree: Tree, leg: int, helicities: frozenset[int]) -> Line:
+        if (key := (tree, leg, helicities)) not in self._decays:
             sources = [source for _, (source,) in tree.diagrams.ends]
-            self._decays[tree, leg] = self._propagated(sources, self._legs(tree, leg), True)
-        return self._decays[tree, leg]
+            self._decays[key] = self._propagated(sources, self._legs(tree, leg), True, helicities)
+        return self._decays[key]
 
     def _line(self, source: Source, lines: dict[object, Line]) -> Line:
         key = source[:3]
@@ -179,7 +189,13 @@ class Builder:
             lines[key] = self._propagated([source], lines, is_decay=False)
         return lines[key]
 
-    def _propagated(self, sources: list[Source], lines: dict[object, Line], is_decay: bool) -> Line:
+    def _propagated(
+        self,
+        sources: list[Source],
+        lines: dict[object, Line],
+        is_decay: bool,
+        helicities: frozenset[int] = frozenset(),
+    ) -> Line:
         source = self._source(sources, lines)
         particle = self._theory.species[source.pdg]
         if source.legs not in self._momenta:
@@ -190,7 +206,10 @@ class Builder:
         for power, tensor, blocks in source.fields:
             if is_decay and len(source.fields) == 1:
                 blocks = self._rules.merged(particle.spin, blocks)
-            blocks = self._rules.propagate(particle, blocks, p, source.legs.bit_count())
+            if helicities:
+                blocks = self._rules.propagate_polarised(particle, blocks, p, helicities)
+            else:
+                blocks = self._rules.propagate(particle, blocks, p, source.legs.bit_count())
             fields.append(Field(power, tensor, blocks))
         return source._replace(fields=fields)
 

@@ -12,10 +12,9 @@ from hepeff.errors import InputError
 from hepeff.mem.amplitudes import machine
 from hepeff.mem.amplitudes.algebra import Algebra
 from hepeff.mem.amplitudes.machine import COPY, DOT, LEFT, RIGHT, SCALAR, SCALE, SPIN, VECTOR
-from hepeff.mem.amplitudes.templates import Blocks, template
-from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, scaled, term
+from hepeff.mem.amplitudes.templates import Blocks
+from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, term
 from hepeff.mem.models import model
-from hepeff.mem.models.expressions import Expression
 from hepeff.mem.models.model import Species
 
 _MINUS, _PLUS, _LONGITUDINAL = range(3)
@@ -29,16 +28,6 @@ _TENSOR_STATES: tuple[list[tuple[float, int, int]], ...] = (
         (2 * 6**-0.5, _LONGITUDINAL, _LONGITUDINAL),
     ],
 )
-# The Fierz-Pauli numerator (ΠΠ + ΠΠ)/2 - ΠΠ/3 with Π = g - pp/m², by the power of the mass.
-_PAIRINGS = (("1/2", 1002, 2001, 2002), ("1/2", 2002, 2001, 1002), ("(-1/3)", 2001, 1002, 2002))
-_TENSOR_NUMERATOR = {
-    power: Expression("+".join(f"{x}*{form}".format(1001, *rest) for x, *rest in _PAIRINGS))
-    for power, form in {
-        0: "Metric({0},{1})*Metric({2},{3})",
-        -2: "(-P({0},2)*P({1},2)*Metric({2},{3}) - Metric({0},{1})*P({2},2)*P({3},2))",
-        -4: "P({0},2)*P({1},2)*P({2},2)*P({3},2)",
-    }.items()
-}
 
 
 class Rules:
@@ -48,19 +37,30 @@ class Rules:
         self.graph, self._algebra = graph, Algebra(graph)
         self._massless_spinors: set[Wave] = set()
 
-    def external(self, particle: Species, leg: int) -> Blocks:
-        """Helicity states in the frame of the momenta; ε⁰ = 0 if transverse, as in HELAS."""
+    def external(self, particle: Species, leg: int, helicities: frozenset[int]) -> Blocks:
+        """Helicity states in the frame of the momenta; ε⁰ = 0 if transverse, as in HELAS.
+
+        `helicities` holds the signs of those to keep, or is empty for all.
+        """
         graph, mass = self.graph, particle.mass
+        sign = (
+            1 if leg < 2 else -1
+        )  # An outgoing state acts as an incoming one of opposite helicity.
+        signs = {_MINUS: -sign, _PLUS: sign} | ({_LONGITUDINAL: 0} if mass else {})
+        kept = [state for state, h in signs.items() if h in helicities or not helicities]
         if particle.spin == model.SCALAR:
             return (graph.one,)
         if particle.spin == model.VECTOR:
-            states = (self._polarisation(leg, h, h, mass) for h in range(3 if mass else 2))
+            states = (self._polarisation(leg, h, h, mass) for h in kept)
             return (graph.sum(VECTOR, [each for terms in states for each in terms]),)
         if particle.spin == model.TENSOR:
             return tuple(graph.sum(VECTOR, self._tensor(particle, leg, k)) for k in range(4))
         large, small = (self._of_leg(leg, at) for at in (machine.LARGE, machine.SMALL))
-        minus, plus = self._of_leg(leg, machine.MINUS, 0), self._of_leg(leg, machine.PLUS, 1)
-        flipped, sign = small if mass else None, 1 if leg < 2 else -1  # v is γ5 u.
+        minus, plus = (
+            self._of_leg(leg, at, state) if state in kept else None
+            for at, state in ((machine.MINUS, _MINUS), (machine.PLUS, _PLUS))
+        )
+        flipped = small if mass else None  # With `sign`, v is γ5 u.
         left = term(SCALE, large, minus) + term(SCALE, flipped, plus)
         right = term(SCALE, large, plus, sign) + term(SCALE, flipped, minus, sign)
         blocks = graph.sum(LEFT, left), graph.sum(RIGHT, right)
@@ -96,8 +96,7 @@ class Rules:
     def propagate(self, particle: Species, source: Blocks, p: Value, legs: int) -> Blocks:
         """Apply the propagator to a source that holds this number of legs."""
         graph, mass = self.graph, particle.mass
-        poles = (f"{mass}^2", f"{mass} {particle.width}") if mass else ("0", "0")
-        inverse = 1.0, graph.special(machine.PROPAGATOR, p, *poles)
+        inverse = self._inverse(p, particle)
         if particle.spin == model.SCALAR:
             return (graph.sum(SCALAR, term(SCALE, inverse, source[0], -1)),)
         if particle.spin == model.TENSOR:
@@ -118,13 +117,63 @@ class Rules:
             terms += term(SCALE, self._algebra.dot(p, source[0]), p_over, -1, f"{mass}^-2")
         return (graph.sum(VECTOR, terms),)
 
-    def _tensor_numerator(self, mass: str, source: Blocks, p: Value) -> Blocks:
-        sums: list[list[Term]] = [[] for _ in source]
-        for power, formula in _TENSOR_NUMERATOR.items():
-            part = template(formula, (model.TENSOR,) * 2, 0).apply(self.graph, [(source, p)] * 2)
-            for total, terms in zip(sums, part, strict=True):
-                total += scaled(terms, 1.0, f"{mass}^{power}" if power else "1")
-        return tuple(self.graph.sum(VECTOR, terms) for terms in sums)
+    def propagate_polarised(
+        self, particle: Species, source: Blocks, p: Value, helicities: frozenset[int]
+    ) -> Blocks:
+        """Keep the longitudinal or the transverse term of a vector's numerator, as MadGraph does.
+
+        The longitudinal vector is along u = p² n - (p·n) p, with n the time axis of the momenta.
+        """
+        graph, algebra, (current,) = self.graph, self._algebra, source
+        n = graph.sum(VECTOR, graph.copy(algebra.unit(0)) + graph.copy(algebra.unit(3)))
+        u = graph.sum(
+            VECTOR, term(SCALE, algebra.dot(p, p), n) + term(SCALE, algebra.dot(p, n), p, -1)
+        )
+
+        def along(axis: Value, number: float) -> list[Term]:
+            over = graph.sum(VECTOR, term(SCALE, self._inverse(axis), axis))
+            return term(SCALE, algebra.dot(axis, current), over, number)
+
+        terms = (
+            along(u, 1) if 0 in helicities else graph.copy(current) + along(p, -1) + along(u, -1)
+        )
+        return (
+            graph.sum(VECTOR, term(SCALE, self._inverse(p, particle), graph.sum(VECTOR, terms))),
+        )
+
+    def _inverse(self, p: Value, particle: Species | None = None) -> Value:
+        """1 / (p² - m² + i m Γ) for a momentum; without a particle, 1 / p² for any real vector."""
+        assert p
+        poles = "0", "0"
+        if particle and particle.mass:
+            poles = f"{particle.mass}^2", f"{particle.mass} {particle.width}"
+        return p[0] ** -2, self.graph.special(machine.PROPAGATOR, p, *poles)
+
+    def _tensor_numerator(self, mass: str, source: Blocks, p: Value) -> Iterator[Value]:
+        """Fierz and Pauli's Π S Π - Π tr(Π S)/3, with Π = g - p p/m² and S the symmetric part."""
+        graph, algebra, part = self.graph, self._algebra, self.graph.component
+
+        def total(kind: int, *products: tuple[Value, Value, float]) -> Value:
+            return graph.sum(kind, [each for args in products for each in term(SCALE, *args)])
+
+        units, one = [algebra.unit(k) for k in range(4)], graph.one
+        symmetric = [
+            total(
+                VECTOR,
+                (one, own, 0.5),
+                *((part(x, k), e, 0.5) for x, e in zip(source, units, strict=True)),
+            )
+            for k, own in enumerate(source)
+        ]
+        pairs = list(zip(units, symmetric, strict=True))
+        p_over = graph.sum(VECTOR, graph.copy(p, 1.0, f"{mass}^-2"))
+        w = total(VECTOR, *((algebra.dot(e, p_over), s, 1.0) for e, s in pairs))
+        pw = algebra.dot(p, w)
+        third = total(SCALAR, (one, pw, -1 / 3), *((one, algebra.dot(*x), 1 / 3) for x in pairs))
+        x = total(VECTOR, (one, w, -1.0), (pw, p_over, 1.0), (third, p_over, 1.0))
+        for k, own in enumerate(symmetric):
+            outer = (part(p, k), x, 1.0), (part(w, k), p, -1.0), (third, algebra.dual(k), -1.0)
+            yield total(VECTOR, (one, own, 1.0), *outer)
 
     def _is_conserved(self, current: Wave) -> bool:
         """Whether it is a plain current of two massless external fermions, so that p·J = 0."""

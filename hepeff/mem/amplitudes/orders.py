@@ -7,8 +7,9 @@ that the tags of lines add. Further digits count the lines of each required s-ch
 import functools
 from collections import Counter
 
-from hepeff.mem.amplitudes.syntax import WEIGHTED, Step
+from hepeff.mem.amplitudes.syntax import Step
 from hepeff.mem.amplitudes.theory import Interaction, Theory
+from hepeff.mem.amplitudes.vocabulary import WEIGHTED
 
 _BASE = 1 << 40
 

@@ -13,6 +13,7 @@ from hepeff.mem.amplitudes.waves import Wave
 
 _Row = tuple[int, int, int, int, float]  # code, a, b, coupling, number
 _UNUSED = ~0
+_PARTS = 4  # Nodes are numbered in these steps; the numbers between name their components.
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,14 @@ def make_plan(amplitudes: Sequence[Amplitude], legs: int) -> Plan:
                 schedule.square(heading, amplitude.waves, helicity)
     table = np.array([*schedule.rows, (machine.END, _UNUSED, _UNUSED, 0, 1.0)])
     codes, a, b, couplings = table[:, :4].T.astype(np.int64)
-    places, workspace = _allocate(codes, a, b, sums + len(amplitudes) * machine.COMPLEX)
+    places, workspace = _allocate(
+        codes, a // _PARTS, b // _PARTS, sums + len(amplitudes) * machine.COMPLEX
+    )
     rows = np.zeros(len(table), machine.ROW)
     rows["code"], rows["coefficient"] = codes, table[:, 4]
-    rows["a"], rows["b"] = (np.where(x < 0, ~x, places[np.maximum(x, 0)]) for x in (a, b))
+    for column, names in ("a", a), ("b", b):
+        nodes, components = np.divmod(np.maximum(names, 0), _PARTS)
+        rows[column] = np.where(names < 0, ~names, places[nodes] + components * machine.COMPLEX)
     powers = np.array([amplitude.powers[0] for amplitude in amplitudes])
     return Plan(
         rows, tuple(schedule.names), couplings.copy(), np.array(matrices), powers, workspace
@@ -87,6 +92,9 @@ class _Schedule:
     def _node(self, wave: Wave, helicity: int) -> int:
         if wave.address >= 0:
             return ~wave.address
+        if wave.part:
+            whole, k = self._node(wave.part[0], helicity), wave.part[1]
+            return whole + k if whole >= 0 else ~(~whole + k * machine.COMPLEX)
         node = self._done.get((wave, helicity))
         if node is not None:
             return node
@@ -102,7 +110,7 @@ class _Schedule:
                     terms.append(
                         (product, self._node(a, of_a), self._node(b, of_b), name, number.real)
                     )
-        node = self._done[wave, helicity] = len(self._done)
+        node = self._done[wave, helicity] = _PARTS * len(self._done)
         self._pending.append((wave.depth, wave.kind, node, terms))
         return node
 

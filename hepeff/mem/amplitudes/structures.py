@@ -11,7 +11,7 @@ from hepeff.mem.models.expressions import Expression, Scope, summands
 from hepeff.mem.models.model import FERMION, TENSOR, VECTOR
 
 # The largest structures of public models have some hundred terms, of up to eight factors.
-MAX_MONOMIALS, MAX_FACTORS = 5000, 16
+MAX_MONOMIALS, MAX_FACTORS = 2000, 16
 
 Atom = tuple[str, tuple[int, ...]]  # such as Gamma(3,2,1)
 Monomial = tuple[complex, tuple[Atom, ...]]
@@ -93,7 +93,11 @@ def expand(formula: Expression) -> list[Monomial]:
 def normal_form(formula: Expression, spins: Sequence[int]) -> list[tuple[complex, Product]]:
     """Each product with its number, which is real or imaginary."""
     sums: dict[tuple[complex, Product], float] = {}
-    for number, atoms in expand(formula):
+    monomials = expand(formula)
+    sigmas = (sum(name == "Sigma" for name, _ in atoms) for _, atoms in monomials)
+    if sum(2**count for count in sigmas) > MAX_MONOMIALS:
+        formula.refuse(f"the limit is {MAX_MONOMIALS} terms, and each Sigma gives two")
+    for number, atoms in monomials:
         for name, indices in atoms:
             if name not in _SHAPES or len(indices) != _SHAPES[name][1]:
                 formula.refuse(f"{name} with {len(indices)} indices is not supported")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hepeff.mem.amplitudes.diagrams import Diagrams
 from hepeff.mem.amplitudes.orders import Orders
+from hepeff.mem.amplitudes.polarisation import check_polarisations
 from hepeff.mem.amplitudes.size import check_size
 from hepeff.mem.amplitudes.syntax import Particle, Step
 from hepeff.mem.amplitudes.theory import Theory
@@ -47,7 +48,7 @@ def list_subprocesses(core: Step, allowed: Callable[[Step], Allowed]) -> list[Su
             step.place.refuse(f"more than {MAX_SUBPROCESSES:,} combinations of flavours")
         found: dict[object, Subprocess] = {}
         for (initial, final), chosen in itertools.product(own, itertools.product(*decays)):
-            subprocess = _combine(initial, final, own[initial, final], chosen)
+            subprocess = _combine(step, initial, final, own[initial, final], chosen)
             found.setdefault(subprocess.identity, subprocess)
         return list(found.values())
 
@@ -56,6 +57,7 @@ def list_subprocesses(core: Step, allowed: Callable[[Step], Allowed]) -> list[Su
 
 def with_diagrams(step: Step, theory: Theory, spend: Callable[[int], None]) -> Allowed:
     """The flavours that have a diagram."""
+    check_polarisations(step, theory)
     pairs = conserving_flavours(step, theory.charges.__getitem__)
     incoming = {pair: _representative(step, theory, *pair) for pair in pairs}
     if not incoming:
@@ -77,10 +79,15 @@ def with_diagrams(step: Step, theory: Theory, spend: Callable[[int], None]) -> A
 
 
 def _combine(
-    initial: Flavours, final: Flavours, diagrams: Diagrams, decays: Sequence[Subprocess | None]
+    step: Step,
+    initial: Flavours,
+    final: Flavours,
+    diagrams: Diagrams,
+    decays: Sequence[Subprocess | None],
 ) -> Subprocess:
     pairs = list(zip(final, decays, strict=True))
-    copies = Counter(decay.identity if decay else pdg for pdg, decay in pairs)
+    kinds = (decay.identity if decay else pdg for pdg, decay in pairs)
+    copies = Counter(zip(kinds, (particle.helicities for particle in step.final), strict=True))
     symmetry = math.prod(map(math.factorial, copies.values()))
     return Subprocess(
         initial,

@@ -2,6 +2,7 @@
 
 chain := step ("," (step | "(" chain ")"))*
 step  := names ">" [names ("|" names)* ">"] names ("/" names | "$$" names | order)*
+name  := particle ["{" ("0" | "T" | "L" | "R" | "+" | "-")+ "}"]
 order := name ["^2"] ("=" | "<=" | "==" | ">") integer
 """
 
@@ -11,14 +12,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from hepeff.errors import InputError, suggest
-from hepeff.mem.models.model import NAME, PARTICLES, Model
-from hepeff.mem.models.standard import STANDARD
+from hepeff.mem.amplitudes.vocabulary import Vocabulary
+from hepeff.mem.models.model import NAME
 
 MAX_LEGS = 10
 MAX_LENGTH = 1000
 _MAX_DEPTH = MAX_LEGS
 
-WEIGHTED = "WEIGHTED"
+
+_HELICITIES = {"0": (0,), "t": (-1, 1), "l": (-1,), "-": (-1,), "r": (1,), "+": (1,)}
 
 # Before ">" only a known name is an order, for "h > 22 22" is a decay.
 _TOKEN = (
@@ -28,35 +30,11 @@ _TOKEN = (
 )
 _UNSUPPORTED = {
     "[": "loop corrections are not supported",
-    "{": "polarised particles are not supported, except in a MadGraph folder or another plug-in",
+    "{": "a polarisation follows its particle, as in z{0}, z{T}, t{L} or t{R}",
     "^": "a squared order is written as in QED^2==2",
     "$": "vetoes on on-shell particles are not supported ($$ removes their diagrams)",
     "=": "an order is written as its name, then =, <=, == or >, then a number",
 }
-
-
-class Vocabulary(NamedTuple):
-    """The words of a model. `orders` is None for a plug-in, whose orders are unknown."""
-
-    particles: Mapping[str, tuple[int, ...]]
-    charges: Mapping[int, float]
-    orders: tuple[str, ...] | None
-
-    @classmethod
-    def of(cls, model: Model, partons: tuple[int, ...] = PARTICLES["p"]) -> "Vocabulary":
-        """The model's own names, in any case, and MadGraph's for the particles that it knows."""
-        own: dict[str, tuple[int, ...]] = {each.name: (pdg,) for pdg, each in model.species.items()}
-        names = {name.lower(): pdgs for name, pdgs in own.items()}
-        for name, pdgs in (PARTICLES | {"p": partons, "j": partons}).items():
-            if present := tuple(pdg for pdg in pdgs if pdg in model.species):
-                names[name] = present
-        charges = {pdg: each.charge for pdg, each in model.species.items()}
-        return cls(names | own, charges, (*model.orders, WEIGHTED))
-
-    @classmethod
-    def of_plugin(cls, further: Mapping[str, tuple[int, ...]]) -> "Vocabulary":
-        """Any order is accepted, and polarisations such as ``z{0}``: they are the plug-in's."""
-        return cls({**PARTICLES, **further}, cls.of(STANDARD).charges, None)
 
 
 class Place(NamedTuple):
@@ -81,6 +59,7 @@ class Particle:
     pdgs: tuple[int, ...]
     place: Place
     decay: "Step | None" = None
+    helicities: frozenset[int] = frozenset()  # their signs, if it is polarised
 
 
 @dataclass(eq=False)
@@ -169,7 +148,7 @@ class _Parser:
             groups.append(self._particles())
         if self.accept(">"):
             step = Step(initial, self._particles(), self.place)
-            step.required_s_channels = [[_single(p) for p in group] for group in groups]
+            step.required_s_channels = [[_single(_plain(p)) for p in group] for group in groups]
         elif len(groups) == 1:
             step = Step(initial, groups[0], self.place)
         else:
@@ -195,9 +174,11 @@ class _Parser:
                 orders.append((name, self._token["relation"], int(self._token["bound"])))
                 self._advance()
             elif self.accept("/"):
-                step.forbidden |= {abs(pdg) for p in self._particles() for pdg in p.pdgs}
+                step.forbidden |= {abs(pdg) for p in self._particles() for pdg in _plain(p).pdgs}
             elif self.accept("$$"):
-                step.forbidden_s_channels |= {pdg for p in self._particles() for pdg in p.pdgs}
+                step.forbidden_s_channels |= {
+                    pdg for p in self._particles() for pdg in _plain(p).pdgs
+                }
             else:
                 return
 
@@ -229,11 +210,26 @@ class _Parser:
                 hint = suggest(name, self._known) or f"; there are {' '.join(self._known)}"
                 place.refuse(f"unknown particle {name!r}{hint}")
             particles.append(Particle(name, self._known[name], place))
-            if self._orders is None and re.fullmatch(r"\{.+\}", self.text):
+            if re.fullmatch(r"\{.+\}", self.text):
+                if self._orders is not None:
+                    self._polarise(particles[-1])
                 self._advance()
         if not particles:
             self.unexpected("a particle")
         return particles
+
+    def _polarise(self, particle: Particle) -> None:
+        _single(particle)
+        letters = set(self.text[1:-1]) - {" ", ","}
+        if not letters or not letters <= _HELICITIES.keys():
+            self.place.refuse(_UNSUPPORTED["{"])
+        particle.helicities = frozenset(h for letter in letters for h in _HELICITIES[letter])
+
+
+def _plain(particle: Particle) -> Particle:
+    if particle.helicities:
+        particle.place.refuse("give the polarisation where the particle is a beam or a product")
+    return particle
 
 
 def _single(particle: Particle) -> int:
@@ -244,7 +240,7 @@ def _single(particle: Particle) -> int:
 
 def _attach(step: Step, decays: list[Step]) -> None:
     """One decay serves every particle of its kind; several go to them in order."""
-    for pdg in dict.fromkeys(_single(decay.initial[0]) for decay in decays):
+    for pdg in dict.fromkeys(_single(_plain(decay.initial[0])) for decay in decays):
         own = [decay for decay in decays if decay.initial[0].pdgs == (pdg,)]
         mothers = [particle for particle in step.final if particle.pdgs == (pdg,)]
         name = own[0].initial[0].name

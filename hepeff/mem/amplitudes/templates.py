@@ -32,8 +32,8 @@ KINDS = {
 }
 # The leaves of a template have addresses from FIRST_LEG on: a slot's blocks, then its momentum.
 _LEAVES, _MOMENTUM = 5, 4
-# Each summed index that closes a loop, and each tensor, multiplies the work by four.
-_MAX_EXPANSIONS = 5
+# Each summed index that closes a loop, and each tensor, multiplies the terms by four.
+_MAX_TERMS = 10_000
 
 
 class Template:
@@ -42,8 +42,11 @@ class Template:
     def __init__(self, formula: Expression, spins: tuple[int, ...], root: int) -> None:
         algebra, kinds = Algebra(Graph(lambda _: None)), KINDS[spins[root]]
         heads: list[dict[Wave, Polynomial]] = [{} for _ in kinds]
+        budget = iter(range(_MAX_TERMS))
         for number, product in structures.normal_form(formula, spins):
-            for block, head, scalars in _Reduction(algebra, product, spins, root).parts(formula):
+            for block, head, scalars in _Reduction(algebra, product, spins, root).parts():
+                if next(budget, None) is None:
+                    formula.refuse(f"the sums over its indices have more than {_MAX_TERMS} terms")
                 if head and all(scalars):
                     heads[block].setdefault(head[1], []).append((number * head[0], scalars))
         self._sums = tuple(
@@ -51,12 +54,12 @@ class Template:
             for block, kind in zip(heads, kinds, strict=True)
         )
         needed: dict[Wave, None] = {}
-        waiting = [term for terms in self._sums for term in terms]
+        waiting = [wave for terms in self._sums for each in terms for wave in (each.a, each.b)]
         while waiting:
-            for wave in waiting.pop()[1:3]:
-                if isinstance(wave, Wave) and wave not in needed:
-                    needed[wave] = None
-                    waiting += wave.terms
+            if (wave := waiting.pop()) not in needed:
+                needed[wave] = None
+                waiting += [wave.part[0]] if wave.part else []
+                waiting += [operand for each in wave.terms for operand in (each.a, each.b)]
         self._waves = sorted(needed, key=lambda wave: wave.index)
 
     def apply(self, graph: Graph, fields: Sequence[tuple[Blocks, Value]]) -> Sums:
@@ -73,7 +76,9 @@ class Template:
             return found
 
         for wave in self._waves:
-            if wave.address < 0:
+            if wave.part:
+                values[wave] = graph.component(values[wave.part[0]], wave.part[1])
+            elif wave.address < 0:
                 values[wave] = graph.sum(wave.kind, copied(wave.terms))
             elif wave.address < machine.FIRST_LEG:
                 values[wave] = graph.prepared(wave.address)
@@ -105,13 +110,11 @@ class _Reduction:
         self._given: dict[Argument, Value] = {}
         self._left: set[int] = set()
 
-    def parts(self, formula: Expression) -> Iterator[tuple[int, Value, list[Value]]]:
+    def parts(self) -> Iterator[tuple[int, Value, list[Value]]]:
         """For each term of the sums over units: the block, the head and the scalars."""
         algebra, spins, root = self._algebra, self._spins, self._root
         pairs = [(SUMMED, index) for index in self._loops()]
         pairs += [(FIELD, slot) for slot, spin in enumerate(spins) if spin == model.TENSOR]
-        if len(pairs) > _MAX_EXPANSIONS:
-            formula.refuse(f"more than {_MAX_EXPANSIONS} tensors and doubly summed indices")
         for units in itertools.product(range(4), repeat=len(pairs)):
             block, self._left = 0, set(range(len(self._product)))
             for (kind, key), k in zip(pairs, units, strict=True):

@@ -57,7 +57,7 @@ def specialise(model: Model, parameters: Mapping[str, float]) -> tuple["Theory",
     numbers = {"1": 1.0, "0": 0.0}
     for each in model.species.values():
         if mass := parameters.get(each.mass):
-            numbers |= {f"{each.mass}^{power}": mass**power for power in (1, 2, -1, -2, -4)}
+            numbers |= {f"{each.mass}^{power}": mass**power for power in (1, 2, -1, -2)}
             numbers[f"{each.mass} {each.width}"] = abs(mass * parameters.get(each.width, 0.0))
     scope = model.scope(parameters)
     doubled = model.scope({**parameters, "alpha_s": 4 * parameters["alpha_s"]})

@@ -27,6 +27,7 @@ class Wave:
     bits: int  # where its legs stand in a helicity
     depth: int = 0  # the longest chain of waves below it
     address: int = -1  # of a wave that the machine prepares itself
+    part: "tuple[Wave, int] | None" = None  # of a scalar that is a component of this vector
 
 
 class Term(NamedTuple):
@@ -112,6 +113,16 @@ class Graph:
             depth = 1 + max(max(t.a.depth, t.b.depth) for t in own)
             self._waves[key] = Wave(len(self._waves), kind, own, helicities, bits, depth)
         return phase * factor, self._waves[key]
+
+    def component(self, vector: Value, k: int) -> Value:
+        """A scalar that costs nothing: it is read where the vector is stored."""
+        if vector is None:
+            return None
+        factor, wave = vector
+        if (key := (wave, k)) not in self._waves:
+            shape = wave.helicities, wave.bits, wave.depth
+            self._waves[key] = Wave(len(self._waves), machine.SCALAR, (), *shape, part=key)
+        return factor, self._waves[key]
 
     def special(self, kind: int, value: Value, *couplings: str) -> Wave:
         """A propagator or a merged decay: a function of one wave that has no helicity itself."""

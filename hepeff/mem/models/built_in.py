@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import os
 from pathlib import Path
 
 from hepeff.errors import InputError
@@ -40,10 +41,14 @@ def split_restriction(text: str) -> tuple[str, str] | None:
     """The model and the restriction of ``MODEL`` or ``MODEL-restriction``; None if it is none."""
     cuts = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "-" and at]
     for source, restriction in [(text, "default"), *reversed(cuts)]:
-        is_folder = bool(source) and is_ufo(Path(source).expanduser())
-        if is_folder and source in BUILT_IN_MODELS:
+        folder = Path(os.path.expanduser(source))  # noqa: PTH111 (never raises, for any text)
+        is_folder = bool(source) and is_ufo(folder)
+        is_plugin = source == text and os.path.isdir(folder / "SubProcesses")  # noqa: PTH112
+        if (is_folder or is_plugin) and source in BUILT_IN_MODELS:
             msg = f"{source} is a built-in model and a folder here: write ./{source} for the folder"
             raise InputError(msg)
+        if is_plugin:
+            break
         if is_folder or source in BUILT_IN_MODELS:
             return source, restriction
     return None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -12,17 +13,19 @@ from hepeff.mem.models.expressions import Derived, Expression, Function, Scope
 from hepeff.mem.models.model import FERMION, SCALAR, TENSOR, VECTOR, Model, Order, Species, Vertex
 from hepeff.mem.models.standard import DEFAULTS
 
-MAX_PARTICLES, MAX_VERTEX_LEGS = 2000, 10
+# The MSSM has about 50 particles, and SMEFTsim has vertices of six legs.
+MAX_PARTICLES, MAX_VERTEX_LEGS = 500, 10
 _FILES = ("particles", "parameters", "couplings", "lorentz", "vertices")
 _OPTIONAL_FILES = ("coupling_orders", "function_library")
 _NO_LIMIT = 99  # an expansion_order from here on, or below one, as in MadGraph
 _LARGEST_ORDER = 10_000
+_STRONG_COUPLING = "sminputs", (3,)
 # In a restriction card these stand for 0 and 1, in a parameter that MadGraph must not remove.
 _STAND_INS = {0.000001e-99: 0.0, 9.999999e-1: 1.0}
 
 
 def is_ufo(folder: Path) -> bool:
-    return (folder / "particles.py").is_file()
+    return os.path.isfile(folder / "particles.py")  # noqa: PTH113 (never raises, for any text)
 
 
 def read_ufo(folder: Path, restriction: str | None, card: Path | None) -> Model:
@@ -70,11 +73,12 @@ def _read(folder: Path) -> tuple[Model, dict[str, Entry]]:
         if name in derived or name in entries:
             each.refuse(f"the parameter {name} is declared twice")
         if each.get("nature", str) == "external":
-            if name in ("aS", "as", "AS"):
+            entry = each.get("lhablock", str).lower(), each.get("lhacode", tuple)
+            if name.lower() == "as" or entry == _STRONG_COUPLING:
                 derived[name], name = Derived(Expression("alpha_s")), "alpha_s"
             defaults[name] = Scope({}, {}, {})(formula)
-            entries[name] = each.get("lhablock", str).lower(), each.get("lhacode", tuple)
-            if not all(isinstance(index, int) for index in entries[name][1]):
+            entries[name] = entry
+            if not all(isinstance(index, int) for index in entry[1]):
                 each.refuse(f"the lhacode of {name} must be a list of integers")
         else:
             derived[name] = Derived(formula, each.get("type", str) == "real")

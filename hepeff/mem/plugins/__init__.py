@@ -7,7 +7,7 @@ from hepeff.errors import InputError
 from hepeff.mem.models.built_in import split_restriction
 from hepeff.mem.plugins.function import FunctionProcess, NewParticle
 from hepeff.mem.plugins.standalone import StandaloneProcess
-from hepeff.mem.process import Process
+from hepeff.mem.process import Preset, Process
 
 __all__ = ["FunctionProcess", "NewParticle", "StandaloneProcess", "load_processes"]
 
@@ -31,6 +31,8 @@ def load_processes(
     name, _, card = source.partition(" + ") if at else ("sm", "", "")
     if found := split_restriction(name.strip()) if at else (name, "default"):
         model, restriction = found
+        if card:  # The user's card outranks a value that hepeff would choose.
+            parameters = {k: x for k, x in parameters.items() if not isinstance(x, Preset)}
         origin = {"model": model, "restriction": restriction, "card": card.strip() or None}
         return [Process(string if at else text, **origin, **parameters)]  # type: ignore[arg-type]
     if not plugins:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes.syntax import Step, Vocabulary, parse
+from hepeff.mem.amplitudes.syntax import Step, parse
+from hepeff.mem.amplitudes.vocabulary import Vocabulary
 from hepeff.mem.models.model import HIGGS, PARTICLES
 
 Names = tuple[str, ...]

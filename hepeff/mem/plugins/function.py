@@ -14,7 +14,8 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes.subprocesses import Allowed, conserving_flavours, list_subprocesses
-from hepeff.mem.amplitudes.syntax import Step, Vocabulary, parse
+from hepeff.mem.amplitudes.syntax import Step, parse
+from hepeff.mem.amplitudes.vocabulary import Vocabulary
 from hepeff.mem.models import standard
 from hepeff.mem.models.model import FERMIONS
 from hepeff.mem.plugins._base import Plugin

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.transform import Rotation
 
 from hepeff.errors import InputError
 from hepeff.kinematics import from_rest_frame, phase_space
@@ -94,3 +95,21 @@ def test_a_point_does_not_depend_on_its_neighbours(start, count):
     part[:, :, 2::3] = 0
     assert_array_equal(process.evaluator()(part)[:, ::3], whole[:, ::3])
     assert_array_equal(process.evaluator([2, 0])(part)[:, ::3], whole[[2, 0], ::3])
+
+
+@pytest.mark.parametrize(
+    ("string", "states"),
+    [("u d~ > w+%s h, w+ > e+ ve", "0T"), ("g g > t%s t~", "LR"), ("u u~ > z%s h", "0+-")],
+)
+def test_polarisations_add_up(string, states):
+    whole, *parts = (Process(string % each) for each in ["", *(f"{{{h}}}" for h in states)])
+    momenta = points(whole, 1)
+    if whole.resonances:  # A decay's polarisations interfere, except on average over its azimuth.
+        mother = momenta[0, 2] + momenta[0, 3]
+        turns = Rotation.from_rotvec(
+            np.outer(range(4), np.pi / 2 * mother[1:] / np.linalg.norm(mother[1:]))
+        ).as_matrix()
+        momenta = np.repeat(momenta, 4, axis=0)
+        momenta[:, 2:4, 1:] = momenta[:, 2:4, 1:] @ turns
+    total = sum(part.matrix_element(momenta).sum() for part in parts)
+    assert total == pytest.approx(whole.matrix_element(momenta).sum(), rel=1e-10, abs=0)

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes.syntax import Vocabulary, parse
+from hepeff.mem.amplitudes.syntax import parse
+from hepeff.mem.amplitudes.vocabulary import Vocabulary
 from hepeff.mem.models.model import PARTICLES
 from hepeff.mem.models.standard import STANDARD
 from hepeff.mem.process import Process
@@ -42,7 +43,12 @@ def test_spellings_agree(typed):
         ("p p > z, z > z", "z > z", "two daughters"),
         ("t > w+ b", "t > w+ b", "two beams"),
         ("p p > t t~ [QCD]", "[", "loop corrections"),
-        ("p p > z{0} h", "{0}", "polarised"),
+        ("p p > z{x} h", "{x}", "a polarisation follows"),
+        ("p p > z h{0}", "h", "spin 1/2 or 1"),
+        ("p p > a{0} z", "a", "no longitudinal"),
+        ("p p > z{0} z", "z", "equal polarisations"),
+        ("p p > t{L} t~, t > w+ b", "t", "only vectors"),
+        ("p p > z h, z{0} > e+ e-", "z", "a beam or a product"),
         ("p p > z, z > j j QED^2==2", "z > j j QED^2==2", "squared orders"),
         ("p p > j j QED^3==2", "QED", "a squared order is written"),
         ("p p > j j NP=1", "NP=1", "no coupling order NP"),

@@ -61,7 +61,7 @@ def test_parameters_override_the_card_and_that_the_restriction(folder):
     card = folder / "card.dat"
     card.write_text(
         "BLOCK toy Q= 9.1E1\n 4 2.5D0 # c4, wrongly\n 5 3\nBlock QNUMBERS 45\n 1 0\n"
-        "DECAY 6 Auto\nDECAY 45 1.0\n 1.0 2 6 -6 # a branching ratio\n"
+        "Block SMINPUTS\n 3 0.12\nDECAY 6 Auto\nDECAY 45 1.0\n 1.0 2 6 -6 # a branching ratio\n"
     )
     process = Process(TOPS, model=folder, restriction="plain", card=card, C4=4, wt=2, aS=0.1)
     expected = {"cD": 2.5, "c4": 4, "WT": 2, "WS0": 1, "alpha_s": 0.1, "MT": 173}
@@ -71,7 +71,7 @@ def test_parameters_override_the_card_and_that_the_restriction(folder):
     with pytest.raises(InputError, match="give a number for WT"):
         Process(TOPS, model=folder, card=card)
     (parsed,) = Hypothesis.parse(f"x={TOPS} @ {folder}-plain + {card}", wt=2).processes
-    assert (parsed.parameters["cD"], parsed.parameters["c4"]) == (2.5, 3)
+    assert [parsed.parameters[name] for name in ("cD", "c4", "alpha_s")] == [2.5, 3, 0.12]
 
 
 def test_a_hypothesis_takes_a_folder_with_a_restriction(folder):
@@ -82,6 +82,14 @@ def test_a_hypothesis_takes_a_folder_with_a_restriction(folder):
         "gZ = 0.2 (WZp follows, from 3.81972 to 0.95493)",
         "c4 = 1 (no effect on this process)",
     ]
+
+
+def test_a_folder_never_loses_silently_to_a_built_in_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(TOY, "sm")
+    with pytest.raises(InputError, match=r"write \./sm"):
+        Hypothesis.parse("x=g g > t t~ @ sm")
+    assert Hypothesis.parse("x=g g > t t~ @ ./sm").processes[0].files
 
 
 def test_running_follows_each_couplings_own_power(folder):
