@@ -47,6 +47,8 @@ class Declaration(NamedTuple):
         return Expression(str(text), self.where)
 
     def look_up(self, reference: object, known: Mapping[str, _Value], file: str) -> _Value:
+        if isinstance(reference, str):  # as in the first models: mass = 'ZERO'
+            reference = Reference(reference)
         if not isinstance(reference, Reference):
             self.refuse(f"{reference!r:.60} must name something of {file}")
         if reference.variable not in known:

@@ -66,7 +66,7 @@ def _read(folder: Path) -> tuple[Model, dict[str, Entry]]:
     defaults: dict[str, complex] = {"alpha_s": DEFAULTS["alpha_s"]}
     derived: dict[str, Derived] = {}
     entries: dict[str, Entry] = {}
-    names = {}
+    names = {"ZERO": "ZERO"}  # Old models use it without declaring it.
     for each in read_declarations(folder / "parameters.py", "Parameter"):
         name = names[each.variable] = each.get("name", str)
         formula = each.formula(each.fields.get("value"))
@@ -194,9 +194,7 @@ def _vertices(
                 each.refuse(f"{key!r:.40} is not the place of a colour and a Lorentz structure")
             structure, spins = each.look_up(lorentz[key[1]], structures, "lorentz.py")
             if spins != tuple(leg.spin for leg in legs):
-                each.refuse(
-                    f"the spins of {lorentz[key[1]].variable} are not those of the particles"
-                )
+                each.refuse("the spins of a Lorentz structure are not those of the particles")
             for part in coupling if type(coupling) is tuple else [coupling]:
                 value, powers = each.look_up(part, couplings, "couplings.py")
                 yield Vertex(

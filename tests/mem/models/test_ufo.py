@@ -50,6 +50,7 @@ def test_nothing_is_run_and_python_2_does_not_matter(folder):
     )
     edit(folder / "parameters.py", "'2*cmath.sqrt(aS)", "'twice(cmath.sqrt(aS))")
     edit(folder / "parameters.py", "texname='aS'", "texname='\\alpha _s \\c'")
+    edit(folder / "particles.py", "Param.MT", "'MT'")
     lorentz = (folder / "lorentz.py").read_text().replace("\n", "\r\n")
     optional = "try:\n\timport form_factors as ForFac\nexcept ImportError:\n\tpass\n"
     (folder / "lorentz.py").write_bytes(b"\xef\xbb\xbf# caf\xe9\n" + (optional + lorentz).encode())
