@@ -185,9 +185,9 @@ def _merge(work: Floats, rows: Program, t: int) -> int:
 
 @inlined
 def _square(work: Floats, rows: Program, t: int, matrices: Floats) -> int:
-    """Add ±|R A|² to a channel's sum. R is triangular, and stored in strips from `b` on."""
+    """Add |R A|² to a channel's sum. R is triangular, and stored in strips from `b` on."""
     out, at, top = rows[t]["a"], np.int64(rows[t]["b"]), t + 1
-    total, sign = real(from_parts(0.0, 0.0)), rows[t]["coefficient"]
+    total = load_real(work, out, 0)
     while True:
         r0 = r1 = r2 = r3 = from_parts(0.0, 0.0)
         t = top
@@ -199,7 +199,7 @@ def _square(work: Floats, rows: Program, t: int, matrices: Floats) -> int:
         total += (abs2(r0) + abs2(r1)) + (abs2(r2) + abs2(r3))
         top += STRIP
         if top >= t:
-            store(work, out, 0, load_real(work, out, 0) + sign * total)
+            store(work, out, 0, total)
             return t
 
 

@@ -26,6 +26,9 @@ class Plan:
     matrices: Floats
     powers: Ints
     workspace: int
+    # An interference is a difference of two sums of squares. These channels have a second sum, and
+    # the machine returns those after the first sums of all channels.
+    with_negative_part: list[int]
 
     def bind(
         self, couplings: Mapping[str, float], masses: Floats
@@ -33,9 +36,16 @@ class Plan:
         """`machine.run` for these parameters, as a function of the momenta and the running αs."""
         rows = self.rows.copy()
         rows["coefficient"] *= np.array([couplings[name] for name in self.names])[self.couplings]
-        return functools.partial(
+        run = functools.partial(
             machine.run, rows, self.matrices, self.powers, self.workspace, masses
         )
+
+        def difference(momenta: Floats, running: Floats) -> Floats:
+            totals, negative = np.split(run(momenta, running), [-len(self.with_negative_part)])
+            totals[self.with_negative_part] -= negative
+            return totals
+
+        return difference if self.with_negative_part else run
 
 
 def make_plan(amplitudes: Sequence[Amplitude], legs: int) -> Plan:
@@ -43,28 +53,38 @@ def make_plan(amplitudes: Sequence[Amplitude], legs: int) -> Plan:
     sums = machine.FIRST_LEG + legs * machine.LEG_SIZE
     schedule = _Schedule()
     matrices: list[float] = []
+    negative: list[int] = []
     for channel, amplitude in enumerate(amplitudes):
         headings = []
         for sign, strips in _strips(amplitude.gram):
-            total = ~(sums + channel * machine.COMPLEX)
-            headings.append((machine.SQUARE, total, ~len(matrices), 0, sign))
+            total = channel if sign > 0 else len(amplitudes) + len(negative)
+            negative += [channel] * (sign < 0)
+            headings.append(
+                (machine.SQUARE, ~(sums + total * machine.COMPLEX), ~len(matrices), 0, 1.0)
+            )
             matrices += strips
         for helicity in sorted(frozenset().union(*(wave.helicities for wave in amplitude.waves))):
             for heading in headings:
                 schedule.square(heading, amplitude.waves, helicity)
+    powers = np.array([amplitudes[i].powers[0] for i in (*range(len(amplitudes)), *negative)])
     table = np.array([*schedule.rows, (machine.END, _UNUSED, _UNUSED, 0, 1.0)])
     codes, a, b, couplings = table[:, :4].T.astype(np.int64)
     places, workspace = _allocate(
-        codes, a // _PARTS, b // _PARTS, sums + len(amplitudes) * machine.COMPLEX
+        codes, a // _PARTS, b // _PARTS, sums + len(powers) * machine.COMPLEX
     )
     rows = np.zeros(len(table), machine.ROW)
     rows["code"], rows["coefficient"] = codes, table[:, 4]
     for column, names in ("a", a), ("b", b):
         nodes, components = np.divmod(np.maximum(names, 0), _PARTS)
         rows[column] = np.where(names < 0, ~names, places[nodes] + components * machine.COMPLEX)
-    powers = np.array([amplitude.powers[0] for amplitude in amplitudes])
     return Plan(
-        rows, tuple(schedule.names), couplings.copy(), np.array(matrices), powers, workspace
+        rows,
+        tuple(schedule.names),
+        couplings.copy(),
+        np.array(matrices),
+        powers,
+        workspace,
+        negative,
     )
 
 
