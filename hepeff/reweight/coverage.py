@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hepeff._arrays import Flags, Floats
 from hepeff.eff import cut_efficiency
-from hepeff.eff.checks.binning import bin_index
+from hepeff.eff.checks.binning import bin_index, whereabouts
 from hepeff.eff.checks.comparison import histogram
 from hepeff.eff.statistics import bin_sums
 from hepeff.eff.table import Table
@@ -71,7 +71,7 @@ def coverage(reweighter: Reweighter, table: Table, status: NDArray[Any]) -> Cove
             corners &= ~rows
     causes["in corners of two variables that the simulation leaves empty"] = corners
     if (thin := (status == Status.THIN) & (table.passed != 0)).any():
-        causes[f"where the simulation is thin, mostly at {_confined(columns, thin)}"] = thin
+        causes[f"where the simulation is thin, mostly at {whereabouts(columns, thin)}"] = thin
     gaps = [gap(where, rows) for where, rows in causes.items() if rows[data].any()]
     uncovered = status != Status.GOOD
     return Coverage(
@@ -79,16 +79,6 @@ def coverage(reweighter: Reweighter, table: Table, status: NDArray[Any]) -> Cove
         sorted(gaps, key=lambda each: -each.share),
         [_spectra(name, values, table, uncovered) for name, values in columns.items()],
     )
-
-
-def _confined(columns: dict[str, Floats], rows: Flags) -> str:
-    """The ranges of the two variables in which these rows are most confined."""
-    ranges = []
-    for name, values in columns.items():
-        low, high = np.quantile(values[rows], [0.1, 0.9])
-        share = np.mean((values >= low) & (values <= high))
-        ranges.append((share, f"{low:.4g} ≤ {name} ≤ {high:.4g}"))
-    return " and ".join(text for _, text in sorted(ranges)[:2])
 
 
 def _spectra(name: str, values: Floats, table: Table, uncovered: Flags) -> Spectra:

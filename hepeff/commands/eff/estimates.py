@@ -8,7 +8,7 @@ import numpy as np
 
 from hepeff import eff
 from hepeff.commands.eff import result_options as described
-from hepeff.commands.eff.loader import _edges as slice_edges
+from hepeff.commands.eff.loader import slice_edges
 from hepeff.commands.eff.options import Sample
 from hepeff.commands.eff.weighted import WEIGHT, read_weighted
 from hepeff.commands.results import SUMMARY, conclude, write_summary

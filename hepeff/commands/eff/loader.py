@@ -50,7 +50,7 @@ class Loader:
         self.chunks: eff.Chunks | None = None
         self._has_ids: dict[Role, bool] = {}
         self._entries: dict[Role, np.ndarray] = {}
-        self._edges = {name: _edges(name, text, unit) for name, text in options.slices.items()}
+        self._edges = {name: slice_edges(name, text, unit) for name, text in options.slices.items()}
         self.regions = {name: {_flag(cut): (0.5, 1.5)} for name, cut in options.region.items()}
         for variable, edges in self._edges.items():
             self.regions |= eff.slices(variable, edges)
@@ -238,7 +238,7 @@ def _flag(cut: str) -> str:
     return f"({cut}) != 0"
 
 
-def _edges(variable: str, text: str, unit: str) -> list[float]:
+def slice_edges(variable: str, text: str, unit: str) -> list[float]:
     if text == "paper":
         return [edge * (1e6 if unit == "MeV" else 1.0) for edge in PAPER_Q2_EDGES]
     try:

@@ -124,6 +124,18 @@ def inside(columns: Columns, ranges: Ranges, rows: Any = slice(None)) -> Flags:
     return found
 
 
+def whereabouts(columns: Columns, rows: Flags) -> str:
+    """The ranges that hold 80% of these rows, in up to three variables that confine them most."""
+    ranges = []
+    for name, values in columns.items():
+        low, high = np.quantile(values[rows], [0.1, 0.9])
+        share = np.mean((values >= low) & (values <= high))
+        ranges.append((share, f"{low:.4g} < {name} < {high:.4g}"))
+    tightest, *others = sorted(ranges)[:3]
+    # Rows that are not confined at all would have 80% of the others in their range too.
+    return " and ".join([tightest[1], *(text for share, text in others if share < 0.6)])
+
+
 def fill(
     rows: Residuals,
     probes: Probes,

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from hepeff._arrays import Flags, Floats, Singles
-from hepeff.eff.checks.binning import Axis, Binned, Columns, bin_index, in_bins
+from hepeff.eff.checks.binning import Axis, Binned, Columns, bin_index, in_bins, whereabouts
 from hepeff.eff.checks.comparison import CREDITED, compare, differences
 from hepeff.eff.checks.residuals import Probes, Residuals
 from hepeff.eff.checks.results import Comparison, Discrepancy
@@ -119,15 +119,8 @@ def _from_the_models_error(probes: Probes, output: Floats) -> tuple[float, float
 
 
 def _discrepancy(rows: Residuals, shifts: Singles, tail: Flags, columns: Columns) -> Discrepancy:
-    """Describe a tail of the output by the variables in which it is most confined."""
-    ranges = []
-    for name, values in columns.items():
-        low, high = np.quantile(values[tail], [0.1, 0.9])
-        share = np.mean((values >= low) & (values <= high))
-        ranges.append((share, f"{low:.4g} < {name} < {high:.4g}"))
-    tightest, *others = sorted(ranges)[:3]
-    where = " and ".join([tightest[1], *(text for share, text in others if share < 0.6)])
-    sums = rows.take(tail).sums()
+    """The discrepancy in a tail of the output."""
+    sums, where = rows.take(tail).sums(), whereabouts(columns, tail)
     model = 0.0 if rows.own else np.sum(shifts[tail].sum(axis=0, dtype=np.float64) ** 2)
     difference, variance = sums.corrected - sums.original, sums.variance + model
     excess = beyond(difference, rows.tolerance * sums.original)
