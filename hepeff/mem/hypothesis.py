@@ -43,7 +43,8 @@ BUILT_IN: dict[str, tuple[str, ...]] = {
     "h4l": _HIGGS_TO_FOUR_LEPTONS,
     "h4l_cpodd": _HIGGS_TO_FOUR_LEPTONS,
     "zz4l": ("p p > l+ l- l+ l-",),
-    "hww": ("g g > h, (h > w+ w-, w+ > l+ vl, w- > l- vl~) @ higgs",),
+    # One W is far off shell. If the string named it, a cross section would cut on its mass.
+    "hww": ("g g > h, h > l+ vl l- vl~ / z a @ higgs",),
     "haa": ("g g > h, h > a a @ higgs",),
     "vbf_haa": ("p p > h j j QCD=0 HIG=0 HIW=0 $$ w+ w- z, h > a a @ higgs",),
     "hh_bbaa": ("g g > h h, h > b b~, h > a a @ higgs",),
