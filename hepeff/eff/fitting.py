@@ -109,7 +109,7 @@ def fit(
         weights. Or one for each production: ``{2016: 1e6, 2018: 2e6}`` by the first category,
         ``{(2016, 1): 5e5, ...}`` by the first two, or ``{"year < 2017": 1e6, ...}``.
     method
-        ``auto`` blends networks and trees. ``mlp`` and ``xgboost`` train one kind of classifier
+        ``auto`` blends several networks. ``mlp`` and ``xgboost`` train one kind of classifier
         and fit the ratio of its score histograms; ``paper`` does so with the network of
         arXiv:1602.03758. ``legendre`` is LHCb's expansion in moments.
     hidden, gaussianise

@@ -22,7 +22,6 @@ SWITCHES = {
     "nothing": {},
     "Sobol points": {"fewest_flat_events": NEVER},
     "jumps": {"jump_significance": NEVER},
-    "trees": {"trees": False},
     "cells": {"least_rows_per_cell": NEVER},
     "renewal of cells": {"renewal_rounds": NEVER},
     "polishing": {"polish_rounds": 0},

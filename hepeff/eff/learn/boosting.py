@@ -13,19 +13,15 @@ from hepeff.eff.parts import Trees
 DEPTH = 4
 
 
-def boost(
-    problem: Problem, axes: Sequence[int], scores: Floats, after_networks: bool
-) -> list[Trees]:
+def boost(problem: Problem, axes: Sequence[int], scores: Floats) -> list[Trees]:
     """Return trees for each member, whose scores on all rows are `scores`, or none at all.
 
     Member k never learns from fold k. The trees must lower the loss summed over the held-out
-    folds. After networks they are there for the sharp edges only: few, and with large steps.
+    folds.
     """
     import xgboost  # Slow to import, and not needed to apply a model.
 
-    rate, max_trees, patience, margin = (
-        (0.4, 40, 2, 3.0) if after_networks else (0.15, 400, 12, 0.0)
-    )
+    rate, max_trees, patience = 0.15, 400, 12
     data = xgboost.QuantileDMatrix(problem.x[list(axes)].T, max_bin=512, nthread=1)
     settings = {
         "max_depth": DEPTH,
@@ -35,8 +31,8 @@ def boost(
         "max_delta_step": 2.0,
         "min_child_weight": float(np.clip(problem.information / 2000, 5, 50)),
         "lambda": 10.0,
-        # No split for a gain that chance alone gives among so many candidates.
-        "gamma": 14.0 if after_networks else 4.0,
+        # No split for less than two standard deviations.
+        "gamma": 4.0,
         "nthread": 1,
     }
     boosters = [xgboost.Booster(settings, [data]) for _ in scores]
@@ -58,7 +54,7 @@ def boost(
             current[k] = scores[k] + booster.predict(data, output_margin=True)
         losses.append(loss())
     count = int(np.argmin(losses))
-    if losses[0] - losses[count] <= margin:
+    if count == 0:
         return []
     registers = [problem.registers[axis] for axis in axes]
     return [_complete_trees(booster, count, registers) for booster in boosters]

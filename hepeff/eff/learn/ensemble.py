@@ -93,9 +93,7 @@ def fit_ensemble(
     ensemble = Ensemble(fits, shares, constant, problem.registers, [])
     scores = np.array([shares @ each + constant for each in values])
     if plan.tree_axes:
-        ensemble = replace(
-            ensemble, trees=boost(problem, plan.tree_axes, scores, bool(plan.networks))
-        )
+        ensemble = replace(ensemble, trees=boost(problem, plan.tree_axes, scores))
         for score, trees in zip(scores, ensemble.trees, strict=False):
             score += problem.score([trees])
     advance()

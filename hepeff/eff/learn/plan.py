@@ -24,7 +24,7 @@ class Plan:
     networks
         Each member trains these, and blends them.
     tree_axes
-        The features that boosted trees then cut on; none for no trees.
+        The features that boosted trees cut on; none for no trees.
     cell_scales, cell_depth
         The arguments of `Cells.around`, for a sample that is large enough to start on cells.
     """
@@ -56,7 +56,7 @@ def plan_for(settings: Settings, problem: Problem, known: Features, pilot: Pilot
     return Plan(
         problem.folds,
         networks,
-        axes if pilot and pilot.cuts and TUNING.trees else (),
+        (),
         scales,
         depth,
     )

@@ -91,9 +91,6 @@ class Tuning:
     sum_spread: float = 0.12
     #: A network with a smaller share is not worth its time in `apply`.
     least_share: float = 0.12
-    #: Whether boosted trees may follow the networks. They help only with many steps, as in a
-    #: table of bins, and so are tried only if the pilot has found jumps.
-    trees: bool = True
     #: The trust in a first stage stays at 1 unless the events object by more than this χ².
     trust_chi2: float = 6.0
     #: The held-out log-likelihood that a correction to a first stage must gain.

@@ -50,14 +50,13 @@ def test_the_kernel_agrees_with_the_stored_network(layers, features, size, signe
     assert step @ (upper + np.triu(upper, 1).T) @ step == pytest.approx(second @ slope**2, rel=1e-2)
 
 
-def test_trees_find_a_step_between_whole_numbers_and_nothing_in_noise():
+def test_trees_find_a_step_between_whole_numbers():
     rng = np.random.default_rng(0)
     x = np.array([rng.integers(0, 5, 9000) * 0.1, rng.normal(size=9000)])
     problem = problem_of(x, np.where(x[0] > 0.25, 0.8, 0.3), rng)
-    trees = boost(problem, [0, 1], np.zeros((3, 9000)), after_networks=True)
+    trees = boost(problem, [0, 1], np.zeros((3, 9000)))
     odds = np.mean([part(np.array([[0.2, 0.3], [0.0, 0.0]]))[0] for part in trees], axis=0) + 0.2
     np.testing.assert_allclose(1 / (1 + np.exp(-odds)), [0.3, 0.8], atol=0.03)
-    assert not boost(problem_of(x, 0.55, rng), [0, 1], np.zeros((3, 9000)), after_networks=True)
 
 
 @given(st.lists(st.integers(0, 30), min_size=10, max_size=100), st.integers(0, 5))
