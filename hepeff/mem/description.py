@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hepeff.mem.engine.assignments import count_assignments, losable
-from hepeff.mem.engine.integrand import Model
+from hepeff.mem.engine.model import Model
 from hepeff.mem.models.model import NAME
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.probing import parameter_notes
@@ -52,5 +52,5 @@ def _lines(model: Model) -> Iterator[str]:
 
 
 def _variables(mapping: Mapping) -> str:
-    names = ", ".join(variable.name for variable in mapping.variables) or "none"
+    names = ", ".join(variable.name for variable in mapping.variables if variable.name) or "none"
     return f"{names} (block {mapping.block.letter})" if mapping.block else names

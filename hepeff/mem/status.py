@@ -21,11 +21,12 @@ class Status(IntEnum):
     NO_SOLUTION = 4  # no point of phase space was found that fits the event, or ln w < -999
     NOT_SELECTED = 5  # the event fails the user's cut, and was not weighed
     NOT_A_NUMBER = 6  # a plug-in, a transfer function or hepeff itself gave NaN or infinity
+    IMPRECISE = 7  # there is a weight, but its integral has not reached the precision
 
 
 def has_weight(status: ArrayLike) -> Flags:
     """Whether the branches of an event with this status hold numbers."""
-    return np.asarray(status) == Status.GOOD
+    return np.isin(status, (Status.GOOD, Status.IMPRECISE))
 
 
 class NotANumberError(ArithmeticError):

@@ -67,9 +67,10 @@ def weigh(
 
     Notes
     -----
-    A row depends on its own event and the settings alone. Where ``H_status`` is not 0, the other
-    branches of that hypothesis hold -999. `llr` and `chi` have a value only where both hypotheses
-    have a weight. Elsewhere they hold -999 and +999, which no cut that selects signal lets pass.
+    A row depends on its own event and the settings alone. Where ``H_status`` is neither 0 nor 7,
+    the other branches of that hypothesis hold -999. `llr` and `chi` have a value only where both
+    hypotheses have a weight. Elsewhere they hold -999 and +999, which no cut that selects signal
+    lets pass.
     """
     listed, variations = parsed(hypotheses), dict(variations or {})
     nominal = Weighing.of(events, listed, settings or Settings(), selected)

@@ -5,10 +5,14 @@ Usage: python macros/benchmarks/mem.py PART... [--signal FILE --background FILE]
 Parts:
   speed       CPU time for both hypotheses, by method and precision
   separation  AUC and significance of both methods, events without a weight, and the neutrinos
-  errors      the quoted integration errors against the spread over seeds
+  errors      the quoted integration errors against the spread over seeds, and the cost
+  variations  the cost of ten jet-energy variations, and the noise of their shifts
   maxima      the default maximiser against a long GN_CRS2_LM search
   madweight   the stored MadWeight weights, and our time on those events
   reco        reconstructed e+ mu- events with four jets and three tags (give two ROOT files)
+
+`errors` and `variations` also take two ROOT files, of which they weigh the last N events that have
+three tags and a jet for every quark; with --single-lepton, under the semileptonic hypotheses.
 """
 
 import argparse
@@ -40,6 +44,15 @@ def read(path, collections, size):
 def smeared(files, size):
     truth = [read(path, ["particles"], size).particles for path in files]
     return [mem.generator_events(particles, smear=0.15) for particles in truth]
+
+
+def samples_of(files, size):
+    if not str(files[0]).endswith(".root"):
+        return smeared(files, size)
+    leptons = 1 if "semilep" in BOTH[0] else 2
+    cuts = {"min_jets": 8 - 2 * leptons, "min_btags": 3}
+    found = [mem.read_events(Source(path), BOTH, **cuts) for path in files]
+    return [events[ak.num(events.leptons) >= leptons][-size:] for events in found]
 
 
 def timed(events, hypotheses, settings):
@@ -89,18 +102,56 @@ def separation(files, size):
 
 
 def errors(files, size):
-    everything = []
-    for sample, events in zip(("signal", "background"), smeared(files, size), strict=True):
-        runs = [mem.weigh(events, BOTH, mem.Settings("integrate", seed=n)) for n in range(4)]
+    everything, reached, seconds, count = [], [], 0.0, 0
+    for sample, events in zip(("signal", "background"), samples_of(files, size), strict=True):
+        mem.weigh(events[:1], BOTH)
+        start = time.process_time()
+        runs = [mem.weigh(events, BOTH, mem.Settings("integrate", seed=n)) for n in range(2)]
+        seconds, count = seconds + time.process_time() - start, count + 2 * len(events)
         for name in BOTH:
             value, error = (
                 np.array([r[f"{name}_{k}"] for r in runs]) for k in ("logp", "logp_err")
             )
-            first, second = np.triu_indices(len(runs), 1)
-            pulls = (value[first] - value[second]) / np.hypot(error[first], error[second])
-            everything.append(pulls)
+            has_weight = (value > mem.MISSING).all(axis=0)
+            pulls = ((value[0] - value[1]) / np.hypot(*error))[has_weight]
+            everything.extend(pulls)
+            reached.extend(error[:, has_weight].ravel() <= 0.03)
             print(f"{sample} under {name}: pull RMS {np.sqrt(np.mean(pulls**2)):.2f}")
-    print(f"all: pull RMS {np.sqrt(np.mean(np.square(everything))):.2f}")
+    print(
+        f"all {len(everything)}: pull RMS {np.sqrt(np.mean(np.square(everything))):.2f}, largest "
+        f"{np.abs(everything).max():.1f}; {np.mean(reached):.1%} reach 3%; "
+        f"{1e3 * seconds / count:.0f} ms for one event"
+    )
+
+
+def variations(files, size):
+    events = ak.concatenate(samples_of(files, size))
+    # Reconstructed jets were read from 20 GeV on, so they can cross this cut in both directions.
+    is_reconstructed = "index" in events.jets.fields
+    cuts = mem.Selection(21) if is_reconstructed else mem.Selection(0, 9, 0, 9, 0, 9, 0)
+    factors = {"null": 1.000001, "up": 1.015, "down": 0.985, "half": 1.005}
+    factors |= {f"by{n + 3}": 1 + n / 100 for n in (-3, -2, -1, 1, 2, 3)}
+    varied = {
+        name: mem.Variation(mem.select_objects(events, cuts, jet_scale=factor))
+        for name, factor in factors.items()
+    }
+    events = mem.select_objects(events, cuts)
+    mem.weigh(events[:10], BOTH)
+    _, nominal = timed(events, BOTH, mem.Settings())
+    start = time.process_time()
+    one = mem.weigh(events, BOTH, variations=varied)
+    cost = 1e3 * (time.process_time() - start) / len(events)
+    two = mem.weigh(events, BOTH, mem.Settings(seed=1), variations={"up": varied["up"]})
+    has_llr = (one["llr"] > mem.MISSING) & (one["up_llr"] > mem.MISSING)
+    noise = ((one["up_llr"] - one["llr"]) - (two["up_llr"] - two["llr"])) / np.sqrt(2)
+    crosses = ak.to_numpy(ak.num(events.jets) != ak.num(varied["up"].events.jets))
+    print(
+        f"ten variations: {cost / nominal:.2f} times the nominal {nominal:.1f} ms; a factor of "
+        f"1.000001 moves llr by {np.abs(one['null_llr'] - one['llr']).max():.1g} at most; noise of "
+        f"the shift from 1.5%: {np.std(noise[has_llr]):.3f}, and "
+        f"{np.std(noise[has_llr & ~crosses]):.3f} without the {crosses.sum()} of {len(events)} "
+        "events in which a jet crosses the cut"
+    )
 
 
 def maxima(files, size):
@@ -146,13 +197,17 @@ def reco(files, size):
 
 
 def main():
-    parts = {part.__name__: part for part in (speed, separation, errors, maxima, madweight, reco)}
+    listed = speed, separation, errors, variations, maxima, madweight, reco
+    parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--signal", default=DATA / "events/tth.lhe.gz")
     parser.add_argument("--background", default=DATA / "events/ttbb.lhe.gz")
     parser.add_argument("--events", type=int, default=100, help="of each sample")
+    parser.add_argument("--single-lepton", action="store_true")
     asked = parser.parse_args()
+    if asked.single_lepton:
+        BOTH[:] = "tth_semilep", "ttbb_semilep"
     with threadpool_limits(1):
         for name in asked.parts:
             parts[name]((asked.signal, asked.background), asked.events)

@@ -17,7 +17,7 @@ from hepeff.commands.shared import FriendTree
 from hepeff.jobs import JobOptions, JobResult, run_job
 from hepeff.mem.grid import grid_points
 from hepeff.mem.weights import Columns, check_names, prepare
-from hepeff.ntuple import Chunk, Provenance, Source
+from hepeff.ntuple import Chunk, Provenance
 
 TREE = "mem"
 
@@ -92,17 +92,11 @@ def run(options: Run) -> JobResult | None:
     if result:
         conclude(*setup.summary(), f"Wrote {result.entries:,} rows to {options.output}:{TREE}")
         for name in setup.names:
-            _tally(name, result, setup, options)
+            _tally(name, result)
     return result
 
 
-def _tally(name: str, result: JobResult, setup: Setup, options: Run) -> None:
+def _tally(name: str, result: JobResult) -> None:
     counts = result.status_counts.get(f"{name}_status", {})
     words = [f"{count:,} {mem.Status(status).name} ({status})" for status, count in counts.items()]
     conclude(f"  {name}_status: {', '.join(words) or 'no events'}")
-    if options.precision or options.method == "integrate":
-        errors = f"{options.prefix}{name}_logp_err"
-        cut = f"{errors} > {setup.settings.target_precision!r}"
-        chunks = Source({str(options.output): TREE}).chunks()
-        if short := sum(int(chunk.passes(cut).sum()) for chunk in chunks):
-            conclude(f"    {short:,} reached the limit of points first: see {errors}")

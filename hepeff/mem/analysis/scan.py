@@ -13,13 +13,13 @@ from hepeff.mem.analysis.discriminants import Yields
 from hepeff.mem.analysis.separation import Discriminant, compare_samples, has_both_weights
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.settings import OPTIMIZERS, Settings
-from hepeff.mem.status import Status
+from hepeff.mem.status import Status, has_weight
 from hepeff.mem.weights import Columns, weigh
 
 METHODS = ("maximise", "integrate", *OPTIMIZERS)
 
 # The statuses of an event that has the right objects.
-_TRIED = (Status.GOOD, Status.NO_SOLUTION, Status.NOT_A_NUMBER)
+_TRIED = (Status.GOOD, Status.IMPRECISE, Status.NO_SOLUTION, Status.NOT_A_NUMBER)
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def scan_method(
     for name in names:
         status = np.concatenate([result[f"{name}_status"] for result in results])
         tried = status[np.isin(status, _TRIED)]
-        zeros.append(float(np.sum(tried != Status.GOOD) / max(len(tried), 1)))
+        zeros.append(float(np.sum(~has_weight(tried)) / max(len(tried), 1)))
     found = {}
     if all(has_both_weights(result, names).any() for result in results):
         left = _after_failures(yields, results, names) if yields else None

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError, suggest
+from hepeff.mem import status
 from hepeff.mem.analysis.boosting import boosted_scores
 from hepeff.mem.analysis.discriminants import (
     Roc,
@@ -23,7 +24,6 @@ from hepeff.mem.analysis.discriminants import (
     significance_scan,
     with_nan,
 )
-from hepeff.mem.status import Status
 
 Branches = Mapping[str, ArrayLike]
 LABELS = {"llr": "llr", "chi": "χ", "trees": "XGBoost score"}
@@ -183,7 +183,7 @@ def feature_branches(names: Sequence[str], hypotheses: Sequence[str]) -> list[st
 
 def has_weight(branches: Branches, hypothesis: str) -> Flags:
     """Which events have a weight under this hypothesis."""
-    return np.asarray(branches[f"{hypothesis}_status"]) == Status.GOOD
+    return status.has_weight(branches[f"{hypothesis}_status"])
 
 
 def has_both_weights(branches: Branches, hypotheses: Sequence[str]) -> Flags:

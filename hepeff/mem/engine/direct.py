@@ -15,7 +15,8 @@ from hepeff.mem.engine.assignments import (
     log_extra_density,
     log_tag_odds,
 )
-from hepeff.mem.engine.integrand import Model, partons
+from hepeff.mem.engine.integrand import partons
+from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.observation import Observations
 from hepeff.mem.engine.standin import log_cheap_integrand
 from hepeff.mem.engine.weigher import Weigher, leg_branches

@@ -1,7 +1,6 @@
 """The integrand of one event: exact and cheap, over its assignments of objects to legs."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,80 +15,20 @@ from hepeff.mem.engine.assignments import (
     lepton_assignments,
     log_prior,
 )
+from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.observation import Observation, Versions
 from hepeff.mem.engine.response import Detector, log_response
-from hepeff.mem.engine.standin import collision, log_cheap_integrand, stand_in
+from hepeff.mem.engine.standin import collision, log_cheap_integrand
 from hepeff.mem.particles import Role
-from hepeff.mem.pdf import PDF
-from hepeff.mem.phasespace.mapping import NARROW_WIDTH, Mapping
+from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.one_neutrino import ResonanceChain
 from hepeff.mem.phasespace.steps import indices
-from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.phasespace.variables import coordinates_of, values_at
 from hepeff.mem.phasespace.vectors import boosted, load, vector
-from hepeff.mem.process import Process
-from hepeff.mem.scales import PartonicDensity
-from hepeff.mem.settings import Settings
 from hepeff.mem.status import NotANumberError, Status
 
 # Within this many widths, the narrow-width approximation has counted a resonance.
 _POLE_REACH = 1000.0
-
-
-class Model:
-    """All that one process needs under some settings, whatever the event."""
-
-    def __init__(self, process: Process, settings: Settings, pdf: PDF) -> None:
-        self.process, self.settings = process, settings
-        self.balanced = balanced = settings.recoil == "none"
-        self.topology = topology = Topology(process)
-        self.stand_in = stand_in(process, topology, pdf, settings.sqrt_s, settings.scale)
-        finals = (final for channel in process.channels for _, final in channel.flavours)
-        self.flavours = frozenset(map(self._measured_flavours, finals))
-        # (2π)^(4-3n), 2/s from the beams' momentum fractions and the flux 1/2ŝ, but for ŝ itself.
-        self.constant = (2 * math.pi) ** (4 - 3 * len(topology.legs)) / settings.sqrt_s**2
-        self.constant /= topology.permutations
-        # Models that agree in `space` integrate over the same momenta with the same measure. Those
-        # that agree in `physics` have the same Σ f f |M|² there.
-        poles = [(r.mass, r.width) if r.width < NARROW_WIDTH else None for r in process.resonances]
-        self.space = (
-            *(process.string, self.flavours, topology.masses.tolist(), poles),
-            *(balanced, settings.sqrt_s),
-        )
-        self.physics = process, settings.pdf, settings.scale
-
-        @cache
-        def mapping(lost: int | None, smooth: bool = False, off_shell: bool = False) -> Mapping:
-            return Mapping(
-                topology, balanced=balanced, lost=lost, smooth=smooth, off_shell=off_shell
-            )
-
-        @cache
-        def density(flavours: tuple[int, ...]) -> PartonicDensity:
-            def fits(final: tuple[int, ...]) -> bool:
-                return self._measured_flavours(final) == flavours
-
-            return PartonicDensity(
-                process, pdf, settings.sqrt_s, settings.scale, fits, signed=False
-            )
-
-        self.mapping, self.density = mapping, density
-        # What is wrong with the process or the scale shows now, and not at some event.
-        mapping(None)
-        density(min(self.flavours))
-
-    def _measured_flavours(self, final: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(final[leg] for leg in self.topology.exact)
-
-    def terms(self, event: Observation) -> "list[Term] | Status":
-        """The parts of this event's integrand, or why it has none."""
-        leptons = lepton_assignments(event, self.flavours)
-        if not leptons:
-            return Status.WRONG_LEPTONS
-        groups = jet_assignments(self.topology, event, balanced=self.balanced)
-        versions = Versions([event])
-        terms = [Term(self, versions, order, group) for order in leptons for group in groups]
-        return terms or Status.TOO_FEW_JETS
 
 
 class Points(NamedTuple):
@@ -157,6 +96,8 @@ class Term:
             all_jets = np.column_stack([versions.total(versions.jets[:, k]) for k in (1, 2)])
             self.spare = all_jets[version] - versions.jets[jet, 1:3].sum(axis=1)
             self._measured[:, topology.invisible[-1], 1:3] = -self.spare
+        if self.mapping.has_circles:
+            self._measured[:, topology.invisible[-1], 1:3] = recoil
         # A lepton or photon is a density in (E, θ, φ), so d³p/2E leaves pT/2.
         exact = self._measured[0, topology.exact]
         self._constant = model.constant * np.prod(np.hypot(exact[:, 1], exact[:, 2]) / 2)
@@ -214,14 +155,29 @@ class Term:
             elif variable.axis is not None:
                 centre[:, k] = self.detector.recoil[:, variable.axis]
                 width[:, k] = self.detector.resolution
+            elif variable.beside is not None:
+                px, py = self._measured[:, variable.beside, 1:3, 0].T
+                centre[:, k], width[:, k] = np.arctan2(py, px), variable.width
             else:
                 centre[:, k], width[:, k] = variable.centre, variable.width
         return centre, width
 
-    def at_coordinates(self, t: Floats, assignment: Ints, volume: Floats, shapes: Ints) -> Points:
-        """All solutions at packs of coordinates, each point of which stands for this volume."""
+    def at_coordinates(
+        self,
+        t: Floats,
+        assignment: Ints,
+        volume: Floats,
+        shapes: Ints,
+        rng: np.random.Generator | None = None,
+    ) -> Points:
+        """All solutions at packs of coordinates, each point of which stands for this volume.
+
+        `rng` gives the flat variables, if the mapping has any.
+        """
         jacobian = self._constant * volume
         x = values_at(t, assignment, shapes, self._centre, self._width, jacobian)
+        if rng is not None and len(self.mapping.flat):
+            x[:, self.mapping.flat] = rng.random((len(x), len(self.mapping.flat), LANES))
         return self._points(self.mapping, x, assignment, jacobian)
 
     def coordinates(self, p: Floats, assignment: Ints) -> Floats:
@@ -260,6 +216,17 @@ class Term:
                 raise NotANumberError
         # A PDF can dip below zero at large x.
         return np.log(np.fmax(density, 0.0)) + points.log_response.take(rows)
+
+
+def terms_of(model: Model, event: Observation) -> list[Term] | Status:
+    """The parts of this event's integrand, or why it has none."""
+    leptons = lepton_assignments(event, model.flavours)
+    if not leptons:
+        return Status.WRONG_LEPTONS
+    groups = jet_assignments(model.topology, event, balanced=model.balanced)
+    versions = Versions([event])
+    terms = [Term(model, versions, order, group) for order in leptons for group in groups]
+    return terms or Status.TOO_FEW_JETS
 
 
 @kernel

@@ -7,19 +7,14 @@ import numpy as np
 
 from hepeff._arrays import Floats, Ints
 from hepeff._lanes.core import LANES
+from hepeff.mem.engine.explore import round_size
 from hepeff.mem.engine.integrand import Term
-from hepeff.mem.engine.survey import ROUND, Round, Survey
+from hepeff.mem.engine.survey import Round, Survey
+from hepeff.mem.engine.tuning import TUNING
 from hepeff.mem.phasespace.topology import MAX_INVISIBLE
 
-# The cost of a cheap point over an exact one. It is fixed, so that no result depends on a clock.
-_COST_RATIO = 0.15
-# A little below 1, which would never look again at a cell that seemed empty.
-_FOCUS = 0.85
-# Points times precision², at which an event stops: about seven times what a typical one needs.
-_BUDGET = 100
-# To insist is to go on for up to this many budgets. What holds such an event back are rare, heavy
-# points in cells that seemed small, so those cells then get more of the points.
-_INSISTENCE, _WIDE_FOCUS = 30, 0.5
+# Points times precision² of a round: an easy integral needs a few times as many.
+_FIRST_GUESS = 4.0
 # No more exact points than this are kept for reweighting, which bounds the memory.
 _MOST_KEPT = 100_000
 
@@ -37,7 +32,9 @@ class Integral:
     """The mean of a survey's further rounds, which can be taken up again.
 
     The exploring rounds are left out, since their errors cannot be trusted. These count equally:
-    weighting them by their own errors would favour those that missed a peak.
+    weighting them by their own errors would favour those that missed a peak. But a point so heavy
+    that it would take longer to outweigh than to begin again has shown a peak that the search had
+    missed. The survey now covers that, and the rounds so far count as exploring too.
 
     Attributes
     ----------
@@ -47,14 +44,19 @@ class Integral:
 
     def __init__(self, survey: Survey, precision: float) -> None:
         self.survey, self.precision = survey, precision
-        self.picks: list[list[Picks]] = [[] for _ in survey.terms]
-        self.picks_error, self._kept = math.inf, 0
-        self._total = self._variance = self._cheap_spread = self._exact_spread = 0.0
-        self._moments, self._log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
-        is_quick = precision > (0.02 if survey.cells < 50 else 0.05)
+        self._cheap_spread = self._exact_spread = 0.0
         # Long rounds share out a round's fixed cost, and sample even the small cells every time.
-        self._points = ROUND if is_quick else ROUND * int(np.clip(2.5e-4 / precision**2, 2, 8))
-        self._exact, self._rounds = max(64, self._points // 64), 0
+        self._points = round_size(survey)
+        self._points = max(self._points, min(int(_FIRST_GUESS / precision**2), 8 * TUNING.round))
+        self._exact, self._spent = max(TUNING.exact, self._points // 64), 0
+        self._least_error = math.inf
+        self._begin()
+
+    def _begin(self) -> None:
+        self.picks: list[list[Picks]] = [[] for _ in self.survey.terms]
+        self.picks_error, self._kept, self._rounds = math.inf, 0, 0
+        self._total = self._variance = 0.0
+        self._moments, self._log_unit = np.zeros((2, MAX_INVISIBLE, 3)), -math.inf
 
     @property
     def exists(self) -> bool:
@@ -74,16 +76,22 @@ class Integral:
         """The mean and the spread of each one's (px, py, pz)."""
         return mean_and_spread(self._moments / self._total)
 
-    def run(self, precision: float, *, insist: bool = False) -> None:
+    def run(self, precision: float) -> None:
         """Add rounds until the mean has this relative error, or the budget of points is spent."""
-        budget = _BUDGET / precision**2 + 10 * self._points
-        limit = _INSISTENCE * budget if insist else budget
-        while self._rounds * self._points < limit and not self.error < precision:
-            focus = _FOCUS if self._rounds * self._points < budget else _WIDE_FOCUS
-            self._rounds += 1
-            latest = self.survey.run(self._points, self._exact, focus)
-            if latest.value > 0:
-                self._add(latest)
+        budget = TUNING.budget / precision**2 + 10 * self._points
+        while self._spent < budget and not self.error < precision:
+            latest = self.survey.run(self._points, self._exact, exploring=False)
+            self._rounds, self._spent = self._rounds + 1, self._spent + self._points
+            if not latest.value > 0:
+                continue
+            self._add(latest)
+            self._least_error = min(self._least_error, latest.error)
+            # Without its heaviest point, the sum would reach this total by the end.
+            spike = latest.spike * latest.value
+            needed = min(self._least_error, TUNING.settled) ** 2 / precision**2
+            total = (self._total - spike) * max(needed / self._rounds, 1.0)
+            if spike > 1.5 * precision * total and self._spent < budget / 2:
+                self._begin()
 
     def _add(self, latest: Round) -> None:
         rescale, self._log_unit = math.exp(self._log_unit - latest.log_unit), latest.log_unit
@@ -105,7 +113,7 @@ class Integral:
         # Share the time between the two phases so that their joint variance falls fastest.
         self._cheap_spread += latest.cheap_variance * self._points
         self._exact_spread += latest.exact_variance * self._exact
-        ratio = math.sqrt(_COST_RATIO * self._exact_spread / max(self._cheap_spread, 1e-300))
+        ratio = math.sqrt(TUNING.cost_ratio * self._exact_spread / max(self._cheap_spread, 1e-300))
         self._exact = 16 * int(min(max(self._points * ratio, 32), self._points / 2) / 16)
 
 

@@ -1,81 +1,79 @@
-"""Where to sample: bells with exponential tails that adapt to the weights."""
+"""Where to sample: for each assignment, a mixture of bells that adapts to the weights.
+
+This is mixture population Monte Carlo (Cappé, Douc, Guillin, Marin, Robert, arXiv:0710.4242). A
+point's weight is the integrand over the density of the whole mixture. The first component is wide
+and never moves, which bounds the weights (Hesterberg's defensive mixture). The others are born
+where a point was too heavy, as in incremental mixture importance sampling (Raftery and Bao, 2010),
+and then follow the weighted mean and covariance of their own points.
+"""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from hepeff._arrays import Floats, Ints
+from hepeff._arrays import Flags, Floats, Ints
 from hepeff._jit import inlined, kernel
 from hepeff._lanes.core import LANES
-from hepeff._lanes.functions import clip, log
-from hepeff._lanes.primitives import fabs, floor, get, if_positive, lane_sum, lanes, put
-from hepeff.mem.phasespace.steps import indices
+from hepeff._lanes.functions import both, clip, exp, log
+from hepeff._lanes.primitives import Lanes, fabs, floor, get, if_positive, lane_sum, lanes, put
 from hepeff.mem.phasespace.variables import LOGISTIC_SLOPE
 
+# The most components of one assignment, with the defensive one.
+SLOTS = 6
 # Multiples of these, modulo 1, fill the unit cube more evenly than random points (Richtmyer).
-_GENERATORS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61]) % 1
+_GENERATORS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67]) % 1
 # The share of the unit matrix in every covariance, so that no direction is ever given up.
-_DEFENCE = 0.05
+_FLOOR = 0.015
 # A resonance's core ends at this coordinate, about fifteen widths from its pole.
 _CORE = 1.8
+# A wrong assignment's weight often lies in a narrow bump far off one resonance's shell. So this
+# share of the defensive points is spread evenly over the tails of one resonance at a time, which
+# end at these coordinates.
+_IN_TAILS, _LOWEST, _HIGHEST = 0.6, -2.7, 3.0
+_TAILS = _HIGHEST - _LOWEST - 2 * _CORE
+# The widths of a new component: beyond a resonance's core, where coordinates are dense, and else.
+_TAIL_WIDTH, _WIDTH = 0.3, 0.9
 # Weights are capped at _CAP / √points of their sum, and a fit keeps _MEMORY of its experience.
-_CAP, _MEMORY = 2.0, 0.7
+_CAP, _MEMORY = 2.0, 0.85
 # Capping narrows the fit; this widens it again.
 _INFLATION = 1.1
 
 
 class Proposal:
-    """For each cell, logistic distributions, mixed by a covariance's Cholesky factor and shifted.
+    """The components of one term, in `SLOTS` cells for each assignment.
 
-    Without `tails`, a cell is an assignment. One bell cannot cover both a resonance's peak and a
-    bump far off its shell, so `tails` may list coordinates that split each assignment into strata:
-    the core, and for each of them the two regions in which it lies furthest out. Sampling starts
-    `spread` times as wide as the resolutions.
+    A component is a product of logistic distributions, mixed by a covariance's Cholesky factor and
+    shifted. `is_mass` marks the coordinates of resonances.
     """
 
-    def __init__(
-        self, assignments: int, dimensions: int, spread: float, tails: Sequence[int] = ()
-    ) -> None:
-        self.strata, self._tails = 1 + 2 * len(tails), indices(tails)
-        mean, width = (
-            np.zeros((self.strata, dimensions)),
-            np.full((self.strata, dimensions), spread),
-        )
-        width[:, self._tails] = 0.9
-        for n, k in enumerate(tails):
-            both_sides = slice(1 + 2 * n, 3 + 2 * n)
-            mean[both_sides, k], width[both_sides, k] = (_CORE + 0.6, -_CORE - 0.5), 0.45
-        self._mean = np.tile(mean, (assignments, 1))
-        self._factor = np.tile(width[:, None] * np.eye(dimensions), (assignments, 1, 1))
-        self._covariance = np.minimum(self._factor**2, 1.0)
-        self.experience = np.zeros(len(self))
-
-    def start_at(self, t: Floats, assignment: Ints) -> None:
-        """Put a narrow bell on each point, in its cell; of two in one cell the later counts."""
-        cell = assignment * self.strata
-        if self.strata > 1:
-            furthest = np.abs(t[:, self._tails]).argmax(axis=1)
-            out = t[np.arange(len(t)), self._tails[furthest]]
-            cell += (np.abs(out) > _CORE) * (1 + 2 * furthest + (out < 0))
-        width = np.ones(t.shape)
-        width[:, self._tails] = np.where(np.abs(t[:, self._tails]) > _CORE, 0.25, 1.0)
-        self._mean[cell], self._factor[cell] = t, width[:, None] * np.eye(t.shape[1])
-        self._covariance[cell] = self._factor[cell] ** 2
+    def __init__(self, assignments: int, is_mass: Flags, spread: float) -> None:
+        cells, d = assignments * SLOTS, len(is_mass)
+        self._is_mass, self.is_alive = is_mass, np.arange(cells) % SLOTS == 0
+        self._mean, self._experience = np.zeros((cells, d)), np.zeros(cells)
+        self._covariance, self._factor = np.zeros((2, cells, d, d))
+        self.widen(spread)
 
     def __len__(self) -> int:
         return len(self._mean)
+
+    def widen(self, spread: float) -> None:
+        """Set the width of the defensive components in all but the masses."""
+        self._factor[::SLOTS] = np.diag(np.where(self._is_mass, 1.0, spread))
+
+    def start_at(self, t: Floats, cell: Ints) -> None:
+        """Put a new component on each point."""
+        width = np.where(self._is_mass & (np.abs(t) > _CORE), _TAIL_WIDTH, _WIDTH)
+        factor = width[:, None] * np.eye(t.shape[1])
+        self._mean[cell], self._factor[cell], self._covariance[cell] = t, factor, factor**2
+        self.is_alive[cell], self._experience[cell] = True, 0.0
 
     def draw(
         self, packs: Ints, expected: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Ints, Floats]:
         """So many packs in each cell: their coordinates and cell, and each point's volume."""
-        t, cell, volume = _draw(
-            packs, expected, rng.random(self._mean.shape), self._mean, self._factor
-        )
-        if self.strata > 1:
-            _keep_to_strata(t, cell, self._tails, volume)
-        return t, cell, volume
+        shifts = rng.random((np.count_nonzero(packs), len(self._is_mass) + 1))
+        masses = np.flatnonzero(self._is_mass)
+        return _draw(packs, expected, shifts, self._mean, self._factor, masses)
 
     @property
     def strain(self) -> Floats:
@@ -84,52 +82,108 @@ class Proposal:
 
     def adapt(self, t: Floats, packs: Ints, weight: Floats) -> None:
         """Move towards the mean and covariance of a weighted draw."""
-        _adapt(t, packs, weight, self._mean, self._covariance, self._factor, self.experience)
+        _adapt(t, packs, weight, self._mean, self._covariance, self._factor, self._experience)
+
+
+@kernel
+def outlier_centres(t: Floats, packs: Ints, weight: Floats, cells: Ints) -> Floats:
+    """Where the variance of each of these cells comes from: the mean of its points by weight².
+
+    One point says little about a coordinate in which it is ordinary, so those are drawn towards 0.
+    """
+    centres, stops = np.zeros((len(cells), t.shape[1])), np.cumsum(packs)
+    for n, cell in enumerate(cells):
+        start, stop = stops[cell] - packs[cell], stops[cell]
+        whole = squares = fourths = 0.0
+        for i in range(start, stop):
+            whole += lane_sum(get(weight, (i, 0)))
+        for i in range(start, stop):
+            w = get(weight, (i, 0)) * (1 / whole)
+            w = w * w
+            squares, fourths = squares + lane_sum(w), fourths + lane_sum(w * w)
+            for k in range(t.shape[1]):
+                centres[n, k] += lane_sum(w * get(t, (i, k, 0)))
+        for k in range(t.shape[1]):
+            centres[n, k] /= squares
+            if abs(centres[n, k]) < _CORE:
+                centres[n, k] /= 1 + fourths / squares**2
+    return centres
 
 
 @kernel
 def _draw(
-    packs: Ints, expected: Floats, shifts: Floats, mean: Floats, factor: Floats
+    packs: Ints, expected: Floats, shifts: Floats, mean: Floats, factor: Floats, masses: Ints
 ) -> tuple[Floats, Ints, Floats]:
-    total, d = packs.sum(), shifts.shape[1]
-    t, cell, volume = (
-        np.empty((total, d, LANES)),
-        np.empty(total, np.int64),
-        np.empty((total, LANES)),
-    )
-    counting, i = get(np.arange(float(LANES)), (0,)), 0
+    total, d = packs.sum(), mean.shape[1]
+    t, cell = np.empty((total, d, LANES)), np.empty(total, np.int64)
+    volume, z = np.empty((total, LANES)), np.empty((d, LANES))
+    counting, i, drawn = get(np.arange(float(LANES)), (0,)), 0, 0
     for a in range(len(packs)):
-        determinant = 1 / (LANES * expected[a])
-        for k in range(d):
-            determinant *= factor[a, k, k] / LOGISTIC_SLOPE
+        first = a - a % SLOTS
         for n in range(packs[a]):
-            density = lanes(1.0)
-            for k in range(d):
-                u = shifts[a, k] + (counting + float(n * LANES)) * _GENERATORS[k]
+            for k in range(d + 1):
+                u = shifts[drawn, k] + (counting + float(n * LANES)) * _GENERATORS[k]
                 u = clip(u - floor(u), 1e-12, 1 - 1e-12)
-                put(t, (i, k, 0), log(u / (1.0 - u)) * (1 / LOGISTIC_SLOPE))
-                density = density * u * (1.0 - u)
-            for k in range(d - 1, -1, -1):
-                value = lanes(mean[a, k])
-                for j in range(k + 1):
-                    value += factor[a, k, j] * get(t, (i, j, 0))
-                put(t, (i, k, 0), value)
-            put(volume, (i, 0), determinant / density)
+                if k < d:
+                    put(z, (k, 0), log(u / (1.0 - u)) * (1 / LOGISTIC_SLOPE))
+                    value = lanes(mean[a, k])
+                    for j in range(k + 1):
+                        value += factor[a, k, j] * get(z, (j, 0))
+                    put(t, (i, k, 0), value)
+                elif a == first:
+                    _send_to_tails(t, i, masses, u)
+            density = lanes(0.0)
+            for other in range(first, first + SLOTS):
+                if expected[other] > 0:
+                    own = _density(t, i, mean, factor, other, z)
+                    if other == first and len(masses):
+                        own = own * _with_tails(t, i, masses, z)
+                    density += LANES * expected[other] * own
+            put(volume, (i, 0), 1.0 / density)
             cell[i], i = a, i + 1
+        drawn += packs[a] > 0
     return t, cell, volume
 
 
-@kernel
-def _keep_to_strata(t: Floats, cell: Ints, tails: Ints, volume: Floats) -> None:
-    for i in range(len(t)):
-        stratum = cell[i] % (1 + 2 * len(tails))
-        own, side = divmod(stratum - 1, 2)
-        limit = lanes(_CORE) if stratum == 0 else get(t, (i, tails[own], 0)) * (1.0 - 2 * side)
-        kept = if_positive(limit - 0.999999 * _CORE, get(volume, (i, 0)), 0.0)
-        for n in range(len(tails)):
-            if n != own:
-                kept = if_positive(limit - fabs(get(t, (i, tails[n], 0))), kept, 0.0)
-        put(volume, (i, 0), kept)
+@inlined
+def _density(t: Floats, i: int, mean: Floats, factor: Floats, cell: int, z: Floats) -> Lanes:
+    """One bell's density at a pack. It leaves e^-|x| of each logistic variable x in `z`."""
+    above, below = lanes(1.0), lanes(1.0)
+    for k in range(len(z)):
+        value = get(t, (i, k, 0)) - mean[cell, k]
+        for j in range(k):
+            value -= factor[cell, k, j] * get(z, (j, 0))
+        inverse = 1 / factor[cell, k, k]
+        put(z, (k, 0), value * inverse)
+        above = above * (LOGISTIC_SLOPE * inverse)
+    for k in range(len(z)):
+        tail = exp(-LOGISTIC_SLOPE * fabs(get(z, (k, 0))))
+        put(z, (k, 0), tail)
+        above, below = above * tail, below * (1.0 + tail)
+    return above / (below * below)
+
+
+@inlined
+def _send_to_tails(t: Floats, i: int, masses: Ints, u: Lanes) -> None:
+    """A random number u below `_IN_TAILS` picks one mass and a place in its tails."""
+    for n in range(len(masses)):
+        place = u * (len(masses) / _IN_TAILS) - float(n)
+        value = _LOWEST + _TAILS * place
+        value = if_positive(value + _CORE, value + 2 * _CORE, value)
+        kept = get(t, (i, masses[n], 0))
+        put(t, (i, masses[n], 0), if_positive(both(place, 1.0 - place), value, kept))
+
+
+@inlined
+def _with_tails(t: Floats, i: int, masses: Ints, z: Floats) -> Lanes:
+    """The defensive component's density over that of its bell; `z` is as `_density` left it."""
+    ratio = lanes(1 - _IN_TAILS)
+    for k in masses:
+        value, tail = get(t, (i, k, 0)), get(z, (k, 0))
+        is_inside = both(both(value - _LOWEST, _HIGHEST - value), fabs(value) - _CORE)
+        flat = (1.0 + tail) * (1.0 + tail) * (_IN_TAILS / (LOGISTIC_SLOPE * _TAILS * len(masses)))
+        ratio += if_positive(is_inside, flat / tail, 0.0)
+    return ratio
 
 
 @kernel
@@ -147,6 +201,8 @@ def _adapt(
     sums, offset = np.empty((d + 1, d + 1, LANES)), np.ones((d + 1, LANES))
     for a in range(len(packs)):
         start, stop = stop, stop + packs[a]
+        if start == stop or a % SLOTS == 0:
+            continue
         total = squares = lanes(0.0)
         for i in range(start, stop):
             total += get(weight, (i, 0))
@@ -176,7 +232,7 @@ def _adapt(
                 moved = step * (2 - step) * shift * lane_sum(get(sums, (d, j, 0)))
                 scatter = (lane_sum(get(sums, (k, j, 0))) - moved) / kept
                 covariance[a, k, j] += trust * (_INFLATION * scatter - covariance[a, k, j])
-                factor[a, k, j] = covariance[a, k, j] + (_DEFENCE if j == k else 0.0)
+                factor[a, k, j] = covariance[a, k, j] + (_FLOOR if j == k else 0.0)
         cholesky(factor, a)
 
 

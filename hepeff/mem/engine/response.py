@@ -99,7 +99,14 @@ def boost_damping(p: Floats, i: int, emitted: Ints, everything: Vector, energy: 
     """
     factor = lanes(1.0)
     for k in range(len(emitted)):
-        e, px, py, pz = load(p, i, emitted[k])
-        boosted = (everything[0] * e - everything[1] * px - everything[2] * py) / energy
-        factor = factor * clip(4.0 * (boosted * boosted - pz * pz) / (e * e - pz * pz), 0.0, 1.0)
+        v = load(p, i, emitted[k])
+        change = boosted_mt_squared(v, everything, energy) / (v[0] * v[0] - v[3] * v[3])
+        factor = factor * clip(4.0 * change, 0.0, 1.0)
     return factor
+
+
+@inlined
+def boosted_mt_squared(v: Vector, everything: Vector, energy: Lanes) -> Lanes:
+    """E² - pz² after the boost that leaves `everything` with this energy and without pT."""
+    boosted = (everything[0] * v[0] - everything[1] * v[1] - everything[2] * v[2]) / energy
+    return boosted * boosted - v[3] * v[3]

@@ -18,11 +18,12 @@ import numpy as np
 from hepeff._arrays import Floats, Ints
 from hepeff._lanes.core import LANES
 from hepeff.mem.engine.assignments import candidate_jets
-from hepeff.mem.engine.integrand import Model, Term
+from hepeff.mem.engine.integrand import Term
 from hepeff.mem.engine.integrate import Integral, Picks, mean_and_spread, neutrino_moments
+from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.observation import Observation, Versions
 from hepeff.mem.engine.weigher import Weigher
-from hepeff.mem.phasespace.mapping import NARROW_WIDTH
+from hepeff.mem.phasespace.hidden import NARROW_WIDTH
 
 # The points are sampled to at least this error. A jet-energy variation of 1.5% changes their
 # weights by about a fifth, which then leaves a noise of 0.01 in the shift.

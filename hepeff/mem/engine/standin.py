@@ -5,6 +5,7 @@ counting for the production. Every result is corrected by the exact value: a poo
 time, not accuracy.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ from hepeff._lanes.primitives import (
     put,
     sqrt,
 )
-from hepeff.mem.engine.response import boost_damping
+from hepeff.mem.engine.response import boost_damping, boosted_mt_squared
 from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF, PartonLuminosity
 from hepeff.mem.phasespace.steps import indices
@@ -37,14 +38,20 @@ from hepeff.mem.process import Process
 _LOWEST_LOG_X, _NODES = -13.0, 131
 _STEP = -_LOWEST_LOG_X / (_NODES - 1)
 # Below this transverse mass, in GeV, radiation is taken not to grow any further.
-_SOFT = 15.0
+_SOFT, _SOFTEST = 15.0, 5.0
+# The rate of jets that are radiated one by one, over that of a gluon which splits into them. It is
+# fitted to ttbb, and suits Wbb as well.
+_ONE_BY_ONE = 0.03
+# A diagram with a hidden resonance is this times |m² / (s - m² + i m Γ)|² of one without.
+_HIDDEN = 0.15
 
 
 class StandIn(NamedTuple):
     """The tables of one process.
 
-    `members` lists each resonance's legs, padded with -1, and `poles` its m², its mΓ and the
-    number of widths around the pole that are left out. A row of `tops`
+    `members` lists each resonance's legs, padded with -1. `poles` holds its m², its mΓ, the number
+    of widths around the pole that are left out and, for a hidden one, the height of its peak. A row
+    of `diagrams` lists the hidden ones that stand together, padded with -1. A row of `tops`
     is the b, the W's down-type and up-type daughters, and whether those two may be swapped.
     `radiated` are the jets of the production, `emitted` those and its photons, and `luminosity` a
     logarithm over (ln x₁, ln x₂).
@@ -52,6 +59,7 @@ class StandIn(NamedTuple):
 
     members: Ints
     poles: Floats
+    diagrams: Ints
     tops: Ints
     radiated: Ints
     emitted: Ints
@@ -63,10 +71,6 @@ def stand_in(
     process: Process, topology: Topology, pdf: PDF, sqrt_s: float, scale: float | str
 ) -> StandIn:
     resonances, legs = topology.resonances, topology.legs
-    members = np.full((len(resonances), len(legs) + 1), -1)
-    for row, resonance in zip(members, resonances, strict=True):
-        row[: len(resonance.legs)] = resonance.legs
-    poles = np.array([(r.mass**2, r.mass * r.width, 0.0) for r in resonances]).reshape(-1, 3)
     radiated = indices(leg for leg in topology.jets if legs[leg].mother < 0)
     photons = (leg for leg in topology.exact if topology.roles[leg] is Role.PHOTON)
     emitted = indices([*radiated, *(leg for leg in photons if legs[leg].mother < 0)])
@@ -83,14 +87,41 @@ def stand_in(
         2 - produced + len(radiated), 0
     ) * np.log(energy)
     return StandIn(
-        members,
-        poles,
+        *_peaks(process, topology),
         _tops(topology),
         radiated,
         emitted,
         luminosity.reshape(_NODES, -1),
         float(sqrt_s),
     )
+
+
+def _peaks(process: Process, topology: Topology) -> tuple[Ints, Floats, Ints]:
+    """`members`, `poles` and `diagrams`; the topology's resonances come first, in its order."""
+    peaks = {(r.legs, r.mass, r.width): n for n, r in enumerate(topology.resonances)}
+    named, rows = {(r.legs, r.mass, r.width) for r in process.resonances}, set()
+    # All variants share a point, so the stand-in has the peaks of each.
+    for diagram, order in itertools.product(topology.hidden, topology.variants):
+        own = ((tuple(sorted(order[list(r.legs)].tolist())), r.mass, r.width) for r in diagram)
+        rows.add(tuple(peaks.setdefault(each, len(peaks)) for each in own))
+    poles = [
+        (
+            mass**2,
+            mass * width,
+            0.0,
+            ((legs, mass, width) not in named) * _HIDDEN * (mass / width) ** 2,
+        )
+        for legs, mass, width in peaks
+    ]
+    members = _padded([legs for legs, _, _ in peaks])
+    return members, np.array(poles).reshape(-1, 4), _padded(sorted(rows))
+
+
+def _padded(rows: list[tuple[int, ...]]) -> Ints:
+    table = np.full((len(rows), 1 + max(map(len, rows), default=0)), -1)
+    for padded, row in zip(table, rows, strict=True):
+        padded[: len(row)] = row
+    return table
 
 
 def _tops(topology: Topology) -> Ints:
@@ -130,23 +161,32 @@ def log_cheap_integrand(
 
     In place, it divides `jacobian` by the flux's ŝ, and adds the `boost_damping` to `log_response`.
     """
-    members, poles, tops, radiated, emitted, luminosity, sqrt_s = tables
-    out = np.empty((len(p), LANES))
+    members, poles, diagrams, tops, radiated, emitted, luminosity, sqrt_s = tables
+    out, heights = np.empty((len(p), LANES)), np.empty((len(poles), LANES))
     for i in range(len(p)):
         v, energy = collision(p, i)
         x1, x2 = (energy + v[3]) * (1 / sqrt_s), (energy - v[3]) * (1 / sqrt_s)
-        above, below = lanes(1.0), lanes(1.0)
+        above, below, hidden = lanes(1.0), lanes(1.0), lanes(0.0)
         for resonance in range(len(poles)):
             distance = offshellness(p, i, members, poles, resonance)
-            below = below * (1.0 + distance * distance)
+            if poles[resonance, 3] > 0:
+                put(heights, (resonance, 0), poles[resonance, 3] / (1.0 + distance * distance))
+            else:
+                below = below * (1.0 + distance * distance)
             above = if_positive(poles[resonance, 2] - fabs(distance), lanes(0.0), above)
+        for k in range(len(diagrams)):
+            product, n = lanes(1.0), 0
+            while diagrams[k, n] >= 0:
+                product, n = product * get(heights, (diagrams[k, n], 0)), n + 1
+            hidden += product
+        above = above * hidden
         for k in range(len(tops)):
             b, down, up = load(p, i, tops[k, 0]), load(p, i, tops[k, 1]), load(p, i, tops[k, 2])
             with_down, with_up, w = dot(b, down), dot(b, up), dot(down, up)
             swapped = float(tops[k, 3]) * (with_up + w) * with_down
             above = above * ((with_down + w) * with_up + swapped)
         if len(radiated):
-            below = below * _radiation(p, i, radiated, v)
+            above = above * _radiation(p, i, radiated, v, energy)
         value = log(above / below) + _bilinear(luminosity, log(x1), log(x2))
         damping = boost_damping(p, i, emitted, v, energy)
         if any_positive(1.0 - damping):
@@ -160,21 +200,27 @@ def log_cheap_integrand(
 
 
 @inlined
-def _radiation(p: Floats, i: int, radiated: Ints, everything: Vector) -> Lanes:
-    """What the jets of the production cost.
+def _radiation(p: Floats, i: int, radiated: Ints, everything: Vector, energy: Lanes) -> Lanes:
+    """The rate of the jets of the production, once the recoil is boosted away.
 
-    That is each one's transverse mass, the squared mass and the transverse mass of all together,
-    and a power of the rest's mass over ŝ: the hard scattering does not feel an energetic jet.
+    A gluon that splits into them gives 1 / (m² mT²) of their sum, and radiation one by one gives
+    1 / mT² of each. The hard scattering does not feel an energetic jet, hence a power of ŝ over the
+    squared mass of the rest.
     """
-    jets, squares = vector(0.0, 0.0, 0.0, 0.0), lanes(1.0)
+    jets, one_by_one = vector(0.0, 0.0, 0.0, 0.0), lanes(1.0)
     for k in range(len(radiated)):
         jet = load(p, i, radiated[k])
         jets = add(jets, jet, 1.0)
-        squares = squares * (jet[0] * jet[0] - jet[3] * jet[3] + _SOFT**2)
+        one_by_one = one_by_one * (boosted_mt_squared(jet, everything, energy) + _SOFTEST**2)
+    splitting = lanes(1.0)
+    for _ in range(1, len(radiated)):
+        splitting = splitting * (boosted_mt_squared(jets, everything, energy) + _SOFT**2)
+    rate = _ONE_BY_ONE / one_by_one
+    if len(radiated) > 1:
+        rate += 1.0 / (splitting * (dot(jets, jets) + _SOFT**2))
     rest = add(everything, jets, -1.0)
     share = (dot(rest, rest) + _SOFT**2) / dot(everything, everything)
-    cost = share * sqrt(share * squares * (jets[0] * jets[0] - jets[3] * jets[3] + _SOFT**2))
-    return cost * (dot(jets, jets) + _SOFT**2) if len(radiated) > 1 else cost
+    return rate / (share * sqrt(share))
 
 
 @inlined

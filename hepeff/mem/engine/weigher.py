@@ -8,9 +8,10 @@ import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.mem.engine.explore import explore
-from hepeff.mem.engine.integrand import Model, Term
+from hepeff.mem.engine.integrand import Term, terms_of
 from hepeff.mem.engine.integrate import Integral
 from hepeff.mem.engine.maximise import Maximum, log_peak_volume, maximise, maximise_plainly
+from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.observation import Observation
 from hepeff.mem.engine.survey import Round, Survey
 from hepeff.mem.hypothesis import Hypothesis
@@ -70,7 +71,7 @@ class Weigher:
             return Outcome({"status": Status.NOT_A_NUMBER})
 
     def _weighed(self, event: Observation, rng: np.random.Generator) -> Outcome:
-        found = [model.terms(event) for model in self.models]
+        found = [terms_of(model, event) for model in self.models]
         terms = [term for each in found if isinstance(each, list) for term in each]
         if not terms:
             return Outcome({"status": max(each for each in found if isinstance(each, Status))})
@@ -83,20 +84,19 @@ class Weigher:
             return Outcome({"status": Status.NO_SOLUTION})
         if not all(map(math.isfinite, row.values())):
             raise NotANumberError
-        return outcome._replace(row=row | {"status": Status.GOOD})
+        is_short = row.get("logp_err", 0.0) > (self.settings.target_precision or math.inf)
+        return outcome._replace(row=row | {"status": Status.IMPRECISE if is_short else Status.GOOD})
 
     def _integrated(
         self, terms: list[Term], rng: np.random.Generator
     ) -> tuple[Survey, list[Round], Integral]:
         settings, precision = self.settings, self.settings.target_precision
         assert precision is not None
-        integrating = settings.method == "integrate"
-        insist = not integrating and settings.precision is not None
-        # An error can only be trusted after the search for small peaks.
-        survey, rounds = explore(terms, rng, thorough=integrating or insist)
+        thorough = settings.method == "integrate" or settings.precision is not None
+        survey, rounds = explore(terms, rng, thorough=thorough)
         integral = Integral(survey, precision)
         if rounds:
-            integral.run(precision, insist=insist)
+            integral.run(precision)
         return survey, rounds, integral
 
     def _surveyed(self, terms: list[Term], rng: np.random.Generator) -> Outcome:

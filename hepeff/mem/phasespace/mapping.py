@@ -7,8 +7,9 @@ import numpy as np
 
 from hepeff._arrays import Floats, Ints
 from hepeff.errors import InputError
-from hepeff.mem.phasespace import blocks, steps
+from hepeff.mem.phasespace import blocks, circles, steps
 from hepeff.mem.phasespace.blocks import Solutions
+from hepeff.mem.phasespace.hidden import NARROW_WIDTH
 from hepeff.mem.phasespace.one_neutrino import OneResonance, ResonanceChain
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
@@ -17,8 +18,6 @@ from hepeff.mem.phasespace.variables import Shape, Variable, component, lost_jet
 
 # The spread, in GeV, with which sampling starts for a neutrino component. It then adapts.
 _NEUTRINO_SPREAD = 70.0
-# Below this width in GeV, integrals take the narrow-width approximation, as MadWeight's do.
-NARROW_WIDTH = 0.1
 _AXES = {"x": 1, "y": 2, "z": 3}
 
 
@@ -37,6 +36,9 @@ class Mapping:
         two merge, which suits a local optimiser, and `read` is exact.
     off_shell
         Let no narrow resonance replace a jet's energy, to reach the far side of its peak.
+    resolution
+        That of the missing momentum. If it is given, unseen particles are placed on `circles`
+        where the decay tree allows it.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class Mapping:
         lost: int | None = None,
         smooth: bool = False,
         off_shell: bool = False,
+        resolution: float | None = None,
     ) -> None:
         self.topology, self.balanced, self.lost = topology, balanced, lost
         self.variables: list[Variable] = []
@@ -56,6 +59,16 @@ class Mapping:
         self.balancing = [leg for leg in range(len(topology.legs)) if balanced or leg != lost]
         self._off_shell = off_shell
         self._mapped: set[int] = set()
+        # Whether `solve` expects the measured total pT in the last neutrino's place.
+        self.has_circles = False
+        if resolution is None or smooth or balanced or not self._add_circles(resolution):
+            self._add_blocks(smooth)
+        self.shapes = indices(variable.shape for variable in self.variables)
+        self.dimensions = int(np.count_nonzero(self.shapes < Shape.POLE))
+        self.flat = np.flatnonzero(self.shapes == Shape.FLAT)
+
+    def _add_blocks(self, smooth: bool) -> None:
+        topology = self.topology
         chain_jet = None if smooth else self._chain_jet()
         solved = self._balancing_jets() if chain_jet is None else [chain_jet]
         self._add_jets(solved)
@@ -65,14 +78,58 @@ class Mapping:
                 self._steps.append(
                     steps.EnergiesFromBalance(indices(solved), topology.masses, others)
                 )
-        elif smooth or not (len(topology.invisible) == 2 or self._chain(topology.invisible[0])):
+        elif smooth or not (len(topology.invisible) == 2 or topology.chain(topology.invisible[0])):
             self._add_free_neutrinos()
         else:
             self._add_balance([*topology.invisible, *solved])
             single = len(topology.invisible) == 1
             self.block = self._one_neutrino(chain_jet) if single else self._two_neutrinos()
-        self.shapes = indices(variable.shape for variable in self.variables)
-        self.dimensions = int(np.count_nonzero(self.shapes != Shape.POLE))
+
+    def _add_circles(self, resolution: float) -> bool:
+        """False, with nothing added, unless each neutrino has a resonance of its own."""
+        topology, lost = self.topology, self.lost
+        # A lost jet comes last, since the missing momentum does not depend on it.
+        with_lost = [i for i, each in enumerate(topology.resonances) if lost in each.legs]
+        chains = [
+            [i for i in topology.chain(leg) if i not in with_lost] for leg in topology.invisible
+        ]
+        if not all(chains) or (len(chains) == 2 and topology.holding(set(topology.invisible))):
+            return False
+        self._add_jets(
+            [lost] if lost is not None and with_lost else [], placed_later=bool(with_lost)
+        )
+        if chains:
+            column, self.has_circles = len(self.variables), True
+            sets = np.array(list(map(self._planes, topology.invisible, chains)))
+            self._take(Variable("", Shape.FLAT))
+            others = indices(leg for leg in self.balancing if leg not in topology.invisible)
+            inner, outer = sets[:, 0].copy(), sets[:, 1].copy()
+            self._steps.append(
+                circles.NeutrinosOnCircles(
+                    column, indices(topology.invisible), inner, outer, others, resolution
+                )
+            )
+        if lost is not None and with_lost:
+            column, (inner, outer) = len(self.variables), self._planes(lost, with_lost)
+            self._steps.append(
+                circles.JetOnCircle(column, lost, topology.masses[lost], inner, outer)
+            )
+        return True
+
+    def _planes(self, leg: int, chain: list[int]) -> Ints:
+        """Add a circle's variables, and return the other legs of its two resonances."""
+        name, outer = self.topology.leg_names[leg], self.topology.narrowest(chain[1:])
+        energy = Variable(f"E'({name})", Shape.POSITIVE, _NEUTRINO_SPREAD, 0.7)
+        self._take(
+            self._mass(chain[0], exact=True),
+            energy if outer is None else self._mass(outer, exact=True),
+            Variable(f"φ'({name})", Shape.FLAT),
+        )
+        sets = np.full((2, len(self.topology.legs)), -1)
+        for row, index in zip(sets, (chain[0], outer), strict=True):
+            legs = [] if index is None else sorted({*self.topology.resonances[index].legs} - {leg})
+            row[: len(legs)] = legs
+        return sets
 
     @property
     def unmapped(self) -> list[int]:
@@ -118,27 +175,10 @@ class Mapping:
         read = partial(mass_squared, legs=resonance.legs)
         return Variable(name, shape, resonance.mass**2, resonance.mass * width, read=read)
 
-    def _holding(self, neutrinos: set[int]) -> list[int]:
-        """The resonances whose invisible decay products are just these, innermost first."""
-        invisible = set(self.topology.invisible)
-        resonances = self.topology.resonances
-        return [i for i, r in enumerate(resonances) if invisible & set(r.legs) == neutrinos]
-
-    def _chain(self, neutrino: int) -> list[int]:
-        return self._holding({neutrino})
-
-    def _visible(self, index: int | None) -> Ints:
-        legs = () if index is None else self.topology.resonances[index].legs
-        return indices(leg for leg in legs if leg not in self.topology.invisible)
-
-    def _narrowest(self, candidates: list[int]) -> int | None:
-        resonances = self.topology.resonances
-        return min(candidates, key=lambda i: resonances[i].width / resonances[i].mass, default=None)
-
     def _chain_jet(self) -> int | None:
         """The b of t > b w+, w+ > l+ vl where that is the only neutrino."""
         invisible = self.topology.invisible
-        chain = self._chain(invisible[0]) if len(invisible) == 1 else []
+        chain = self.topology.chain(invisible[0]) if len(invisible) == 1 else []
         if len(chain) < 2:
             return None
         inner, outer = (set(self.topology.resonances[i].legs) for i in chain[:2])
@@ -158,7 +198,7 @@ class Mapping:
         """For each visible resonance that can have one, the jet whose energy its mass replaces."""
         topology = self.topology
         trades: dict[int, int] = {}
-        for index in self._holding(set()):
+        for index in topology.holding(set()):
             resonance = topology.resonances[index]
             if set(resonance.legs) & set(solved) or (
                 self._off_shell and resonance.width < NARROW_WIDTH
@@ -168,11 +208,11 @@ class Mapping:
             inner = [i for i in trades if topology.resonances[i].mother == index]
             if own:
                 trades[index] = self.lost if self.lost is not None and self.lost in own else own[-1]
-            elif inner and self._narrowest([inner[-1], index]) == index:
+            elif inner and topology.narrowest([inner[-1], index]) == index:
                 trades[index] = trades.pop(inner[-1])
         return trades
 
-    def _add_jets(self, solved: list[int]) -> None:
+    def _add_jets(self, solved: list[int], *, placed_later: bool = False) -> None:
         topology, lost = self.topology, self.lost
         names, masses = topology.leg_names, topology.masses
         trades = self._trades(solved)
@@ -183,12 +223,14 @@ class Mapping:
                 for leg in measured
             )
             self._steps.append(steps.JetEnergies(self._take(*energies), indices(measured), masses))
-        if lost is not None:
-            eta, phi, pt = lost_jet(names[lost], lost, steps.LOST_JET_PT)
+        if lost is not None and not placed_later:
+            (kin,) = (group for group in topology.classes if lost in group)
+            partner = next((leg for leg in kin if leg != lost), None)
+            eta, phi, pt = lost_jet(names[lost], lost, steps.LOST_JET_PT, partner)
             column = self._take(eta, phi, pt) if lost in free else self._take(eta, phi)
             self._steps.append(steps.LostJet(column, lost, masses[lost], lost in free))
         for index, leg in trades.items():
-            others = indices(other for other in self._visible(index) if other != leg)
+            others = indices(other for other in topology.visible(index) if other != leg)
             column = self._take(self._mass(index, exact=True))
             self._steps.append(steps.EnergyFromMass(column, leg, masses[leg], others))
 
@@ -217,31 +259,34 @@ class Mapping:
 
     def _one_neutrino(self, jet: int | None) -> blocks.Block:
         (neutrino,) = self.topology.invisible
-        chain = self._chain(neutrino)
+        chain = self.topology.chain(neutrino)
         if jet is None:
-            index = self._narrowest(chain)
+            index = self.topology.narrowest(chain)
             assert index is not None
             return OneResonance(
-                self._take(self._mass(index, exact=True)), neutrino, self._visible(index)
+                self._take(self._mass(index, exact=True)), neutrino, self.topology.visible(index)
             )
         column = self._take(self._mass(chain[0]), self._mass(chain[1]))
         mass, share = self.topology.masses[jet], float(jet in self.balancing)
-        return ResonanceChain(column, neutrino, self._visible(chain[0]), jet, mass, share)
+        return ResonanceChain(column, neutrino, self.topology.visible(chain[0]), jet, mass, share)
 
     def _two_neutrinos(self) -> blocks.Block:
         first, second = self.topology.invisible
-        chains = self._chain(first), self._chain(second)
-        shared = self._narrowest(self._holding({first, second}))
+        chains = self.topology.chain(first), self.topology.chain(second)
+        shared = self.topology.narrowest(self.topology.holding({first, second}))
         column = len(self.variables)
         inner = [chain[0] if chain else None for chain in chains]
-        own = self._visible(inner[0]), self._visible(inner[1])
+        own = self.topology.visible(inner[0]), self.topology.visible(inner[1])
         if shared is None and all(chains):
-            outer = [self._narrowest(chain[1:]) for chain in chains]
+            outer = [self.topology.narrowest(chain[1:]) for chain in chains]
             for leg, chain, index in zip((first, second), chains, outer, strict=True):
                 other = self._component("z'", leg) if index is None else self._mass(index)
                 self._take(self._mass(chain[0]), other)
             return TwoChains(
-                column, (first, second), own, (self._visible(outer[0]), self._visible(outer[1]))
+                column,
+                (first, second),
+                own,
+                (self.topology.visible(outer[0]), self.topology.visible(outer[1])),
             )
         pair = Variable("m²(nu1 nu2)", Shape.POSITIVE, _NEUTRINO_SPREAD**2, 1.5)
         self._take(
@@ -252,4 +297,4 @@ class Mapping:
             if inner[1] is None
             else self._mass(inner[1]),
         )
-        return CommonMother(column, (first, second), self._visible(shared), own)
+        return CommonMother(column, (first, second), self.topology.visible(shared), own)

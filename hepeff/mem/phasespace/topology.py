@@ -10,6 +10,7 @@ import numpy as np
 from hepeff._arrays import Ints
 from hepeff.errors import InputError
 from hepeff.mem.particles import ROLES, Role
+from hepeff.mem.phasespace.hidden import completed_tree, hidden_resonances
 from hepeff.mem.process import Leg, Process
 
 MAX_INVISIBLE = 2
@@ -20,6 +21,10 @@ class Topology:
 
     Attributes
     ----------
+    hidden
+        For each kind of diagram, the resonances in it that the string does not name.
+    resonances
+        Those that the string names, and those hidden ones that are mapped as if it did.
     exact, jets, invisible
         The legs that are measured exactly, as a jet, or not at all.
     classes
@@ -30,7 +35,8 @@ class Topology:
     """
 
     def __init__(self, process: Process) -> None:
-        self.legs, self.resonances = process.legs, process.resonances
+        self.hidden = hidden_resonances(process)
+        self.legs, self.resonances = completed_tree(process, self.hidden)
         self.roles = [_role(leg, process.string) for leg in self.legs]
         self.masses = np.array([leg.mass for leg in self.legs], dtype=float)
         self.exact = self._having(Role.LEPTON, Role.PHOTON)
@@ -43,7 +49,10 @@ class Topology:
             )
             raise InputError(msg)
         self.leg_names = _numbered(role.value for role in self.roles)
-        self.resonance_names = _numbered(r.name.rstrip("+-~") for r in self.resonances)
+        # The hidden resonances take the numbers that the string's leave.
+        own = dict.fromkeys((r.name, r.legs) for r in (*process.resonances, *self.resonances))
+        names = dict(zip(own, _numbered(name.rstrip("+-~") for name, _ in own), strict=True))
+        self.resonance_names = [names[r.name, r.legs] for r in self.resonances]
         groups: dict[tuple[int, Role], list[int]] = {}
         for leg in self.jets:
             groups.setdefault((self.legs[leg].mother, self.roles[leg]), []).append(leg)
@@ -55,6 +64,23 @@ class Topology:
         """The number of ways to deal b jets to b legs and light jets to light legs."""
         counts = Counter(self.roles[leg] for leg in self.jets)
         return math.prod(map(math.factorial, counts.values()))
+
+    def holding(self, neutrinos: set[int]) -> list[int]:
+        """The resonances whose invisible decay products are just these, innermost first."""
+        invisible = set(self.invisible)
+        resonances = self.resonances
+        return [i for i, r in enumerate(resonances) if invisible & set(r.legs) == neutrinos]
+
+    def chain(self, neutrino: int) -> list[int]:
+        return self.holding({neutrino})
+
+    def visible(self, index: int | None) -> Ints:
+        legs = () if index is None else self.resonances[index].legs
+        return np.array([leg for leg in legs if leg not in self.invisible], dtype=np.int64)
+
+    def narrowest(self, candidates: list[int]) -> int | None:
+        resonances = self.resonances
+        return min(candidates, key=lambda i: resonances[i].width / resonances[i].mass, default=None)
 
     def _having(self, *roles: Role) -> list[int]:
         return [leg for leg, role in enumerate(self.roles) if role in roles]

@@ -24,10 +24,11 @@ class Shape(IntEnum):
     BOUNDED = 3  # within centre ± width
     RESONANCE = 4  # a peak with fatter tails, where the decay's own growth cancels the Breit-Wigner
     POLE = 5  # a resonance so narrow that it is integrated by hand; it has no coordinate
+    FLAT = 6  # a random number from 0 to 1, to which sampling does not adapt; it has none either
 
 
 class Variable(NamedTuple):
-    """An integration variable. The event sets `centre` and `width` where `leg` or `axis` is set.
+    """An integration variable. The event sets its range where `leg`, `axis` or `beside` is set.
 
     `read` gives its value from momenta of shape (points, legs, 4), if that is ever needed.
     """
@@ -38,6 +39,7 @@ class Variable(NamedTuple):
     width: float = 1.0
     leg: int | None = None  # the energy of this leg's jet
     axis: int | None = None  # this component of the total transverse momentum
+    beside: int | None = None  # an azimuth, centred on that of this leg's jet
     read: Callable[[Floats], Floats] | None = None
 
 
@@ -50,7 +52,9 @@ def component(legs: Sequence[int], k: int) -> Callable[[Floats], Floats]:
     return lambda p: p[:, legs, k].sum(axis=1)
 
 
-def lost_jet(name: str, leg: int, typical_pt: float) -> tuple[Variable, Variable, Variable]:
+def lost_jet(
+    name: str, leg: int, typical_pt: float, partner: int | None
+) -> tuple[Variable, Variable, Variable]:
     """Its η, φ and pT."""
 
     def pt(p: Floats) -> Floats:
@@ -64,7 +68,7 @@ def lost_jet(name: str, leg: int, typical_pt: float) -> tuple[Variable, Variable
 
     return (
         Variable(f"η({name})", Shape.LINEAR, width=2.0, read=eta),
-        Variable(f"φ({name})", Shape.BOUNDED, width=math.pi, read=phi),
+        Variable(f"φ({name})", Shape.BOUNDED, width=math.pi, beside=partner, read=phi),
         Variable(f"pT({name})", Shape.POSITIVE, typical_pt, 0.8, read=pt),
     )
 
@@ -79,13 +83,16 @@ _UPPER_TAIL, _LOWER_TAIL = 1.2, 0.3
 def values_at(
     t: Floats, assignment: Ints, shapes: Ints, centre: Floats, width: Floats, jacobian: Floats
 ) -> Floats:
-    """The variables at coordinates `t`, for each pack's assignment; `jacobian` takes up dx/dt."""
+    """The variables at coordinates `t`, for each pack's assignment; `jacobian` takes up dx/dt.
+
+    The flat variables are left for the caller to fill in.
+    """
     x = np.empty((len(t), len(shapes), LANES))
     for i in range(len(t)):
         a, product, column = assignment[i], get(jacobian, (i, 0)), 0
         for k in range(len(shapes)):
-            offset, slope = lanes(0.0), lanes(math.pi)
-            if shapes[k] != Shape.POLE.value:
+            offset, slope = lanes(0.0), lanes(math.pi if shapes[k] == Shape.POLE.value else 1.0)
+            if shapes[k] < Shape.POLE.value:
                 offset, slope = _stretched(
                     get(t, (i, column, 0)), shapes[k], centre[a, k], width[a, k]
                 )
@@ -119,11 +126,11 @@ def coordinates_of(x: Floats, shapes: Ints, centre: Floats, width: Floats) -> Fl
     """Roughly the inverse of `values_at`, for rows of variables with their centres and widths."""
     grid = np.linspace(-6, 6, 16 * LANES)
     t = (x - centre) / width
-    for k in np.flatnonzero((shapes != Shape.LINEAR) & (shapes != Shape.POLE)):
+    for k in np.flatnonzero((shapes != Shape.LINEAR) & (shapes < Shape.POLE)):
         ranges = centre[:1, k, None].copy(), width[:1, k, None].copy()
         packs = grid.reshape(-1, 1, LANES), np.zeros(16, np.int64), shapes[k, None].copy()
         t[:, k] = np.interp(x[:, k], values_at(*packs, *ranges, np.ones((16, LANES))).ravel(), grid)
-    return t[:, shapes != Shape.POLE]
+    return t[:, shapes < Shape.POLE]
 
 
 def plain_shapes(shapes: Ints) -> Ints:

@@ -18,13 +18,17 @@ from hepeff.mem import (
     Status,
     describe,
     generator_events,
+    read_events,
     reconstructed_events,
     weigh,
 )
+from hepeff.mem.engine import integrate
 from hepeff.mem.transfer.gaussians import NormalisedGaussian
+from hepeff.ntuple import Source
 
 BOTH = ["tth", "ttbb"]
 INTEGRATE = Settings(method="integrate")
+TOPS = "(t > w+ b, w+ > e+ ve), (t~ > w- b~, w- > mu- vm~)"
 
 
 @pytest.fixture(scope="module")
@@ -163,8 +167,7 @@ def test_without_recoil_an_extra_jet_is_boosted_away(reference):
 
 def test_explicit_flavours_must_match_and_built_ins_take_any(four_b):
     swapped = [p | {"pdgId": {-11: -13, 13: 11}.get(p["pdgId"], p["pdgId"])} for p in four_b[0]]
-    tops = "(t > w+ b, w+ > e+ ve), (t~ > w- b~, w- > mu- vm~)"
-    result = weigh(events_of(four_b[0], swapped), ["tth", f"x=p p > t t~ h, {tops}, h > b b~"])
+    result = weigh(events_of(four_b[0], swapped), ["tth", f"x=p p > t t~ h, {TOPS}, h > b b~"])
     assert result["x_status"].tolist() == [Status.GOOD, Status.WRONG_LEPTONS]
     np.testing.assert_allclose(result["tth_logp"], result["x_logp"][0], atol=1e-6)
 
@@ -202,7 +205,9 @@ def test_any_event_gives_finite_numbers(seed, name, recoil):
     result = weigh(events_of(particles(row)), name, Settings(recoil=recoil))
     assert all(np.isfinite(column).all() for column in result.values())
     assert result[f"{name}_status"][0] != Status.NOT_A_NUMBER
-    assert (result[f"{name}_logp"][0] > MISSING) == (result[f"{name}_status"][0] == Status.GOOD)
+    assert (result[f"{name}_logp"][0] > MISSING) == (
+        result[f"{name}_status"][0] in (Status.GOOD, Status.IMPRECISE)
+    )
 
 
 @pytest.mark.parametrize("hypotheses", [["tt_dilep", "tth"], ["tth", "tt_dilep"]])
@@ -254,6 +259,48 @@ def test_a_transfer_functions_nan_has_the_same_status(four_b):
 
     result = weigh(events_of(four_b[0]), "tth", Settings(transfer=Broken()))
     assert result["tth_status"][0] == Status.NOT_A_NUMBER
+
+
+def test_circles_and_blocks_agree(reference):
+    """The missing momentum's resolution decides which of the two mappings is taken."""
+    events = events_of(*map(particles, reference[:3]))
+    options = {"method": "integrate", "precision": 0.015, "recoil": "met"}
+    found, other = (
+        weigh(events, "tt_dilep", Settings(met_resolution=x, **options))["tt_dilep_logp"]
+        for x in (9.99, 10.0)
+    )
+    np.testing.assert_allclose(found, other, atol=4 * 0.015 * np.sqrt(2))
+
+
+def test_resonances_that_the_string_does_not_name_are_mapped(reference):
+    events = events_of(*map(particles, reference[:2]))
+    result = weigh(events, ["all=g g > e+ ve mu- vm~ b b~", f"tt=g g > t t~, {TOPS}"], INTEGRATE)
+    assert result["all_status"].tolist() == [Status.GOOD] * 2
+    # The other diagrams add about Γ/m, and each integral has an error of 3%.
+    np.testing.assert_allclose(result["llr"], 0, atol=0.2)
+    np.testing.assert_allclose(result["all_t1_mass"], result["tt_t1_mass"], atol=1)
+
+
+def test_an_integral_that_misses_its_precision_says_so_and_keeps_its_numbers(four_b, monkeypatch):
+    monkeypatch.setattr(integrate, "TUNING", integrate.TUNING._replace(budget=0.0))
+    result = weigh(events_of(four_b[0]), BOTH, Settings("integrate", precision=0.001))
+    assert result["tth_status"][0] == Status.IMPRECISE
+    assert result["tth_logp_err"][0] > 0.001
+    assert result["llr"][0] == result["tth_logp"][0] - result["ttbb_logp"][0] > MISSING
+
+
+def test_errors_cover_on_reconstructed_events(data_dir):
+    source = Source(data_dir / "events/ttbb_reco.root")
+    events = read_events(source, BOTH, min_jets=4, min_btags=3)
+    events = events[ak.num(events.leptons) == 2][:12]
+    one, two = (weigh(events, BOTH, Settings("integrate", seed=n, fit=False)) for n in (1, 2))
+    pulls = []
+    for name in BOTH:
+        assert np.all(one[f"{name}_status"] == Status.GOOD)
+        error = np.hypot(one[f"{name}_logp_err"], two[f"{name}_logp_err"])
+        pulls.append((one[f"{name}_logp"] - two[f"{name}_logp"]) / error)
+    # Three standard deviations above an RMS of 1.1.
+    assert np.sqrt(np.mean(np.square(pulls))) < 1.1 * (1 + 3 / np.sqrt(2 * np.size(pulls)))
 
 
 def test_no_events(four_b):

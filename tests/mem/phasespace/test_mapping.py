@@ -1,8 +1,11 @@
 """The Jacobians, in two steps.
 
 Mappings in Cartesian components must give the analytic value of ∫ Π d³p/2E exp(-E/T), with or
-without δ²(pT). Each block must then give the same integral as they do, for one measured event.
+without δ²(pT). Each block and each circle must then give the same integral as they do, for one
+measured event.
 """
+
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from scipy.special import k1
 
 from hepeff.errors import InputError
 from hepeff.mem import Process
-from hepeff.mem.engine.proposal import Proposal
+from hepeff.mem.engine.proposal import SLOTS, Proposal
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
@@ -41,8 +44,23 @@ BLOCKS = [
 ]
 
 
+class AsWritten(Process):
+    """Without the resonances that only its diagrams have, like a plug-in."""
+
+    def peaks(self):
+        return {frozenset()}
+
+
 def thermal(p):
     return np.exp(-p[:, :, 0].sum(axis=1) / T)
+
+
+def peaked(topology, p):
+    weight = thermal(p)
+    for resonance in topology.resonances:
+        mass = np.sqrt(np.maximum(mass_squared(p, resonance.legs), 1e-9))
+        weight *= np.exp(-0.5 * (np.log(mass / resonance.mass) / 0.25) ** 2)
+    return weight
 
 
 def analytic(masses, balanced):
@@ -72,6 +90,14 @@ def measured_objects(mapping, n, rng):
     return p, volume
 
 
+def bell(mapping):
+    """A proposal with one component that adapts, in cell 1."""
+    d = len(mapping.variables) - len(mapping.flat)
+    proposal = Proposal(1, np.zeros(d, bool), 1.0)
+    proposal.start_at(np.zeros((1, d)), np.array([1]))
+    return proposal
+
+
 def sample(mapping, proposal, n, rng, measured=None, integrand=thermal):
     """The integrands fill all of phase space, so the variables get wide, plain ranges."""
     ranges = []
@@ -85,9 +111,10 @@ def sample(mapping, proposal, n, rng, measured=None, integrand=thermal):
         else:
             ranges.append((variable.shape, variable.centre, variable.width))
     shapes, centre, width = zip(*ranges, strict=True)
-    packs = np.array([n // 8])
-    t, assignment, jacobian = proposal.draw(packs, packs.astype(float), rng)
-    x = values_at(t, assignment, indices(shapes), np.array([centre]), np.array([width]), jacobian)
+    packs = n // 8 * (np.arange(SLOTS) == 1)
+    t, cell, jacobian = proposal.draw(packs, packs.astype(float), rng)
+    x = values_at(t, 0 * cell, indices(shapes), np.array([centre]), np.array([width]), jacobian)
+    x[:, mapping.flat] = rng.random(x[:, mapping.flat].shape)
     p, volume = (
         measured_objects(mapping, n, rng) if measured is None else (measured.repeat(n, 0), 1)
     )
@@ -109,7 +136,7 @@ def unpacked(packs):
 
 
 def integral(mapping, **options):
-    rng, proposal = np.random.default_rng(1), Proposal(1, len(mapping.variables), 1.0)
+    rng, proposal = np.random.default_rng(1), bell(mapping)
     sizes = [5_000] * 6 + [100_000] * max(6, 2 * len(mapping.variables) - 6)
     return np.mean([sample(mapping, proposal, n, rng, **options)[3] for n in sizes][6:])
 
@@ -130,38 +157,57 @@ def test_smooth_mapping_gives_the_analytic_volume(string, lost, balanced):
 @pytest.mark.parametrize("balanced", [True, False])
 @pytest.mark.parametrize(("string", "lost", "letter"), BLOCKS)
 def test_block_gives_the_plain_integral(string, lost, letter, balanced):
-    topology = Topology(Process(string))
+    topology = Topology(AsWritten(string))
     mapping = Mapping(topology, balanced=balanced, lost=lost)
     assert mapping.block.letter == letter
 
-    def peaked(p):
-        weight = thermal(p)
-        for resonance in topology.resonances:
-            mass = np.sqrt(np.maximum(mass_squared(p, resonance.legs), 1e-9))
-            weight *= np.exp(-0.5 * (np.log(mass / resonance.mass) / 0.25) ** 2)
-        return weight
-
     event = {
         "measured": measured_objects(mapping, 1, np.random.default_rng(4))[0],
-        "integrand": peaked,
+        "integrand": partial(peaked, topology),
     }
     plain = integral(Mapping(topology, balanced=balanced, lost=lost, smooth=True), **event)
     assert integral(mapping, **event) == pytest.approx(plain, rel=0.04)
 
 
+@pytest.mark.parametrize(("string", "lost"), [(DILEPTON, 2), (SEMILEPTON, 4), (WH, 3)])
+def test_circles_give_the_plain_integral(string, lost):
+    topology = Topology(Process(string))
+    mapping = Mapping(topology, balanced=False, lost=lost, resolution=40.0)
+    assert mapping.has_circles
+
+    def with_missing_momentum(p):
+        total = p[:, mapping.balancing, 1:3].sum(axis=1)
+        return peaked(topology, p) * np.exp(-0.5 * (total**2).sum(axis=1) / 40**2)
+
+    event = {
+        "measured": measured_objects(mapping, 1, np.random.default_rng(4))[0],
+        "integrand": with_missing_momentum,
+    }
+    plain = integral(Mapping(topology, balanced=False, lost=lost, smooth=True), **event)
+    assert integral(mapping, **event) == pytest.approx(plain, rel=0.04)
+
+
+def test_a_mixture_integrates_to_one_whichever_component_draws():
+    proposal, rng = Proposal(1, np.array([False, True, True]), 1.3), np.random.default_rng(0)
+    proposal.start_at(np.array([[1.0, 2.5, 0.0], [0.0, 0.0, -0.5]]), np.array([1, 3]))
+    packs = np.array([8000, 2000, 0, 3000, 0, 0])
+    t, _, volume = proposal.draw(packs, packs.astype(float), rng)
+    for centre in ([0, 0, 0], [1, 2.5, 0], [0, 0, -2.2]):
+        gaussian = np.exp(-0.5 * ((t - np.array(centre)[:, None]) ** 2).sum(axis=1) / 0.5**2)
+        assert (gaussian * volume).sum() == pytest.approx((0.5 * np.pi) ** 1.5, rel=0.02)
+
+
 @pytest.mark.parametrize("lost", [None, 2, 4])
 def test_smooth_mapping_inverts(lost):
     mapping = Mapping(Topology(Process(SEMILEPTON)), balanced=False, lost=lost, smooth=True)
-    x, p, _, _ = sample(
-        mapping, Proposal(1, len(mapping.variables), 1.0), 96, np.random.default_rng(2)
-    )
+    x, p, _, _ = sample(mapping, bell(mapping), 96, np.random.default_rng(2))
     np.testing.assert_allclose(mapping.read(p), x, rtol=1e-6, atol=1e-6)
 
 
 def test_block_d_gives_all_roots_on_the_requested_masses():
     topology = Topology(Process(DILEPTON))
     mapping = Mapping(topology, balanced=True)
-    x, p, origin, _ = sample(mapping, Proposal(1, 6, 1.0), 20_000, np.random.default_rng(3))
+    x, p, origin, _ = sample(mapping, bell(mapping), 20_000, np.random.default_rng(3))
     assert set(np.bincount(origin)) == {0, 2, 4}
     np.testing.assert_allclose(p[:, :, 1:3].sum(axis=1), 0, atol=1e-8)
     for name, resonance in zip(topology.resonance_names, topology.resonances, strict=True):
