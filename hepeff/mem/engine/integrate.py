@@ -40,6 +40,8 @@ class Integral:
     ----------
     picks, picks_error
         For each term, the exact points of its rounds; and the error of the integral over them.
+    last_rounds
+        Their cheap points lie on the peaks, which suits the search for the maximum.
     """
 
     def __init__(self, survey: Survey, precision: float) -> None:
@@ -50,6 +52,7 @@ class Integral:
         self._points = max(self._points, min(int(_FIRST_GUESS / precision**2), 8 * TUNING.round))
         self._exact, self._spent = max(TUNING.exact, self._points // 64), 0
         self._least_error = math.inf
+        self.last_rounds: list[Round] = []
         self._begin()
 
     def _begin(self) -> None:
@@ -85,6 +88,7 @@ class Integral:
             if not latest.value > 0:
                 continue
             self._add(latest)
+            self.last_rounds = [*self.last_rounds[-2:], latest]
             self._least_error = min(self._least_error, latest.error)
             # Without its heaviest point, the sum would reach this total by the end.
             spike = latest.spike * latest.value

@@ -13,7 +13,7 @@ from hepeff.mem.engine.integrand import Points, Term
 from hepeff.mem.engine.optimizers import optimise
 from hepeff.mem.engine.survey import Round, Survey
 from hepeff.mem.phasespace.steps import indices
-from hepeff.mem.phasespace.variables import from_unit_cube, plain_shapes
+from hepeff.mem.phasespace.variables import Shape, from_unit_cube, plain_shapes
 from hepeff.mem.settings import Settings
 
 # Starts for the climb: how many, how many of one assignment, and how far apart in GeV.
@@ -21,6 +21,8 @@ _STARTS, _STARTS_PER_ASSIGNMENT, _APART = 48, 8, 30.0
 # How far below the best, in ln w, a point is still a start, climbed exactly, and given to NLopt.
 _START_WINDOW, _EXACT_WINDOW, _POLISH_WINDOW = 14.0, 3.0, 0.15
 _MOST_EXACT = 16
+# The packs of points that are tried near the poles: in a term, and at least in each assignment.
+_PACKS, _LEAST_PACKS = 128, 4
 # The summits that a variation of the event may prefer: how many, and how far below the best.
 _MOST_RIVALS, _RIVAL_WINDOW = 4, 2.0
 
@@ -64,9 +66,8 @@ def maximise(survey: Survey, rounds: list[Round], allowed: list[Floats]) -> Maxi
         if not mask.any():
             continue
         bonus = np.log(survey.ratio(index) * mask)
-        p, assignment = _starts(
-            term, [r.draws[index].points for r in rounds if index < len(r.draws)], bonus
-        )
+        sampled = [r.draws[index].points for r in rounds if index < len(r.draws)]
+        p, assignment = _starts(term, [*sampled, _near_poles(term, mask, survey.rng)], bonus)
         if len(p):
             candidates += _summits(term, p, assignment, bonus)
     if not candidates:
@@ -89,6 +90,15 @@ def _differ(one: Candidate, two: Candidate) -> bool:
     if (one.slope, one.assignment, one.variant) != (two.slope, two.assignment, two.variant):
         return True
     return bool(np.abs(one.y - two.y).max() > 0.3)
+
+
+def _near_poles(term: Term, allowed: Floats, rng: np.random.Generator) -> Points:
+    """Points where maxima usually are. The integral has few there if its weight lies elsewhere."""
+    assignment, shapes = np.flatnonzero(allowed), term.mapping.shapes
+    assignment = assignment.repeat(max(_LEAST_PACKS, _PACKS // len(assignment)))
+    width = np.where(shapes == Shape.RESONANCE, 0.3, 1.0)[shapes < Shape.POLE]
+    t = width[:, None] * rng.standard_normal((len(assignment), len(width), LANES))
+    return term.at_coordinates(t, assignment, np.ones((len(t), LANES)), shapes, rng)
 
 
 def _starts(term: Term, sampled: list[Points], bonus: Floats) -> tuple[Floats, Ints]:

@@ -65,7 +65,7 @@ class Survey:
         # For each cell: the cheap integral, with the packs that it rests on; and the sum of the
         # exact integrand over the cheap one, with its number of points.
         self._sums = np.zeros((4, 0))
-        self._rng, self._log_unit = rng, -1e300
+        self.rng, self._log_unit = rng, -1e300
         self.extend(terms)
 
     def extend(self, terms: list[Term]) -> None:
@@ -116,11 +116,11 @@ class Survey:
         focus = TUNING.focus_exploring if exploring else TUNING.focus
         defence = TUNING.defence_exploring if exploring else TUNING.defence
         wanted = self._allotment(points / LANES, focus, defence)
-        packs = (wanted + self._rng.random(self.cells)).astype(np.int64)
+        packs = (wanted + self.rng.random(self.cells)).astype(np.int64)
         drawn = []
         for term, proposal, part in zip(self.terms, self.proposals, self._parts, strict=True):
-            t, cell, each = proposal.draw(packs[part], wanted[part], self._rng)
-            found = term.at_coordinates(t, cell // SLOTS, each, term.mapping.shapes, self._rng)
+            t, cell, each = proposal.draw(packs[part], wanted[part], self.rng)
+            found = term.at_coordinates(t, cell // SLOTS, each, term.mapping.shapes, self.rng)
             drawn.append((t, cell.take(found.origin), found))
         log_unit = max(found.log_cheap.max(initial=self._log_unit) for _, _, found in drawn)
         self._volume *= math.exp(self._log_unit - log_unit)
@@ -209,7 +209,7 @@ class Survey:
         wanted = (volume * self._ratio) ** focus
         stands_for = volume / (wanted * (exact / wanted.sum()))
         stands_for[~(stands_for > 0)] = np.inf
-        draws, position = [], self._rng.random()
+        draws, position = [], self.rng.random()
         for term, part, (points, cell, weight) in zip(
             self.terms, self._parts, sampled, strict=True
         ):
@@ -217,7 +217,7 @@ class Survey:
             ratio, cell = np.empty(0), cell.take(picked // LANES) + part.start
             variants, variant = len(term.model.topology.variants), picked
             if len(picked):
-                variant = self._rng.integers(variants, size=len(picked))
+                variant = self.rng.integers(variants, size=len(picked))
                 log_ratio = term.log_exact(points, picked, variant) - points.log_cheap.take(picked)
                 ratio = variants * np.exp(log_ratio)
                 self._ratio_sum += np.bincount(cell, ratio, self.cells)

@@ -97,7 +97,7 @@ class Weigher:
         integral = Integral(survey, precision)
         if rounds:
             integral.run(precision)
-        return survey, rounds, integral
+        return survey, rounds + integral.last_rounds, integral
 
     def _surveyed(self, terms: list[Term], rng: np.random.Generator) -> Outcome:
         integrating = self.settings.method == "integrate"
