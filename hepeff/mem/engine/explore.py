@@ -29,17 +29,26 @@ def explore(
     rounds = [survey.run(points, TUNING.exact, exploring=True) for _ in range(2)]
     if rounds[-1].error > TUNING.settled:
         rounds.append(survey.run(points, TUNING.exact, exploring=True))
-    # Few assignments need few points.
-    unit = max(TUNING.round // 2, TUNING.points_per_assignment * survey.assignments)
-    sizes = [size * unit for size in TUNING.thorough if thorough]
-    if rounds[-1].error > TUNING.settled or survey.strain > TUNING.strain:
+
+    def is_hard() -> bool:
+        return rounds[-1].error > TUNING.settled or survey.strain > TUNING.strain
+
+    def search(sizes: tuple[int, ...], unit: int) -> None:
+        rounds.extend(survey.run(size * unit, 2 * TUNING.exact, exploring=True) for size in sizes)
+
+    was_hard = is_hard()
+    if thorough and not was_hard:
+        # Few assignments need few points.
+        unit = max(TUNING.round // 2, TUNING.points_per_assignment * survey.assignments)
+        search(TUNING.thorough, unit)
+    # The longer search may be the first to show where the weight lies.
+    if was_hard or is_hard():
         survey.extend([far for term in terms for far in term.continuum()])
         for index, term in enumerate(survey.terms):
             survey.proposals[index].widen(TUNING.spread_if_hard)
             if term.lost is None and not term.off_shell and len(term) <= _MOST_SCOUTED:
                 _scout(survey, index, rng)
-        sizes = [size * points for size in TUNING.hard]
-    rounds += [survey.run(size, 2 * TUNING.exact, exploring=True) for size in sizes]
+        search(TUNING.hard, points)
     return survey, [each for each in rounds if each.value > 0]
 
 
