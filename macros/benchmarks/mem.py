@@ -126,9 +126,9 @@ def errors(files, size):
 
 def variations(files, size):
     events = ak.concatenate(samples_of(files, size))
-    # Reconstructed jets were read from 20 GeV on, so they can cross this cut in both directions.
+    # The cut lies above the softest stored jets, so that jets cross it in both directions.
     is_reconstructed = "index" in events.jets.fields
-    cuts = mem.Selection(21) if is_reconstructed else mem.Selection(0, 9, 0, 9, 0, 9, 0)
+    cuts = mem.Selection(25) if is_reconstructed else mem.Selection(0, 9, 0, 9, 0, 9, 0)
     factors = {"null": 1.000001, "up": 1.015, "down": 0.985, "half": 1.005}
     factors |= {f"by{n + 3}": 1 + n / 100 for n in (-3, -2, -1, 1, 2, 3)}
     varied = {
