@@ -104,7 +104,6 @@ def test_a_grid_and_its_guards_in_the_library(data_dir, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cure"),
     [
-        ({"grid": {"mt": [170, 175], "mw": [79, 81]}}, "one parameter"),
         ({"parameter": {"mt": 170, "MT": 175}}, "given twice"),
         ({"parameter": {"alpha_s": 0.1}, "alpha_s": 0.2}, "given twice"),
         ({"sqrt_s": 13600}, "generated at 13000"),
@@ -115,3 +114,8 @@ def test_nothing_given_is_dropped(data_dir, tmp_path, options, cure):
         commands.mem_run(
             data_dir / "events/zh.lhe.gz", hypothesis="zh", output=tmp_path / "o.root", **options
         )
+
+
+def test_a_cross_section_drops_no_parameter_of_a_grid():
+    with pytest.raises(InputError, match="one parameter"):
+        commands.mem_cross_section(hypothesis="zh", grid={"mh": [120, 125], "mz": [90, 91]})

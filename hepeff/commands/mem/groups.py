@@ -34,8 +34,9 @@ Finite = Annotated[float, Field(allow_inf_nan=False)]
 class Hypotheses(Options):
     hypothesis: Annotated[Texts, Spelling("NAME[=PROCESS]")] = ()
     """A built-in such as tth or ttbb (`hepeff mem describe` lists them), or
-    'NAME=p p > z h, z > mu+ mu-, h > b b~'; for a plug-in, end that with '@ FILE.py:FUNCTION' or
-    '@ FOLDER'. Name the signal first."""
+    'NAME=p p > z h, z > mu+ mu-, h > b b~'; for another model, end that with '@ higgs' or
+    '@ UFO_FOLDER[-RESTRICTION]', and for a plug-in with '@ FILE.py:FUNCTION' or '@ FOLDER'. Name
+    the signal first."""
     parameter: Annotated[
         dict[str, Finite], BeforeValidator(assignments), Spelling("[NAME.]KEY=VALUE", repeats=True)
     ] = {}
