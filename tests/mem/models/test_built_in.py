@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hepeff.errors import InputError
-from hepeff.kinematics import from_rest_frame
+from hepeff.kinematics import from_rest_frame, mass, phase_space
 from hepeff.mem import Hypothesis, Process, Status, generator_events, weigh
 from hepeff.mem.probing import generic_points
 
@@ -66,14 +66,28 @@ def test_a_user_overrides_the_couplings_of_a_built_in_hypothesis():
     assert process.parameters["kappa_t_odd"] == 1
 
 
+def thq_on_shell(seed):
+    """The legs l, nu, b, b, b and j, with all three resonances on their poles."""
+    rng = np.random.default_rng(seed)
+
+    def decay(parent, *masses):
+        return from_rest_frame(phase_space(float(mass(parent)), masses, 1, rng)[0], parent)
+
+    top, higgs, jet = decay(np.array([600.0, 0, 0, 0]), 173, 125, 0)
+    w, b = decay(top, 80.4, 0)
+    return np.array([*decay(w, 0, 0), b, *decay(higgs, 0, 0), jet]).tolist()
+
+
 @pytest.mark.parametrize(
     "name", ["h4l", "h4l_cpodd", "zz4l", "hww", "haa", "vbf_haa", "hh_bbaa", "thq"]
 )
 def test_a_built_in_hypothesis_weighs_each_of_its_final_states(name):
     process = Hypothesis.parse(name).processes[-1]
     point = generic_points(process, 1)[2:, :, 0].tolist()
-    if name in ("hww", "hh_bbaa", "thq"):  # Their resonances need lower masses to be reached.
+    if name in ("hww", "hh_bbaa"):  # Their resonances need lower masses to be reached.
         point = (np.array(point) / 4).tolist()
+    if name == "thq":
+        point = thq_on_shell(seed=0)
     finals = {channel.flavours[0][1] for channel in process.channels[:3]}
     lists = [
         [
