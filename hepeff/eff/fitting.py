@@ -126,14 +126,12 @@ def fit(
     progress
         Called with the steps done and their total.
     """
-    by, vetoes, symmetries, variables = map(_names, (by, vetoes, symmetries, variables))
+    by, vetoes, symmetries, variables = map(distinct_names, (by, vetoes, symmetries, variables))
     continuous = tuple(name for name in variables if name not in by)
     learnt = (*continuous, *by)
     _check_columns(learnt, decay)
     _check_options(method, hidden, gaussianise, orders)
-    if seed < 0 or jobs < 1:
-        msg = f"seed must not be negative and jobs must be positive, not {seed} and {jobs}"
-        raise InputError(msg)
+    check_seed_and_jobs(seed, jobs)
     if symmetries and decay:
         msg = (
             "a symmetry acts on the variables, but a model of a decay also learns from the "
@@ -253,7 +251,14 @@ def model_of(
     )
 
 
-def _names(texts: Sequence[str]) -> tuple[str, ...]:
+def check_seed_and_jobs(seed: int, jobs: int) -> None:
+    if seed < 0 or jobs < 1:
+        msg = f"seed must not be negative and jobs must be positive, not {seed} and {jobs}"
+        raise InputError(msg)
+
+
+def distinct_names(texts: Sequence[str]) -> tuple[str, ...]:
+    """Each once and in order; a single text is one name."""
     return tuple(dict.fromkeys([texts] if isinstance(texts, str) else texts))
 
 

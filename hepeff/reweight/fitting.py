@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pydantic import JsonValue
 from threadpoolctl import threadpool_limits
 
-from hepeff.eff.fitting import MAX_VARIABLES, model_of
+from hepeff.eff.fitting import MAX_VARIABLES, check_seed_and_jobs, distinct_names, model_of
 from hepeff.eff.learn.methods import learn
 from hepeff.eff.learn.settings import Settings
 from hepeff.eff.table import FEWEST_EVENTS, Sample, Table, build_table
@@ -51,13 +51,11 @@ def fit(
     progress
         Called with the steps done and their total.
     """
-    variables = tuple(dict.fromkeys([variables] if isinstance(variables, str) else variables))
+    variables = distinct_names(variables)
     if not 0 < len(variables) <= MAX_VARIABLES:
         msg = f"name 1 to {MAX_VARIABLES} variables to reweight in, not {len(variables)}"
         raise InputError(msg)
-    if seed < 0 or jobs < 1:
-        msg = f"seed must not be negative and jobs must be positive, not {seed} and {jobs}"
-        raise InputError(msg)
+    check_seed_and_jobs(seed, jobs)
     table = joined(
         Sample("simulation", simulation, simulation_weight, simulation_ids),
         Sample("data", data, data_weight, data_ids),
