@@ -47,10 +47,6 @@ class Grid:
         object.__setattr__(self, "parameter", parameter.lower())
         object.__setattr__(self, "values", tuple(sorted(set(map(float, values)))))
 
-    def points(self, hypothesis: Hypothesis) -> list[Hypothesis]:
-        """The hypothesis at each value."""
-        return [hypothesis.with_parameters({self.parameter: value}) for value in self.values]
-
 
 def weigh_grid(
     events: ak.Array,

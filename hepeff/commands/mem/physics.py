@@ -98,8 +98,8 @@ class Setup:
         settings, self._transfer = chosen.with_jet_cuts(cuts_in(options)).for_events(
             reconstructed=source.lhe is None
         )
-        # Loaded once, so that workers need not find the file.
         settings = settings.with_recoil_for(self.hypotheses)
+        # Loaded once, so that workers need not find the file.
         self.settings = dataclasses.replace(settings, transfer=self._transfer)
         self.reader = EventReader(
             source,

@@ -53,10 +53,8 @@ def yields_for(
 
 
 def check_different(signal: Source, background: Source) -> None:
-    ours, theirs = (source.record()["files"] for source in (signal, background))
-    if shared := [
-        file["path"] for file in ours if file["identity"] in {f["identity"] for f in theirs}
-    ]:
+    theirs = {file["identity"] for file in background.record()["files"]}
+    if shared := [file["path"] for file in signal.record()["files"] if file["identity"] in theirs]:
         msg = f"{shared[0]} is given both as signal and as background"
         raise InputError(msg)
 
