@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import awkward as ak
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.cross_section import (
     CrossSectionScan,
@@ -62,18 +63,37 @@ def weigh_grid(
     weights come from common points, so its curve is smooth. The other arguments are those of
     `weigh`. Where an event has no weight, its ``logp`` is -999.
     """
-    points, settings = (
-        grid_points([grid] if isinstance(grid, Grid) else grid),
-        settings or Settings(),
-    )
-    if not settings.optimizer:
-        settings = replace(settings, fit=False, budget=None, tolerance=None)
-    nominal = Weighing.of(events, parsed(hypotheses), settings, selected)
-    weighings = [nominal.varied("grid", _variation(point, nominal)) for point in points]
+    points = grid_points([grid] if isinstance(grid, Grid) else grid)
     columns = {
         f"grid_{key}": np.tile([point[key] for point in points], (len(events), 1))
         for key in points[0]
     }
+    found = weigh_at(events, hypotheses, points, settings, selected=selected)
+    for name, (logp, error) in found.items():
+        columns[f"{name}_grid_logp"], columns[f"{name}_grid_logp_err"] = logp, error
+    return columns
+
+
+def weigh_at(
+    events: ak.Array,
+    hypotheses: Hypotheses,
+    points: Sequence[Mapping[str, float]],
+    settings: Settings | None = None,
+    *,
+    selected: ArrayLike | None = None,
+) -> dict[str, tuple[Floats, Floats]]:
+    """For each hypothesis ln p and its error, of shape (events, points), or -999.
+
+    Each of `points` gives values of parameters, and the middle one is integrated first. All weights
+    of an event are sums over the same phase-space points with the same measure. So they are linear
+    in the integrand: where |M|² is a polynomial in the parameters, p is one too, to rounding.
+    """
+    settings = settings or Settings()
+    if not settings.optimizer:
+        settings = replace(settings, fit=False, budget=None, tolerance=None)
+    nominal = Weighing.of(events, parsed(hypotheses), settings, selected)
+    weighings = [nominal.varied("grid", _variation(point, nominal)) for point in points]
+    weights = {}
     for name, weigher in nominal.weighers.items():
         rows, found = (
             np.flatnonzero(nominal.weighable(name)),
@@ -88,8 +108,8 @@ def weigh_grid(
                 seen = {each: nominal.observations.event(i, each) for each in transfers}
                 cases = [Case(each.weighers[name], seen[each.transfer]) for each in weighings]
                 found[:, i] = weigh_pooled(cases, cases[0].event.seed(settings.seed))
-        columns[f"{name}_grid_logp"], columns[f"{name}_grid_logp_err"] = found
-    return columns
+        weights[name] = found[0], found[1]
+    return weights
 
 
 def grid_points(grids: Sequence[Grid]) -> list[dict[str, float]]:
@@ -105,7 +125,7 @@ def grid_points(grids: Sequence[Grid]) -> list[dict[str, float]]:
     return [dict(zip(keys, values, strict=True)) for values in combinations]
 
 
-def _variation(point: dict[str, float], nominal: Weighing) -> Variation:
+def _variation(point: Mapping[str, float], nominal: Weighing) -> Variation:
     parameters = dict(point)
     scale = parameters.pop(JET_SCALE, 1.0)
     transfer = nominal.transfer if scale == 1 else ScaledTransfer(nominal.transfer, scale)
