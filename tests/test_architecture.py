@@ -50,7 +50,7 @@ PUBLIC = {
         Reweighter Status Validation Weights fit load validate
     """,
     "mem": """
-        BUILT_IN METHODS MISSING OPTIMIZERS PDF Cuts Discriminant FunctionProcess Hypothesis
+        BUILT_IN METHODS MISSING OPTIMIZERS PDF Beams Cuts Discriminant FunctionProcess Hypothesis
         Likelihood MatchedJets NewParticle Process Roc ScanRow Selection Settings Significance
         StandaloneProcess Status Transfer Yields compare_samples cross_section_scan describe
         fit_transfer generator_events likelihood_scan load_transfer match_jets

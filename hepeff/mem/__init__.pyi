@@ -3,6 +3,7 @@ from .analysis.likelihood import Likelihood, likelihood_scan
 from .analysis.measurement import Acceptance, Measurement, measure
 from .analysis.scan import METHODS, ScanRow, scan_method
 from .analysis.separation import Discriminant, compare_samples
+from .beams import Beams
 from .cross_section import Cuts, cross_section_scan, visible_cross_section
 from .description import describe
 from .events.objects import Selection, generator_events, reconstructed_events, select_objects
@@ -28,6 +29,7 @@ __all__ = [
     "OPTIMIZERS",
     "PDF",
     "Acceptance",
+    "Beams",
     "Cuts",
     "Discriminant",
     "EventOptions",

@@ -89,72 +89,59 @@ def spline(knots: Floats, padded: Floats, values: Floats) -> Floats:
     return out
 
 
-@inlined
-def _add_pairs(xf: Floats, pairs: Ints, floor: float, scale: float, out: Floats, at: int) -> None:
-    for k in range(len(pairs)):
-        product = max(xf[0, pairs[k, 1]], floor) * max(xf[1, pairs[k, 2]], floor)
-        out[pairs[k, 0], at] += scale * product
-
-
 @kernel
-def luminosity(
-    log_x: Floats,
-    log_q: Floats,
-    table: Floats,
-    floor: float,
-    pairs: Ints,
-    channels: int,
-    x1: Floats,
-    x2: Floats,
-    q: Floats,
+def densities(
+    log_x: Floats, log_q: Floats, table: Floats, floor: float, x: Floats, q: Floats
 ) -> Floats:
-    """Sum of f_a f_b by channel; a row of `pairs` is (channel, column a, column b)."""
-    out = np.zeros((channels, len(x1)))
-    xf = np.empty((2, table.shape[2]))
-    for point in range(len(x1)):
-        if 0 < x1[point] < 1 and 0 < x2[point] < 1:
-            for beam in range(2):
-                x = x2[point] if beam else x1[point]
-                _all_flavours(log_x, log_q, table, x, q[point], xf[beam])
-            _add_pairs(xf, pairs, floor, 1 / (x1[point] * x2[point]), out, point)
+    """The number densities f of shape (flavours, points), with x f >= floor; 0 unless 0 < x < 1."""
+    out, xf = np.zeros((table.shape[2], len(x))), np.empty(table.shape[2])
+    for point in range(len(x)):
+        if 0 < x[point] < 1:
+            _all_flavours(log_x, log_q, table, x[point], q[point], xf)
+            for f in range(len(xf)):
+                out[f, point] = max(xf[f], floor) * (1 / x[point])
     return out
 
 
 @kernel
-def luminosity_at_one_scale(
-    log_x: Floats,
-    cubics: Floats,
-    floor: float,
-    pairs: Ints,
-    channels: int,
-    x1: Floats,
-    x2: Floats,
-) -> Floats:
+def densities_at_one_scale(log_x: Floats, cubics: Floats, floor: float, x: Floats) -> Floats:
     """The same from `cubics` (interval, power, flavour), polynomials in ln x - ln x_knot."""
-    out = np.zeros((channels, len(x1)))
-    xf = np.empty((2, cubics.shape[2]))
-    for point in range(len(x1)):
-        if 0 < x1[point] < 1 and 0 < x2[point] < 1:
-            for beam in range(2):
-                u = min(max(np.log(x2[point] if beam else x1[point]), log_x[0]), log_x[-1])
-                i = _interval(log_x, u)
-                t = u - log_x[i]
-                for f in range(cubics.shape[2]):
-                    upper = cubics[i, 2, f] + t * cubics[i, 3, f]
-                    xf[beam, f] = cubics[i, 0, f] + t * (cubics[i, 1, f] + t * upper)
-            _add_pairs(xf, pairs, floor, 1 / (x1[point] * x2[point]), out, point)
+    out = np.zeros((cubics.shape[2], len(x)))
+    for point in range(len(x)):
+        if 0 < x[point] < 1:
+            u = min(max(np.log(x[point]), log_x[0]), log_x[-1])
+            i = _interval(log_x, u)
+            t = u - log_x[i]
+            for f in range(cubics.shape[2]):
+                upper = cubics[i, 2, f] + t * cubics[i, 3, f]
+                xf = cubics[i, 0, f] + t * (cubics[i, 1, f] + t * upper)
+                out[f, point] = max(xf, floor) * (1 / x[point])
+    return out
+
+
+@kernel
+def sum_pairs(first: Floats, second: Floats, pairs: Ints, channels: int) -> Floats:
+    """Σ f_a f_b by channel; a row of `pairs` is (channel, row of `first`, row of `second`).
+
+    A density of zero gives zero even if the other one is NaN.
+    """
+    out = np.zeros((channels, first.shape[1]))
+    for k in range(len(pairs)):
+        total, a, b = out[pairs[k, 0]], first[pairs[k, 1]], second[pairs[k, 2]]
+        for point in range(len(total)):
+            product = a[point] * b[point]
+            total[point] += product if (a[point] != 0) & (b[point] != 0) else 0.0
     return out
 
 
 @kernel
 def beyond_grid(
-    x1: Floats, x2: Floats, q: Floats, x_range: tuple[float, float], q_range: tuple[float, float]
+    x: Floats, q: Floats, x_range: tuple[float, float], q_range: tuple[float, float]
 ) -> Ints:
-    """The points with 0 < x < 1 in both beams that do not lie within these ranges."""
+    """The points with 0 < x < 1 that do not lie within these ranges."""
     rows, count = np.empty(len(q), np.int64), 0
     for point in range(len(q)):
-        if 0 < x1[point] < 1 and 0 < x2[point] < 1:
-            low, high = min(x1[point], x2[point]), max(x1[point], x2[point])
-            if low < x_range[0] or high > x_range[1] or not q_range[0] <= q[point] <= q_range[1]:
-                rows[count], count = point, count + 1
+        is_inside = x_range[0] <= x[point] <= x_range[1] and q_range[0] <= q[point] <= q_range[1]
+        if 0 < x[point] < 1 and not is_inside:
+            rows[count], count = point, count + 1
     return rows[:count]

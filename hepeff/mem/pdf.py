@@ -16,11 +16,11 @@ from hepeff.errors import InputError
 from hepeff.mem import _pdf_kernels as kernels
 from hepeff.mem._pdf_continuation import continued
 from hepeff.mem._pdf_files import find_member, read_member
+from hepeff.mem.beams import PROTON, Beams
 
 __all__ = ["DEFAULT_PDF", "PDF", "PartonLuminosity"]
 
 DEFAULT_PDF = "NNPDF23_lo_as_0130_qed"
-_PROTON = "2212"
 # The lower bound on x f that each value of LHAPDF's ForcePositive stands for.
 _FLOORS = {"0": -np.inf, "1": 0.0, "2": 1e-10}
 
@@ -84,10 +84,10 @@ class PDF:
 
     def check_beams(self, scale: float | None) -> None:
         """Refuse a set that cannot stand for proton beams, at this scale if it is fixed."""
-        if (particle := self._info.get("Particle", _PROTON)) != _PROTON:
+        if (particle := self._info.get("Particle", str(PROTON))) != str(PROTON):
             msg = (
-                f"PDF {self.name!r} has Particle: {particle}, and hepeff collides protons "
-                f"({_PROTON}); choose a set of the proton"
+                f"PDF {self.name!r} has Particle: {particle}, but hepeff needs a set of the proton "
+                f"({PROTON}), from which it also takes the antiproton"
             )
             raise InputError(msg)
         is_inside = scale is None or self.q_range[0] <= scale <= self.q_range[1]
@@ -153,52 +153,71 @@ class PartonLuminosity:
     Parameters
     ----------
     pdf
-        The distributions of both beams.
+        The distributions of the proton.
     channels_initials
         For each channel its pairs of PDG codes. A pair that stands twice counts twice.
+    beams
+        By default two protons. An antiproton has the charge-conjugate distributions. A lepton's
+        f is δ(1 - x), which is left to the phase space: here it is 1, whatever x.
     """
 
-    def __init__(self, pdf: PDF, channels_initials: Sequence[Sequence[tuple[int, ...]]]) -> None:
-        pdgs = sorted({pdg for pairs in channels_initials for pair in pairs for pdg in pair})
-        rows = [
-            (channel, pdgs.index(a), pdgs.index(b))
-            for channel, pairs in enumerate(channels_initials)
-            for a, b in pairs
+    def __init__(
+        self,
+        pdf: PDF,
+        channels_initials: Sequence[Sequence[tuple[int, ...]]],
+        beams: Beams | None = None,
+    ) -> None:
+        beams = beams or Beams()
+        rows = [(i, *pair) for i, pairs in enumerate(channels_initials) for pair in pairs]
+        first, second = (sorted({row[1 + beam] for row in rows}) for beam in (0, 1))
+        pairs = [(channel, first.index(a), second.index(b)) for channel, a, b in rows]
+        self._pairs = np.array(pairs, np.int64).reshape(-1, 3), len(channels_initials)
+        self._densities = [
+            functools.partial(_lepton_densities, [pdg == beams.pdgs[beam] for pdg in pdgs])
+            if beams.is_lepton[beam]
+            else _PartonDensities(pdf, [beams.in_proton(beam, pdg) for pdg in pdgs])
+            for beam, pdgs in enumerate((first, second))
         ]
-        self._pdf, self._table = pdf, pdf._columns(pdgs)
-        self._log_x, self._log_q = pdf._log_x, pdf._log_q
-        self._sums = pdf._floor, np.array(rows, np.int64).reshape(-1, 3), len(channels_initials)
-        self._last_scale: tuple[float, Floats] = np.nan, np.empty(0)
 
     def __call__(self, x1: Floats, x2: Floats, q: float | Floats) -> Floats:
-        """Shape (channels, n) from float64 arrays of length n; 0 outside 0 < x < 1.
+        """Shape (channels, n) from float64 arrays of length n; 0 unless a hadron's 0 < x < 1.
 
         It is NaN beyond the grid of a set that does not extrapolate there.
         """
         if x1.shape != x2.shape or (isinstance(q, np.ndarray) and q.shape != x1.shape):
             msg = "x1, x2 and an array of scales must have one length"
             raise InputError(msg)
+        first, second = self._densities
+        return kernels.sum_pairs(first(x1, q), second(x2, q), *self._pairs)
+
+
+def _lepton_densities(is_beam: Sequence[bool], x: Floats, q: float | Floats) -> Floats:
+    return np.outer(is_beam, np.ones_like(x))
+
+
+class _PartonDensities:
+    """The number densities of some partons in a proton, of shape (partons, n)."""
+
+    def __init__(self, pdf: PDF, pdgs: Sequence[int]) -> None:
+        self._pdf, self._table = pdf, pdf._columns(pdgs)
+        self._log_x, self._log_q = pdf._log_x, pdf._log_q
+        self._last_scale: tuple[float, Floats] = np.nan, np.empty(0)
+
+    def __call__(self, x: Floats, q: float | Floats) -> Floats:
+        pdf = self._pdf
         if isinstance(q, np.ndarray):
-            out = kernels.luminosity(self._log_x, self._log_q, self._table, *self._sums, x1, x2, q)
+            out = kernels.densities(self._log_x, self._log_q, self._table, pdf._floor, x, q)
         else:
             scale, cubics = self._last_scale
             if q != scale:
                 cubics = self._cubics(q)
                 self._last_scale = q, cubics
-            out = kernels.luminosity_at_one_scale(self._log_x, cubics, *self._sums, x1, x2)
-            q = np.full(len(x1), q, float)
+            out = kernels.densities_at_one_scale(self._log_x, cubics, pdf._floor, x)
+            q = np.full(len(x), q, float)
         # The kernels freeze the grid at its edges, which few points ever pass.
-        rows = kernels.beyond_grid(x1, x2, q, self._pdf.x_range, self._pdf.q_range)
+        rows = kernels.beyond_grid(x, q, pdf.x_range, pdf.q_range)
         if len(rows):
-            out[:, rows] = self._extrapolated(x1[rows], x2[rows], q[rows])
-        return out
-
-    def _extrapolated(self, x1: Floats, x2: Floats, q: Floats) -> Floats:
-        _, pairs, channels = self._sums
-        channel, a, b = pairs.T
-        first, second = (self._pdf._values(self._table, x, q).T / x for x in (x1, x2))
-        out = np.zeros((channels, len(q)))
-        np.add.at(out, channel, first[a] * second[b])
+            out[:, rows] = pdf._values(self._table, x[rows], q[rows]).T / x[rows]
         return out
 
     def _cubics(self, q: float) -> Floats:

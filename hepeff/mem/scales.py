@@ -5,14 +5,13 @@ One scale serves for both factorisation and renormalisation.
 
 import math
 from collections.abc import Callable
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import kernel
 from hepeff.errors import InputError, suggest
+from hepeff.mem.beams import Beams, as_beams, positive_energy
 from hepeff.mem.models.standard import DEFAULTS
 from hepeff.mem.pdf import PDF, PartonLuminosity
 from hepeff.mem.probing import boosted_along_z
@@ -22,7 +21,7 @@ __all__ = ["SCALES", "PartonicDensity"]
 
 # PDF sets quote αs to three decimals.
 _ALPHA_S_ROUNDING = 5e-4
-# A sum over helicities and colours may round to this share of its neighbours below zero.
+# Rounding may take a sum over colours below zero, by this share of the point's largest channel.
 _ROUNDING = 1e-9
 
 
@@ -84,42 +83,35 @@ SCALES: dict[str, Callable[[Process, Floats], Floats]] = {
 
 
 @kernel
-def _fractions(momenta: Floats, beam_energy: float) -> tuple[Floats, Floats]:
-    x1, x2 = np.empty(momenta.shape[2]), np.empty(momenta.shape[2])
-    for point in range(len(x1)):
-        x1[point] = momenta[0, 0, point] / beam_energy
-        x2[point] = momenta[1, 0, point] / beam_energy
-    return x1, x2
-
-
-@kernel
 def _weighted_sum(luminosity: Floats, squares: Floats, signed: bool) -> Floats:
-    """Without partons the answer is 0, whatever |M|² made of such momenta."""
-    total, size = np.zeros(luminosity.shape[1]), 0.0
+    """Σ luminosity × |M|² over the channels; 0 without partons, whatever |M|² is there."""
+    total = np.zeros(luminosity.shape[1])
+    lowest, highest = np.zeros_like(total), np.zeros_like(total)
     for channel in range(len(luminosity)):
         for point in range(len(total)):
-            if luminosity[channel, point] != 0:
-                total[point] += luminosity[channel, point] * squares[channel, point]
-                size = max(size, squares[channel, point])
+            square = squares[channel, point] if luminosity[channel, point] != 0 else 0.0
+            total[point] += luminosity[channel, point] * square
+            lowest[point], highest[point] = min(lowest[point], square), max(highest[point], square)
     if not signed:
-        for channel in range(len(luminosity)):
-            for point in range(len(total)):
-                if luminosity[channel, point] != 0 and squares[channel, point] < -_ROUNDING * size:
-                    total[point] = math.nan
+        for point in range(len(total)):
+            if lowest[point] < -_ROUNDING * highest[point]:
+                total[point] = math.nan
     return total
 
 
 class PartonicDensity:
     """Σ f_a(x1) f_b(x2) |M_ab|² over the subprocesses, with f the number density.
 
+    A lepton beam's f is δ(1 - x), which is left to the phase space: here it counts as 1.
+
     Parameters
     ----------
     process
-        Its beams must be massless partons.
+        Its initial particles must be massless: partons of a hadron beam, or a lepton beam itself.
     pdf
-        Of both protons.
-    sqrt_s
-        The collision energy in GeV.
+        Of the proton.
+    beams
+        A number stands for two protons with that √s in GeV.
     scale
         A number in GeV, and αs is the process's parameter; or a name in `SCALES`, and αs runs as
         in the PDF set.
@@ -133,7 +125,7 @@ class PartonicDensity:
         self,
         process: Process,
         pdf: PDF,
-        sqrt_s: float,
+        beams: Beams | float,
         scale: float | str,
         flavour_filter: Callable[[tuple[int, ...]], bool] | None = None,
         *,
@@ -143,8 +135,8 @@ class PartonicDensity:
             hint = suggest(scale, SCALES) or f"; give a number or one of {', '.join(SCALES)}"
             msg = f"no scale {scale!r}{hint}"
             raise InputError(msg)
-        _check_energy("sqrt_s", sqrt_s)
-        self._scale = SCALES[scale] if isinstance(scale, str) else _check_energy("scale", scale)
+        self.beams = beams = as_beams(beams)
+        self._scale = SCALES[scale] if isinstance(scale, str) else positive_energy("scale", scale)
         pdf.check_beams(None if isinstance(scale, str) else scale)
         initials = {
             index: [a for a, b in channel.flavours if flavour_filter is None or flavour_filter(b)]
@@ -154,19 +146,15 @@ class PartonicDensity:
         if not initials:
             msg = f"no subprocess of {process.string!r} has the required final flavours"
             raise InputError(msg)
-        if not {pdg for pairs in initials.values() for pair in pairs for pdg in pair} <= {
-            *pdf.flavours
-        }:
-            msg = f"the beams of {process.string!r} are not partons of {pdf.name}"
-            raise InputError(msg)
+        _check_initial_states(process, pdf, beams)
         if any(process.beam_masses):
             msg = f"the beams of {process.string!r} must be massless; for b quarks set mb=0"
             raise InputError(msg)
         if isinstance(scale, str):
             _check_running(process, pdf)
-        self.process, self.sqrt_s, self._signed = process, float(sqrt_s), signed
+        self.process, self._signed = process, signed
         self._pdf = pdf
-        self._luminosity = PartonLuminosity(pdf, list(initials.values()))
+        self._luminosity = PartonLuminosity(pdf, list(initials.values()), beams)
         self._squares = process.evaluator(tuple(initials))
 
     def __call__(self, momenta: Floats) -> Floats:
@@ -178,7 +166,8 @@ class PartonicDensity:
             # αs must not run into its pole, so the scale stops at the lower end of the PDFs' grid.
             q = np.maximum(self._scale(self.process, momenta), self._pdf.q_range[0])
             alpha_s = self._pdf.alpha_s(q)
-        luminosity = self._luminosity(*_fractions(momenta, self.sqrt_s / 2), q)
+        first, second = self.beams.energies
+        luminosity = self._luminosity(momenta[0, 0] / first, momenta[1, 0] / second, q)
         if self.process.is_polarised:
             momenta = _in_partonic_frame(momenta)
         return _weighted_sum(luminosity, self._squares(momenta, alpha_s), self._signed)
@@ -188,6 +177,28 @@ def _in_partonic_frame(momenta: Floats) -> Floats:
     """Where MadGraph defines helicities when it generates events (its default ``me_frame``)."""
     with np.errstate(all="ignore"):
         return boosted_along_z(momenta, 0.5 * np.log(momenta[1, 0] / momenta[0, 0]))
+
+
+def _check_initial_states(process: Process, pdf: PDF, beams: Beams) -> None:
+    """Some subprocess must be possible, and a hadron must hold all that it is asked for."""
+    initials = {initial for channel in process.channels for initial, _ in channel.flavours}
+    for beam in (0, 1):
+        if beams.is_lepton[beam]:
+            initials = {pair for pair in initials if pair[beam] == beams.pdgs[beam]}
+    hadrons = [beam for beam in (0, 1) if not beams.is_lepton[beam]]
+    partons = {beams.in_proton(beam, pair[beam]) for pair in initials for beam in hadrons}
+    if not initials:
+        msg = (
+            f"{process.string!r} cannot come from the beams {beams}; start it with "
+            f"'{' '.join(beams.particles).replace('~', '')} >', in this order"
+        )
+        raise InputError(msg)
+    if not partons <= {*pdf.flavours}:
+        msg = (
+            f"the initial particles of {process.string!r} are not partons of {pdf.name}; for "
+            "lepton beams say so, as in --beams e+,e-"
+        )
+        raise InputError(msg)
 
 
 def _check_running(process: Process, pdf: PDF) -> None:
@@ -200,10 +211,3 @@ def _check_running(process: Process, pdf: PDF) -> None:
             f"mass, so alpha_s={given:g} would have no effect: drop one of the two"
         )
         raise InputError(msg)
-
-
-def _check_energy(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        msg = f"{name} must be a positive number of GeV, not {value!r}"
-        raise InputError(msg)
-    return float(value)

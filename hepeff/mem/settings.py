@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hepeff.errors import InputError, suggest
+from hepeff.mem.beams import ROUNDING, Beams, beam_particles, positive_energy
 from hepeff.mem.events.objects import Selection
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import DEFAULT_PDF
+from hepeff.mem.process import Preset
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.loading import (
     DEFAULT_GENERATOR_TRANSFER,
@@ -73,6 +75,10 @@ class Settings:
         "none" for generator events if all hypotheses have a neutrino, else "met".
     scale
         The factorisation scale, or the name of a dynamical choice, with which αs runs too.
+    sqrt_s, beams, beam_energies
+        The collision energy; the two particles, as ``("p", "p~")`` or ``("e+", "e-")``, that along
+        +z first; and their energies, if those differ. By default they are those of the LHE file
+        that `read_events` has read, or else two protons at 13 TeV. `collider` holds the result.
     jet_pt_min, jet_eta_max
         The cuts that the jets have passed, which say how likely a parton is to be lost. By default
         those that `select_objects` has applied, or else those of `Selection()`.
@@ -94,13 +100,15 @@ class Settings:
     met_resolution: float | None = None
     scale: float | str = 91.188
     pdf: str = DEFAULT_PDF
-    sqrt_s: float = 13000.0
+    sqrt_s: float = Preset(13000.0)
     jet_pt_min: float | None = None
     jet_eta_max: float | None = None
     seed: int = 0
     tag_efficiency: float = 0.7
     mistag_rate: float = 0.03
     fit: bool = True
+    beams: tuple[str, str] | None = None
+    beam_energies: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         choices = {
@@ -134,7 +142,7 @@ class Settings:
         if self.precision is not None and not 1e-4 <= self.precision < 1:
             msg = f"precision {self.precision:g} must lie between 0.0001 and 1: write 0.03 for 3%"
             raise InputError(msg)
-        positive = ["budget", "met_resolution", "sqrt_s", "jet_eta_max"]
+        positive = ["budget", "met_resolution", "jet_eta_max"]
         positive += ["scale"] * (not isinstance(self.scale, str))
         for name in positive:
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
@@ -144,6 +152,49 @@ class Settings:
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 msg = f"{name} must be zero or more, not {getattr(self, name)}"
                 raise InputError(msg)
+        self._complete_beams()
+
+    def _complete_beams(self) -> None:
+        """Spell the beams in one way, and let `sqrt_s` follow their energies."""
+        positive_energy("sqrt_s", self.sqrt_s)
+        if self.beams is not None:
+            object.__setattr__(self, "beams", beam_particles(self.beams))
+        if self.beam_energies is not None:
+            beams = self.collider
+            if not self._allows_sqrt_s(beams.sqrt_s):
+                msg = f"sqrt_s = {self.sqrt_s:g} GeV is not that of {beams}; give only one of them"
+                raise InputError(msg)
+            object.__setattr__(self, "beam_energies", beams.energies)
+            object.__setattr__(self, "sqrt_s", Preset(beams.sqrt_s))
+
+    def _allows_sqrt_s(self, sqrt_s: float) -> bool:
+        is_free = isinstance(self.sqrt_s, Preset)
+        return is_free or math.isclose(self.sqrt_s, sqrt_s, rel_tol=ROUNDING)
+
+    @property
+    def collider(self) -> Beams:
+        """The beams' particles and energies, with the defaults filled in."""
+        equal = self.sqrt_s / 2, self.sqrt_s / 2
+        energies = equal if self.beam_energies is None else self.beam_energies
+        return Beams(self.beams or Beams.particles, energies)
+
+    def with_beams(self, generated: Beams | None, whose: object = "the sample") -> "Settings":
+        """With the beams of an LHE file, if there is one. Stated beams must agree with them."""
+        if generated is None:
+            return self
+        energies = zip(self.beam_energies or generated.energies, generated.energies, strict=True)
+        agreements = {
+            "--beams": self.beams in (None, generated.particles),
+            "--beam-energies": all(math.isclose(*pair, rel_tol=ROUNDING) for pair in energies),
+            "--sqrt-s": self._allows_sqrt_s(generated.sqrt_s),
+        }
+        if wrong := [option for option, agrees in agreements.items() if not agrees]:
+            msg = f"{whose} was generated with {generated}; leave out {' and '.join(wrong)}"
+            raise InputError(msg)
+        unequal = generated.energies if generated.rapidity else None
+        return replace(
+            self, beams=generated.particles, beam_energies=unequal, sqrt_s=generated.sqrt_s
+        )
 
     @property
     def target_precision(self) -> float | None:
@@ -178,6 +229,9 @@ class Settings:
             "precision": self.target_precision,
             "met_resolution": self.recoil_resolution,
             "transfer": transfer,
+            "sqrt_s": float(self.sqrt_s),
+            "beams": list(self.collider.particles),
+            "beam_energies": list(self.collider.energies),
         }
 
     def for_events(self, *, reconstructed: bool) -> tuple["Settings", Transfer]:

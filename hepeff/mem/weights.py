@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hepeff._arrays import Flags
 from hepeff.errors import InputError
+from hepeff.mem.beams import beams_of
 from hepeff.mem.engine.direct import weigh_directly
 from hepeff.mem.engine.observation import Observations
 from hepeff.mem.engine.reweight import Case
@@ -117,6 +118,7 @@ class Weighing(NamedTuple):
         if passes.shape != (len(events),) or (passes.dtype != bool and len(passes)):
             msg = f"selected must hold True or False for each of the {len(events):,} events"
             raise InputError(msg)
+        settings = settings.with_beams(beams_of(events))
         filled = settings.with_jet_cuts(jet_cuts_of(events))
         filled, transfer = filled.for_events(reconstructed="index" in events["jets"].fields)
         # The transfer function goes with the event, so its variations can share a weigher.
@@ -147,7 +149,8 @@ class Weighing(NamedTuple):
     def weighable(self, name: str) -> Flags:
         """Which events are selected and fit to be weighed under this hypothesis."""
         settings = self.weighers[name].settings
-        is_usable = self.observations.usable(settings.sqrt_s, needs_met=settings.recoil == "met")
+        energy = sum(settings.collider.energies)
+        is_usable = self.observations.usable(energy, needs_met=settings.recoil == "met")
         return self.selected & is_usable
 
 

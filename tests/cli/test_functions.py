@@ -106,7 +106,7 @@ def test_a_grid_and_its_guards_in_the_library(data_dir, tmp_path):
     [
         ({"parameter": {"mt": 170, "MT": 175}}, "given twice"),
         ({"parameter": {"alpha_s": 0.1}, "alpha_s": 0.2}, "given twice"),
-        ({"sqrt_s": 13600}, "generated at 13000"),
+        ({"sqrt_s": 13600}, "generated with p p at"),
     ],
 )
 def test_nothing_given_is_dropped(data_dir, tmp_path, options, cure):

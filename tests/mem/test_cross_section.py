@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hepeff.errors import InputError
+from hepeff.mem.beams import Beams
 from hepeff.mem.cross_section import Cuts, cross_section_scan, visible_cross_section
 from hepeff.mem.cross_section.generator import Node, dimensions, generate, nest
 from hepeff.mem.pdf import PDF
@@ -34,9 +35,9 @@ def test_against_madevent(record):
 def test_volume_of_massless_phase_space(groups):
     # The four-body volume is ŝ² / (24576 π⁵). The test function depends on x1 and x2 alone.
     roots = nest([Node((i,)) for i in range(4)] + [Node(legs) for legs in groups])
-    cube = np.random.default_rng(1).random((dimensions(roots), 400_000))
+    cube = np.random.default_rng(1).random((dimensions(roots, Beams()), 400_000))
     with np.errstate(all="ignore"):
-        momenta, weight = generate(roots, cube, 400.0)
+        momenta, weight = generate(roots, cube, Beams(energies=(100, 400)))
     momenta, weight = momenta[:, :, weight > 0], weight[weight > 0]
     assert np.abs(momenta[:2].sum(axis=0) - momenta[2:].sum(axis=0)).max() < 1e-8
     values = weight * 2 / (4 * momenta[0, 0] * momenta[1, 0]) * 24576 * math.pi**5

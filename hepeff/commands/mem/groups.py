@@ -22,6 +22,7 @@ from hepeff.commands.values import (
     Texts,
     assignments,
     numbers,
+    split,
 )
 
 if TYPE_CHECKING:
@@ -53,6 +54,12 @@ class Collisions(shared.Seeded):
     """An LHAPDF6 set in LHAPDF_DATA_PATH."""
     sqrt_s: Annotated[Positive, Field(ge=100), GEV] = None
     """The collision energy in GeV. By default the LHE file's, or 13000."""
+    beams: Annotated[tuple[str, ...] | None, BeforeValidator(split), Spelling("A,B")] = None
+    """Two of p, p~, e-, e+, mu- and mu+, that along +z first. By default the LHE file's, or p,p."""
+    beam_energies: Annotated[
+        tuple[float, ...] | None, BeforeValidator(split), Spelling("GEV,GEV")
+    ] = None
+    """The energy of each beam in GeV, as 27.5,920, instead of --sqrt-s."""
 
 
 class Recoil(Options):

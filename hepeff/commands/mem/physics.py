@@ -1,7 +1,6 @@
 """The hypotheses and settings that were asked for, completed with defaults that suit the input."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from hepeff.commands.mem.options import Describe, Physics
 from hepeff.commands.results import conclude
 from hepeff.errors import InputError, suggest
 from hepeff.mem.events.options import cuts_in
-from hepeff.mem.events.reading import EventReader
+from hepeff.mem.events.reading import EventReader, generated_beams
 from hepeff.mem.transfer.fitted import FittedTransfer
 from hepeff.ntuple import Source
 
@@ -94,7 +93,7 @@ class Setup:
         self._hypotheses = Hypotheses(options)
         self.hypotheses, self.names = self._hypotheses.built, self._hypotheses.names
         self._given = {k: v for k, v in options.given(*_SETTINGS).items() if k not in without}
-        chosen = mem.Settings(**self._given | _energy_of(source, options.sqrt_s))
+        chosen = mem.Settings(**self._given).with_beams(generated_beams(source), source)
         settings, self._transfer = chosen.with_jet_cuts(cuts_in(options)).for_events(
             reconstructed=source.lhe is None
         )
@@ -137,17 +136,7 @@ class Setup:
         return [
             f"Method: {chosen['optimizer'] or chosen['method']}; transfer function: "
             f"{chosen['transfer']}; recoil: {chosen['recoil']}{resolution}; "
-            f"sqrt(s) = {chosen['sqrt_s']:g} GeV",
+            f"beams: {self.settings.collider}",
             *(f"{each.name}: {note}" for each in self.hypotheses for note in each.notes),
             *self.reader.summary(),
         ]
-
-
-def _energy_of(source: Source, stated: float | None) -> dict[str, Any]:
-    if source.lhe is None:
-        return {}
-    sqrt_s = 2 * math.sqrt(math.prod(source.lhe.beam_energies))
-    if stated and not math.isclose(stated, sqrt_s, rel_tol=1e-4):
-        msg = f"{source} was generated at {sqrt_s:g} GeV, not {stated:g}; leave out --sqrt-s"
-        raise InputError(msg)
-    return {"sqrt_s": sqrt_s}

@@ -98,7 +98,9 @@ def likelihood(options: described.Likelihood) -> mem.Measurement:
 def _settings(config: Mapping[str, Any]) -> mem.Settings:
     stored, fitted = config["settings"], config["transfer"]
     transfer = FittedTransfer.from_json(fitted["json"]) if fitted else stored["transfer"]
-    return mem.Settings(transfer=transfer, **{k: stored[k] for k in groups.Collisions.model_fields})
+    # Files of format 1 from before other beams name none, and are of two protons.
+    collisions = {k: v for k, v in stored.items() if k in groups.Collisions.model_fields}
+    return mem.Settings(transfer=transfer, **collisions)
 
 
 def _acceptance(events: Mapping[str, Any], separation: float) -> mem.Acceptance:

@@ -96,7 +96,8 @@ def measure(
             )
             raise InputError(msg)
     elif hypothesis and acceptance and cross_sections is None:
-        collisions = {name: getattr(settings, name) for name in ("scale", "pdf", "sqrt_s", "seed")}
+        names = "scale", "pdf", "sqrt_s", "beams", "beam_energies", "seed"
+        collisions = {name: getattr(settings, name) for name in names}
         cuts = acceptance.cuts_for(hypothesis)
         scan = hypothesis_cross_sections(hypothesis, grid, cuts, transfer=transfer, **collisions)
         sigma, errors = scan.cross_sections, scan.shape_errors

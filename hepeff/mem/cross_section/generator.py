@@ -2,8 +2,10 @@
 
 The particles of the hard scattering are drawn in pT, rapidity and azimuth, so that the cuts are
 edges of the cube; the masses of resonances follow their Breit-Wigner shapes; decays are isotropic.
+A lepton beam fixes the total momentum instead, so the hard particles then come from its decay.
 """
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.kinematics import breakup_momentum, from_rest_frame
+from hepeff.mem.beams import Beams
 
 _SOFT_SCALE = 30.0  # GeV; only where the adaptation starts
 
@@ -58,19 +61,26 @@ def _group(a: Node, b: Node) -> Node:
     return Node(a.legs + b.legs, daughters=(a, b))
 
 
-def dimensions(roots: Sequence[Node]) -> int:
-    """The azimuth of the whole event is left out."""
+def dimensions(roots: Sequence[Node], beams: Beams) -> int:
+    """With two hadron beams, the azimuth of the whole event is left out."""
     legs = sum(len(root.legs) for root in roots)
+    if leptons := sum(beams.is_lepton):
+        return max(3 * legs - 2 - leptons, 1)
     return 3 * legs - 2 - (len(roots) > 1)
 
 
-def generate(roots: Sequence[Node], cube: Floats, sqrt_s: float) -> tuple[Floats, Floats]:
+def generate(roots: Sequence[Node], cube: Floats, beams: Beams) -> tuple[Floats, Floats]:
     """Momenta (particles, 4, n), and dx1 dx2 dΦ / (2 ŝ) for each point of the cube (dimensions, n).
 
-    Where no momenta exist, the weight is 0 or NaN.
+    A lepton beam has δ(1 - x) dx = 1 for its dx. Where no momenta exist, the weight is 0 or NaN.
     """
     event = _Event(iter(cube), sum(len(root.legs) for root in roots), cube.shape[1])
-    event.scatter(roots, sqrt_s)
+    if any(beams.is_lepton):
+        event.annihilate(
+            functools.reduce(lambda rest, root: _group(root, rest), roots[::-1]), beams
+        )
+    else:
+        event.scatter(roots, beams)
     return event.momenta, event.weight
 
 
@@ -80,9 +90,26 @@ class _Event:
         self.momenta = np.zeros((2 + legs, 4, n))
         self.weight = np.ones(n)
 
-    def scatter(self, roots: Sequence[Node], sqrt_s: float) -> None:
+    def annihilate(self, everything: Node, beams: Beams) -> None:
+        """With a lepton beam, the mass of the final state fixes the other beam's x = ŝ / s."""
+        mass, s = np.full_like(self.weight, beams.sqrt_s), beams.sqrt_s**2
+        highest = np.minimum(mass, everything.window[1])
+        if not all(beams.is_lepton):
+            mass = self._mass(everything, highest)
+            self.weight *= 2 * math.pi / s  # from dŝ / 2π to dx
+        self.weight *= ((everything.lightest <= mass) & (mass <= highest)) / (2 * mass * mass)
+        forward, backward = (
+            np.full_like(mass, energy) if is_lepton else energy * mass * mass / s
+            for energy, is_lepton in zip(beams.energies, beams.is_lepton, strict=True)
+        )
+        self.momenta[0, ::3], self.momenta[1, ::3] = forward, [backward, -backward]
+        self._decay(everything, mass, self.momenta[0] + self.momenta[1])
+
+    def scatter(self, roots: Sequence[Node], beams: Beams) -> None:
+        """With two hadron beams, the hard particles fix both x."""
+        sqrt_s = beams.sqrt_s
         masses = self._masses(roots, np.full_like(self.weight, sqrt_s))
-        boost = self._rapidity(roots[-1], 0.0)
+        boost = self._rapidity(roots[-1], beams.rapidity)
         total = np.zeros((4, len(boost)))
         for index, (root, mass) in enumerate(zip(roots, masses, strict=True)):
             if root is roots[-1]:
@@ -100,7 +127,7 @@ class _Event:
         forward, backward = (total[0] + total[3]) / 2, (total[0] - total[3]) / 2
         self.momenta[0, ::3], self.momenta[1, ::3] = forward, [backward, -backward]
         constant = (2 * math.pi) ** (4 - 3 * len(roots)) / 2 ** len(roots) * 2 / sqrt_s**2
-        possible = np.maximum(forward, backward) < sqrt_s / 2
+        possible = (forward < beams.energies[0]) & (backward < beams.energies[1])
         self.weight *= possible * constant / (8 * forward * backward)
 
     def _rapidity(self, root: Node, centre: Floats | float) -> Floats:

@@ -54,7 +54,7 @@ class CrossSectionScan:
 def visible_cross_section(
     process: Process, cuts: Cuts | None = None, **options: Any
 ) -> CrossSection:
-    """The cross section for proton collisions after `cuts`, summed over the string's flavours.
+    """The cross section after `cuts`, summed over the string's flavours.
 
     Parameters
     ----------
@@ -64,6 +64,8 @@ def visible_cross_section(
         In GeV (default 91.188), with the process's αs; or a name in `SCALES`, with αs running.
     pdf, sqrt_s
         The name of the PDF set, and the collision energy in GeV (default 13000).
+    beams, beam_energies
+        As in `Settings`: ``("p", "p~")`` or ``("e-", "p")``, and their energies if those differ.
     flavour_filter
         Keeps the subprocesses for whose final PDG codes it is true.
     precision, max_points
@@ -103,6 +105,8 @@ def _integrate(
     scale: float | str = Settings.scale,
     pdf: str = Settings.pdf,
     sqrt_s: float = Settings.sqrt_s,
+    beams: tuple[str, str] | None = None,
+    beam_energies: tuple[float, float] | None = None,
     flavour_filter: Callable[[tuple[int, ...]], bool] | None = None,
     precision: float = 0.003,
     max_points: float = 3e7,
@@ -112,7 +116,8 @@ def _integrate(
         msg = f"precision {precision} must lie between 0 and 1: write 0.01 for 1%"
         raise InputError(msg)
     partons, middle = PDF(pdf), len(variants) // 2
-    densities = [PartonicDensity(each, partons, sqrt_s, scale, flavour_filter) for each in variants]
+    collider = Settings(sqrt_s=sqrt_s, beams=beams, beam_energies=beam_energies).collider
+    densities = [PartonicDensity(p, partons, collider, scale, flavour_filter) for p in variants]
     peaks = reachable_peaks(variants[middle], cuts)
     smearing = None if transfer is None else load_transfer(transfer)
     integrands = [Integrand(density, cuts, smearing, peaks) for density in densities]

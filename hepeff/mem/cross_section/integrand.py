@@ -8,6 +8,7 @@ import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
+from hepeff.mem.beams import Beams
 from hepeff.mem.cross_section.cuts import Cuts, kind_of, passes
 from hepeff.mem.cross_section.generator import Node, dimensions, generate, nest
 from hepeff.mem.process import Process
@@ -64,18 +65,18 @@ class Integrand:
         parts: Sequence[Peaks],
     ) -> None:
         process = density.process
-        _refuse_divergence(process, cuts)
+        _refuse_divergence(process, cuts, density.beams)
         self._density, self._cuts, self._transfer = density, cuts, transfer
         self._peaks = [[Node(legs, *process.pole(pdg)) for legs, pdg in part] for part in parts]
         named = _named_nodes(process, cuts, smeared=transfer is not None)
         self._trees = [nest(named + peaks) for peaks in self._peaks]
-        self.dimensions = [dimensions(roots) for roots in self._trees]
+        self.dimensions = [dimensions(roots, density.beams) for roots in self._trees]
 
     def __call__(self, part: int, cube: Floats, rng: np.random.Generator) -> Floats:
         """In pb. `rng` smears the jets."""
         legs = self._density.process.legs
         with np.errstate(all="ignore"):
-            momenta, weight = generate(self._trees[part], cube, self._density.sqrt_s)
+            momenta, weight = generate(self._trees[part], cube, self._density.beams)
             # Dropping points first would shift the random numbers between neighbours in a scan.
             keep = (weight > 0) & passes(self._cuts, legs, momenta[2:], self._transfer, rng)
         momenta = np.compress(keep, momenta, axis=2)
@@ -121,12 +122,23 @@ def _named_nodes(process: Process, cuts: Cuts, smeared: bool) -> list[Node]:
     return nodes
 
 
-def _refuse_divergence(process: Process, cuts: Cuts) -> None:
+def _refuse_divergence(process: Process, cuts: Cuts, beams: Beams) -> None:
     """The soft and collinear limits of massless partons and photons that come from no decay."""
     hard = [leg for leg in process.legs if leg.mother < 0 and not leg.mass]
+    if all(beams.is_lepton) and len(process.legs) == 1:
+        msg = f"{process.string!r} needs a decay: at one energy, a stable particle has no width"
+        raise InputError(msg)
     for leg in hard:
         kind = kind_of(leg)
-        if kind in ("jet", "photon") and not cuts.acceptance(leg)[0]:
+        is_scattered = bool({*leg.pdgs} & {*beams.pdgs})
+        if (
+            all(beams.is_lepton)
+            and len(process.legs) == 2
+            and kind != "photon"
+            and not is_scattered
+        ):
+            continue  # A pair from an annihilation at a fixed energy is neither soft nor collinear.
+        if kind and (kind != "lepton" or is_scattered) and not cuts.acceptance(leg)[0]:
             cure = f"{kind}_pt_min"
         elif (
             kind == "jet" and sum(kind_of(x) == kind for x in hard) > 1 and not cuts.jet_separation

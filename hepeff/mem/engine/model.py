@@ -3,6 +3,7 @@
 import math
 from functools import cache
 
+from hepeff.errors import InputError
 from hepeff.mem.engine.standin import stand_in
 from hepeff.mem.pdf import PDF
 from hepeff.mem.phasespace.hidden import NARROW_WIDTH
@@ -21,9 +22,12 @@ class Model:
 
     def __init__(self, process: Process, settings: Settings, pdf: PDF) -> None:
         self.process, self.settings = process, settings
+        if any(settings.collider.is_lepton):
+            msg = f"weights need two hadron beams, not {settings.collider}"
+            raise InputError(msg)
         self.balanced = balanced = settings.recoil == "none"
         self.topology = topology = Topology(process)
-        self.stand_in = stand_in(process, topology, pdf, settings.sqrt_s, settings.scale)
+        self.stand_in = stand_in(process, topology, pdf, settings.collider, settings.scale)
         finals = (final for channel in process.channels for _, final in channel.flavours)
         self.flavours = frozenset(map(self._measured_flavours, finals))
         # (2π)^(4-3n), 2/s from the beams' momentum fractions and the flux 1/2ŝ, but for ŝ itself.
@@ -36,7 +40,7 @@ class Model:
         ]
         self.space = (
             *(process.string, self.flavours, topology.masses.tolist(), poles),
-            *(balanced, settings.sqrt_s),
+            *(balanced, settings.collider),
         )
         self.physics = process, settings.pdf, settings.scale
 
@@ -61,7 +65,7 @@ class Model:
                 return self._measured_flavours(final) == flavours
 
             return PartonicDensity(
-                process, pdf, settings.sqrt_s, settings.scale, fits, signed=False
+                process, pdf, settings.collider, settings.scale, fits, signed=False
             )
 
         self.mapping, self.density = mapping, density

@@ -27,6 +27,7 @@ from hepeff._lanes.primitives import (
     put,
     sqrt,
 )
+from hepeff.mem.beams import Beams
 from hepeff.mem.engine.response import boost_damping, boosted_mt_squared
 from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF, PartonLuminosity
@@ -64,11 +65,11 @@ class StandIn(NamedTuple):
     radiated: Ints
     emitted: Ints
     luminosity: Floats
-    sqrt_s: float
+    beam_energies: tuple[float, float]
 
 
 def stand_in(
-    process: Process, topology: Topology, pdf: PDF, sqrt_s: float, scale: float | str
+    process: Process, topology: Topology, pdf: PDF, beams: Beams, scale: float | str
 ) -> StandIn:
     resonances, legs = topology.resonances, topology.legs
     radiated = indices(leg for leg in topology.jets if legs[leg].mother < 0)
@@ -76,12 +77,12 @@ def stand_in(
     emitted = indices([*radiated, *(leg for leg in photons if legs[leg].mother < 0)])
     x = np.exp(np.linspace(_LOWEST_LOG_X, -1e-9, _NODES))
     x1, x2 = np.repeat(x, _NODES), np.tile(x, _NODES)
-    energy = sqrt_s * np.sqrt(x1 * x2)
+    energy = beams.sqrt_s * np.sqrt(x1 * x2)
     initials = sorted({initial for channel in process.channels for initial, _ in channel.flavours})
     q = np.clip(energy / 2, 10.0, 1000.0) if isinstance(scale, str) else float(scale)
     # A likeness needs no extrapolation, which not every set has.
     x1, x2 = np.clip([x1, x2], *pdf.x_range)
-    (partons,) = PartonLuminosity(pdf, [initials])(x1, x2, np.clip(q, *pdf.q_range))
+    (partons,) = PartonLuminosity(pdf, [initials], beams)(x1, x2, np.clip(q, *pdf.q_range))
     produced = sum(leg.mother < 0 for leg in legs) + sum(r.mother < 0 for r in resonances)
     luminosity = np.log(np.maximum(partons, 1e-12)) + 2 * min(
         2 - produced + len(radiated), 0
@@ -92,7 +93,7 @@ def stand_in(
         radiated,
         emitted,
         luminosity.reshape(_NODES, -1),
-        float(sqrt_s),
+        beams.energies,
     )
 
 
@@ -161,11 +162,11 @@ def log_cheap_integrand(
 
     In place, it divides `jacobian` by the flux's ŝ, and adds the `boost_damping` to `log_response`.
     """
-    members, poles, diagrams, tops, radiated, emitted, luminosity, sqrt_s = tables
+    members, poles, diagrams, tops, radiated, emitted, luminosity, (first, second) = tables
     out, heights = np.empty((len(p), LANES)), np.empty((len(poles), LANES))
     for i in range(len(p)):
         v, energy = collision(p, i)
-        x1, x2 = (energy + v[3]) * (1 / sqrt_s), (energy - v[3]) * (1 / sqrt_s)
+        x1, x2 = (energy + v[3]) * (0.5 / first), (energy - v[3]) * (0.5 / second)
         above, below, hidden = lanes(1.0), lanes(1.0), lanes(0.0)
         for resonance in range(len(poles)):
             distance = offshellness(p, i, members, poles, resonance)
@@ -192,7 +193,7 @@ def log_cheap_integrand(
         if any_positive(1.0 - damping):
             put(log_response, (i, 0), get(log_response, (i, 0)) + log(damping))
         value += get(log_response, (i, 0))
-        measure = get(jacobian, (i, 0)) / (x1 * x2 * sqrt_s**2)
+        measure = get(jacobian, (i, 0)) / (x1 * x2 * (4 * first * second))
         valid = both(both(both(1.0 - x1, 1.0 - x2), 1e300 - measure), both(measure, value + 1e300))
         put(out, (i, 0), if_positive(valid, value, -math.inf))
         put(jacobian, (i, 0), if_positive(valid, measure, 0.0))

@@ -4,7 +4,6 @@ This is the one module of `hepeff.mem` that knows of files.
 """
 
 import dataclasses
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from hepeff._arrays import Flags
 from hepeff.errors import InputError
+from hepeff.mem.beams import Beams, beam_particles, with_beams
 from hepeff.mem.events.objects import (
     Selection,
     generator_events,
@@ -25,7 +25,6 @@ from hepeff.mem.particles import JETS, LEPTONS, PHOTON
 from hepeff.ntuple import Chunk, Objects, Source, nanoaod
 
 _NO_CUTS = Selection(0.0, np.inf, 0.0, np.inf, 0.0, np.inf, 0.0)
-_PROTONS = (2212, 2212)
 
 
 def read_events(
@@ -61,7 +60,18 @@ def read_events(
     for chunk in source.chunks():
         events, passes = next(reader.read(chunk))
         pieces.append(ak.with_field(events, np.arange(chunk.start, chunk.stop), "entry")[passes])
-    return ak.concatenate(pieces)
+    return with_beams(ak.concatenate(pieces), generated_beams(source))
+
+
+def generated_beams(source: Source) -> Beams | None:
+    """The beams in the header of an LHE file, and None for any other input."""
+    if source.lhe is None:
+        return None
+    try:
+        return Beams(beam_particles(source.lhe.beams), source.lhe.beam_energies)
+    except InputError as error:
+        msg = f"the <init> block of {source}: {error}"
+        raise InputError(msg) from None
 
 
 class EventReader:
@@ -223,19 +233,6 @@ def _check_factor(expression: str, factors: Any) -> None:
 
 
 def _generator_objects(source: Source, options: EventOptions) -> Objects:
-    assert source.lhe is not None
-    if source.lhe.beams != _PROTONS:
-        beams = " and ".join(map(str, source.lhe.beams))
-        msg = f"the beams of {source} have the PDG codes {beams}; hypotheses are for two protons"
-        raise InputError(msg)
-    if not math.isclose(*source.lhe.beam_energies, rel_tol=1e-6):
-        first, second = source.lhe.beam_energies
-        msg = (
-            f"the beams of {source} have {first:g} and {second:g} GeV, but the weights take the "
-            "momentum fractions x from beams of equal energy; boost the events along z to the "
-            f"frame where each has {math.sqrt(first * second):g} GeV, and state that in <init>"
-        )
-        raise InputError(msg)
     mapped = [key for key in source.layout if not key.startswith("particles")]
     if options.btag or ids_in(options) or mapped:
         msg = (

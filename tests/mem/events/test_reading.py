@@ -1,6 +1,5 @@
 """NanoAOD's conventions, and the way from a source or an array to selected events."""
 
-import gzip
 import os
 import pickle
 from pathlib import Path
@@ -163,13 +162,6 @@ def test_events_of_a_chain_remember_their_cuts(data_dir):
     events = read_events(Source(data_dir / "events/*_reco.root"), ["tth"], jet_pt_min=30)
     assert jet_cuts_of(pickle.loads(pickle.dumps(events)))["jet_pt_min"] == 30
     assert events.entry.to_list() == list(range(len(events)))
-
-
-def test_beams_of_unequal_energy_are_refused(data_dir, tmp_path):
-    text = gzip.decompress((data_dir / "events/zh.lhe.gz").read_bytes())
-    (tmp_path / "a.lhe").write_bytes(text.replace(b"6.500000e+03 6.500000e+03", b"4000 9000"))
-    with pytest.raises(InputError, match=r"4000 and 9000 GeV.*6000 GeV"):
-        read_events(Source(tmp_path / "a.lhe"), TOPS)
 
 
 @pytest.mark.parametrize(
