@@ -117,7 +117,4 @@ def test_events_are_weighed_with_the_beams_of_their_file(data_dir, tmp_path):
     settings = Settings("integrate", precision=0.003, transfer="normalised-gaussian:0.15")
     own = weigh(events, name, settings)["zh_logp"]
     other = weigh(equal, name, replace(settings, sqrt_s=12000))["zh_logp"]
-    print(
-        own, other, equal.fields, equal.jets.E / events.jets.E, equal.leptons.E / events.leptons.E
-    )
     assert_allclose(own, other, atol=0.02)

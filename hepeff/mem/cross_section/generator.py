@@ -72,7 +72,7 @@ def dimensions(roots: Sequence[Node], beams: Beams) -> int:
 def generate(roots: Sequence[Node], cube: Floats, beams: Beams) -> tuple[Floats, Floats]:
     """Momenta (particles, 4, n), and dx1 dx2 dΦ / (2 ŝ) for each point of the cube (dimensions, n).
 
-    A lepton beam has δ(1 - x) dx = 1 for its dx. Where no momenta exist, the weight is 0 or NaN.
+    A lepton beam has δ(1 - x) dx = 1. Where no momenta exist, the weight is 0 or NaN.
     """
     event = _Event(iter(cube), sum(len(root.legs) for root in roots), cube.shape[1])
     if any(beams.is_lepton):

@@ -145,4 +145,4 @@ def test_cms_open_data(weigh, public_file):
 
 def test_other_beams_are_refused(refusal, public_file, tmp_path):
     path = public_file("pylhe-testfile-sherpa-3.0.1-eejjj.lhe")
-    assert "e+ e- at" in refusal("run", path, "--hypothesis", "tth", "-o", tmp_path / "o.root")
+    assert "e- e+ at" in refusal("run", path, "--hypothesis", "tth", "-o", tmp_path / "o.root")
