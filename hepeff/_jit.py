@@ -4,6 +4,9 @@ numba's own cache looks at the kernel's file alone, so it would go on serving a 
 constant that has since changed in another file. Here the names of the cached files hold a digest
 of all that goes into the machine code. Releases, and nodes with different processors, can then
 share one ``NUMBA_CACHE_DIR``. A cache that cannot be read or written only costs time.
+
+With ``NUMBA_BOUNDSCHECK=1`` in the environment, kernels check every index and raise IndexError.
+Such a build is cached beside the usual one.
 """
 
 import functools
@@ -70,7 +73,8 @@ class _KernelCache(caching.NullCache):
 
     def _name(self, sig: Any, codegen: Any) -> str:
         arguments, _ = sigutils.normalize_signature(sig)
-        tools = numba.__version__, np.__version__, codegen.magic_tuple()
+        is_checked = bool(self._dispatcher.targetctx.enable_boundscheck)
+        tools = numba.__version__, np.__version__, codegen.magic_tuple(), is_checked
         parts = [_IMPLICIT, repr(tools), *map(_spelt_type, arguments)]
         reached = [self._dispatcher]
         for dispatcher in reached:

@@ -87,6 +87,12 @@ def test_an_edit_that_no_kernel_sees_compiles_nothing(run):
     assert run("\nfrom", "\nUNUSED = 1\nfrom") == (1111, True)
 
 
+def test_a_build_with_bounds_checks_is_cached_apart(run, monkeypatch):
+    for is_checked, is_cached in [(0, False), (1, False), (1, True), (0, True)]:
+        monkeypatch.setattr(numba.config, "BOUNDSCHECK", is_checked)
+        assert run() == (1111, is_cached)
+
+
 def test_a_damaged_file_is_written_again(run, tmp_path):
     run()
     for suffix, share in itertools.product(("nbi", "nbc"), (0, 0.5)):

@@ -5,22 +5,36 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from hepeff._lanes.core import COMPLEX, REAL, LanesType, add, intrinsic, lower, multiply
+from hepeff._lanes.core import (
+    COMPLEX,
+    LANES,
+    REAL,
+    LanesType,
+    add,
+    check_within,
+    intrinsic,
+    lower,
+    multiply,
+)
 
 
 def _address(context: Any, builder: Any, signature: Any, operands: Any, part: int) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, operands[0]).data
+    array = context.make_array(signature.args[0])(context, builder, operands[0])
     start = context.cast(builder, operands[1], signature.args[1], types.intp)
     item = context.cast(builder, operands[2], signature.args[2], types.intp)
-    pointer = builder.bitcast(builder.gep(data, [start]), REAL.vector.as_pointer())
-    return builder.gep(pointer, [builder.add(builder.add(item, item), item.type(part))])
+    pointer = builder.bitcast(builder.gep(array.data, [start]), REAL.vector.as_pointer())
+    pointer = builder.gep(pointer, [builder.add(builder.add(item, item), item.type(part))])
+    check_within(context, builder, array, pointer, LANES)
+    return pointer
 
 
 def _loader(kind: LanesType) -> Any:
     def load(_context: Any, array: Any, start: Any, item: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-            pointers = [_address(context, builder, signature, operands, k) for k in (0, 1)]
-            parts = [builder.load(pointer, align=8) for pointer in pointers[: kind.parts]]
+            parts = [
+                builder.load(_address(context, builder, signature, operands, k), align=8)
+                for k in range(kind.parts)
+            ]
             return cgutils.pack_array(builder, parts)
 
         return kind(array, start, item), generate
@@ -28,7 +42,7 @@ def _loader(kind: LanesType) -> Any:
     return intrinsic(load)
 
 
-# load(array, start, item): complex number `item` of those that begin at array[start]. Unchecked.
+# load(array, start, item): complex number `item` of those that begin at array[start].
 load, load_real = _loader(COMPLEX), _loader(REAL)
 
 

@@ -9,13 +9,18 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
-SINGLE_LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+# The features of the processor that numba compiles for: the host's, unless NUMBA_CPU_FEATURES or
+# NUMBA_CPU_NAME=generic says otherwise. They are part of the name of each cached kernel.
+_FEATURES: str | None = vars(config)["CPU_FEATURES"]
+if _FEATURES is None:
+    _FEATURES = codegen.get_host_cpu_features()
+SINGLE_LANES = 32 if "+avx512f" in _FEATURES.split(",") else 16
 _FUSE = ("contract",)
 # numba's own annotation would have callers pass the typing context.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
@@ -65,6 +70,18 @@ def lower(rule: Callable[..., list[Any]]) -> Callable[..., Any]:
         return cgutils.pack_array(builder, rule(builder, *map(parts_of, operands, signature.args)))
 
     return generate
+
+
+def check_within(context: Any, builder: Any, array: Any, pointer: Any, count: int) -> None:
+    """With NUMBA_BOUNDSCHECK=1, raise IndexError unless `array` holds `count` numbers at `pointer`.
+
+    This is for addresses that are computed in the flat memory of a contiguous array.
+    """
+    if context.enable_boundscheck:
+        address, origin = (builder.ptrtoint(p, cgutils.intp_t) for p in (pointer, array.data))
+        first = builder.sdiv(builder.sub(address, origin), array.itemsize)
+        for place in (first, builder.add(first, first.type(count - 1))):
+            cgutils.do_boundscheck(context, builder, place, array.nitems)
 
 
 def add(builder: Any, x: list[Any], y: list[Any]) -> list[Any]:

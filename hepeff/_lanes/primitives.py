@@ -1,4 +1,8 @@
-"""What kernels on real lanes need beyond arithmetic: memory, choices, reductions and bits."""
+"""What kernels on real lanes need beyond arithmetic: memory, choices, reductions and bits.
+
+Memory is accessed without bounds checks, as everywhere in numba. With NUMBA_BOUNDSCHECK=1 in the
+environment, an access with any lane outside its array raises IndexError.
+"""
 
 from typing import Any
 
@@ -6,7 +10,16 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from hepeff._lanes.core import LANES, REAL, SINGLE, SINGLE_LANES, LanesType, intrinsic, lower
+from hepeff._lanes.core import (
+    LANES,
+    REAL,
+    SINGLE,
+    SINGLE_LANES,
+    LanesType,
+    check_within,
+    intrinsic,
+    lower,
+)
 
 # Kernels see numba's type; to a type checker it is opaque.
 Lanes = Any
@@ -38,21 +51,27 @@ def _elementary(name: str) -> Any:
 sqrt, fabs, floor = map(_elementary, ("sqrt", "fabs", "floor"))
 
 
-def _pointer(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, operands: Any, count: int) -> Any:
+    """The address of array[index], from which `count` numbers along the last axis are used."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, operands[0])
     parts = zip(cgutils.unpack_tuple(builder, operands[1]), index_type, strict=True)
     index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
+    if context.enable_boundscheck:
+        shape = cgutils.unpack_tuple(builder, array.shape)
+        last_lane = builder.add(index[-1], index[-1].type(count - 1))
+        for place, length in zip([*index, last_lane], [*shape, shape[-1]], strict=True):
+            cgutils.do_boundscheck(context, builder, place, length)
     return cgutils.get_item_pointer(context, builder, array_type, array, index)
 
 
 @intrinsic
 def get(_context: Any, array: Any, index: Any) -> Any:
-    """The doubles or singles from array[index] on. Like all access here it is unchecked."""
+    """The doubles or singles from array[index] on, along the last axis."""
     kind = LanesType(array.dtype, 1)
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        start = _pointer(context, builder, signature, operands)
+        start = _pointer(context, builder, signature, operands, kind.vector.count)
         start = builder.bitcast(start, kind.vector.as_pointer())
         return cgutils.pack_array(builder, [builder.load(start, align=array.dtype.bitwidth // 8)])
 
@@ -64,7 +83,7 @@ def put(_context: Any, array: Any, index: Any, value: Any) -> Any:
     kind = LanesType(array.dtype, 1)
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> None:
-        start = _pointer(context, builder, signature, operands)
+        start = _pointer(context, builder, signature, operands, kind.vector.count)
         start = builder.bitcast(start, kind.vector.as_pointer())
         builder.store(builder.extract_value(operands[2], 0), start, array.dtype.bitwidth // 8)
 
@@ -76,13 +95,15 @@ def gather(_context: Any, array: Any, index: Any, offsets: Any) -> Any:
     """For each lane, the number that lies its whole-numbered offset beyond array[index]."""
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        start = _pointer(context, builder, signature, operands)
+        start = _pointer(context, builder, signature, operands, 1)
+        whole = context.make_array(signature.args[0])(context, builder, operands[0])
         steps, values = (
             builder.fptosi(builder.extract_value(operands[2], 0), _INTEGERS),
             _DOUBLES(None),
         )
         for lane in map(ir.IntType(32), range(LANES)):
             address = builder.gep(start, [builder.extract_element(steps, lane)])
+            check_within(context, builder, whole, address, 1)
             values = builder.insert_element(values, builder.load(address), lane)
         return cgutils.pack_array(builder, [values])
 
