@@ -27,6 +27,8 @@ def _with_tops(extra: str, decays: Sequence[str], extra_decay: str = "") -> tupl
 BUILT_IN: dict[str, tuple[str, ...]] = {
     "tt_dilep": _with_tops("", _DILEPTONIC),
     "tt_semilep": _with_tops("", _SEMILEPTONIC),
+    "tt_dilep_nospin": tuple(f"p p > t{{U}} t~{{U}}, {tops}" for tops in _DILEPTONIC),
+    "tt_semilep_nospin": tuple(f"p p > t{{U}} t~{{U}}, {tops}" for tops in _SEMILEPTONIC),
     "tth": _with_tops(" h", _DILEPTONIC, ", h > b b~"),
     "tth_semilep": _with_tops(" h", _SEMILEPTONIC, ", h > b b~"),
     "ttbb": _with_tops(" b b~", _DILEPTONIC),

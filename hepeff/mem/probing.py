@@ -7,7 +7,8 @@ import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.kinematics import phase_space
+from hepeff.kinematics import from_rest_frame, phase_space
+from hepeff.kinematics.phase_space import MAX_DAUGHTERS
 from hepeff.mem.process import Process
 
 # The kinetic energy of the final state in GeV, and the rapidity of the collision.
@@ -21,7 +22,7 @@ def generic_points(process: Process, count: int) -> Floats:
     masses, (first, second) = [leg.mass for leg in process.legs], process.beam_masses
     if len(masses) > 1:
         total = sum(masses) + first + second + _ENERGY
-        final = phase_space(total, masses, count)
+        final = generic_decays(total, masses, count)
     else:
         total = max(masses[0], first + second + 1.0)
         final = np.tile([total, 0.0, 0.0, 0.0], (count, 1, 1))
@@ -31,11 +32,23 @@ def generic_points(process: Process, count: int) -> Floats:
     return boosted_along_z(np.concatenate([beams, final], axis=1).transpose(1, 2, 0), _RAPIDITY)
 
 
+def generic_decays(total: float, masses: list[float], count: int, seed: int = 0) -> Floats:
+    """Shape (count, daughters, 4). Too many for one flat decay come from two clusters."""
+    if len(masses) <= MAX_DAUGHTERS:
+        return phase_space(total, masses, count, seed)
+    halves = masses[: len(masses) // 2], masses[len(masses) // 2 :]
+    clusters = [sum(half) + (total - sum(masses)) / 3 for half in halves]
+    moving = phase_space(total, clusters, count, seed)
+    parts = (phase_space(clusters[k], halves[k], count, seed + 1 + k) for k in (0, 1))
+    return np.hstack([from_rest_frame(part, moving[:, k, None]) for k, part in enumerate(parts)])
+
+
 def boosted_along_z(momenta: Floats, rapidity: float | Floats) -> Floats:
     """Momenta (particles, 4, n), with `rapidity` added to that of each."""
     e, px, py, pz = momenta.swapaxes(0, 1)
     cosh, sinh = np.cosh(rapidity), np.sinh(rapidity)
-    return np.stack([cosh * e + sinh * pz, px, py, sinh * e + cosh * pz], axis=1)
+    boosted = np.stack([cosh * e + sinh * pz, px, py, sinh * e + cosh * pz], axis=1)
+    return np.ascontiguousarray(boosted)
 
 
 def parameter_notes(process: Process) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -137,7 +138,7 @@ class Process:
     @property
     def is_polarised(self) -> bool:
         """Whether the string fixes a helicity, which makes |M|² depend on the frame."""
-        return "{" in self.string
+        return bool(re.search(r"\{(?![ ,]*u[ ,]*\})", self.string, re.IGNORECASE))
 
     def evaluator(self, channels: Sequence[int] | None = None) -> Evaluator:
         """A function that computes these channels (default: all) together, sharing their work.

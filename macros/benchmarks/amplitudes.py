@@ -14,8 +14,8 @@ from functools import partial
 
 import numpy as np
 
-from hepeff.kinematics import phase_space
 from hepeff.mem import Process, StandaloneProcess
+from hepeff.mem.probing import generic_points
 
 TOPS = "(t > w+ b, w+ > l+ vl), (t~ > w- b~, w- > l- vl~)"
 PROCESSES = [
@@ -28,13 +28,6 @@ PROCESSES = [
     "p p > e+ ve b mu- vm~ b~ b b~",
 ]
 POINTS = 256
-
-
-def flat_points(process: Process, n: int) -> np.ndarray:
-    """Shape (particles, 4, n). The time does not depend on where the points lie."""
-    beams = np.tile([[500.0, 0, 0, 500], [500, 0, 0, -500]], (n, 1, 1))
-    final = phase_space(1000.0, [leg.mass for leg in process.legs], n)
-    return np.hstack([beams, final]).transpose(1, 2, 0).copy()
 
 
 def microseconds(*calls: Callable[[], object], turns: int = 9) -> np.ndarray:
@@ -61,7 +54,9 @@ def alone(strings: list[str]) -> None:
         process = Process(string)
         evaluate = process.evaluator()
         build = time.process_time() - start
-        many, few = microseconds(*(partial(evaluate, flat_points(process, n)) for n in (POINTS, 8)))
+        many, few = microseconds(
+            *(partial(evaluate, generic_points(process, n)) for n in (POINTS, 8))
+        )
         figures = f"{len(process.channels)} | {build:.2f} | {many / POINTS:.3g} | {few:.1f}"
         print(f"| `{string}` | {figures} |")
 
@@ -92,7 +87,7 @@ def both_calls(theirs: Process, ours: Process, pairs: list, momenta: np.ndarray)
 
 def beside_madgraph(folder: str) -> None:
     theirs, ours, pairs = both_programs(folder)
-    momenta = flat_points(ours, POINTS)
+    momenta = generic_points(ours, POINTS)
     rows = {str(theirs.channels[i].flavours[0][0]): [(i, j)] for i, j in pairs} | {"all": pairs}
     print(
         f"\n`{ours.string}`\n\n| Beams | MadGraph, µs | hepeff, µs | Ratio | Largest difference |"

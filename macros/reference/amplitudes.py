@@ -13,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hepeff.kinematics import from_rest_frame, phase_space
+from hepeff.kinematics import from_rest_frame
 from hepeff.mem.plugins import StandaloneProcess
+from hepeff.mem.probing import generic_decays
 
 POINTS = 2
 DEFAULTS = {"wt": 1.5, "wh": 0.006382}
@@ -84,6 +85,10 @@ PROCESSES = [
     "p p > w+ h, w+ > l+ vl, (h > w+ w-, w+ > l+ vl, w- > j j)",
     "p p > t t~, t > b l+ vl, t~ > b~ j j",
     "b b~ > h h, (h > z z, z > mu+ mu-)",
+    # Polarised top quarks that decay, and 14 legs.
+    "g g > t{L} t~{R}, t > w+ b, t~ > w- b~",
+    "u u~ > t{R} t~{R} g, (t > w+ b, w+ > e+ ve), t~ > w- b~",
+    f"u u~ > t t~ t t~, {TOPS}, (t > w+ b, w+ > u d~), (t~ > w- b~, w- > s c~)",
 ]
 CASES = [(string, DEFAULTS) for string in PROCESSES] + [
     ("b b~ > t t~ z QED=3", OTHER_PARAMETERS),
@@ -103,7 +108,7 @@ def random_point(process: StandaloneProcess, rng: np.random.Generator) -> np.nda
     """Flat in phase space, so far off every resonance, and boosted along the beams."""
     masses = [leg.mass for leg in process.legs]
     energy = sum(masses) + sum(process.beam_masses) + rng.uniform(200, 900)
-    final = phase_space(energy, masses, 1, int(rng.integers(2**31)))[0]
+    final = generic_decays(energy, masses, 1, int(rng.integers(2**31)))[0]
     m1, m2 = process.beam_masses
     e1 = (energy**2 + m1**2 - m2**2) / (2 * energy)
     p = np.sqrt(e1**2 - m1**2)
@@ -121,22 +126,24 @@ def command_line(description: str) -> tuple[Path, Path]:
     return arguments.madgraph.resolve(), arguments.work.resolve()
 
 
+def reference(madgraph: Path, work: Path, string: str, parameters: dict) -> str:
+    """One record of the file, as a line of JSON."""
+    print(string, flush=True)
+    process = StandaloneProcess(standalone(madgraph, string, work), string, **parameters)
+    rng = np.random.default_rng(list(string.encode()))
+    momenta = np.array([random_point(process, rng) for _ in range(POINTS)])
+    values = process.evaluator()(momenta.transpose(1, 2, 0))
+    channels = [
+        {"flavours": channel.flavours, "m2": m2.tolist()}
+        for channel, m2 in zip(process.channels, values, strict=True)
+    ]
+    record = {"process": string, "parameters": parameters, "momenta": momenta.tolist()}
+    return json.dumps(record | {"channels": channels}, separators=(",", ":"))
+
+
 def main() -> None:
     madgraph, work = command_line(__doc__)
-    records = []
-    for string, parameters in CASES:
-        print(string, flush=True)
-        folder = standalone(madgraph, string, work)
-        process = StandaloneProcess(folder, string, **parameters)
-        rng = np.random.default_rng(list(string.encode()))
-        momenta = np.array([random_point(process, rng) for _ in range(POINTS)])
-        values = process.evaluator()(momenta.transpose(1, 2, 0))
-        channels = [
-            {"flavours": channel.flavours, "m2": m2.tolist()}
-            for channel, m2 in zip(process.channels, values, strict=True)
-        ]
-        record = {"process": string, "parameters": parameters, "momenta": momenta.tolist()}
-        records.append(json.dumps(record | {"channels": channels}, separators=(",", ":")))
+    records = [reference(madgraph, work, *case) for case in CASES]
     output = Path(__file__).parents[2] / "data/amplitudes/madgraph.json"
     output.write_text("[\n" + ",\n".join(records) + "\n]\n")
 

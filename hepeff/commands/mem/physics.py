@@ -72,8 +72,8 @@ def describe(options: Describe) -> str:
         settings = mem.Settings(**options.given(*_SETTINGS))
         text = mem.describe(Hypotheses(options, options.names).built, settings)
     else:
-        listed = {name: f"\n{'':14}".join(processes) for name, processes in mem.BUILT_IN.items()}
-        text = "\n".join(f"{name:14}{processes}" for name, processes in listed.items())
+        listed = {name: f"\n{'':20}".join(processes) for name, processes in mem.BUILT_IN.items()}
+        text = "\n".join(f"{name:20}{processes}" for name, processes in listed.items())
     conclude(text)
     return text
 

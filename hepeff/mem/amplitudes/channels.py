@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +38,9 @@ class Channels:
     def __init__(self, string: str, theory: Theory) -> None:
         self.core = parse(string, Vocabulary.of(theory.model, theory.partons))
         self._theory, self._terms = theory, 0
+        self._slots = [*self.core.initial, *self.core.leaves()]
         self._plans: dict[tuple[int, ...], Plan] = {}
-        builder = Builder(Graph(self._spend), theory)
+        builder = Builder(Graph(self._spend), theory, len(self._slots))
         build = functools.cache(builder.amplitude)
         self.trees: set[Tree] = set()
         found: dict[object, tuple[Amplitude, list[tuple[Flavours, Flavours]]]] = {}
@@ -61,7 +62,7 @@ class Channels:
                 found.setdefault(key, (averaged, []))[1].append((initial, final))
         if not found:
             self.core.place.refuse("the amplitude vanishes for every helicity, colour or order")
-        self._can_run = builder.can_run
+        self._can_run, self._velocities = builder.can_run, builder.velocities
         self._amplitudes = [amplitude for amplitude, _ in found.values()]
         self.channels = tuple(
             Channel(tuple(flavours), amplitude.powers[0] if len(amplitude.powers) == 1 else None)
@@ -72,28 +73,44 @@ class Channels:
         self, channels: tuple[int, ...], numbers: Mapping[str, float]
     ) -> Callable[[Floats, Floats], Floats]:
         """A function of the momenta and of each point's relative αs, which is empty if fixed."""
-        slots = [*self.core.initial, *self.core.leaves()]
-        masses = []
-        for slot in slots:  # with their signs: a Majorana mass can be negative
-            names = (self._theory.species[pdg].mass for pdg in slot.pdgs)
-            masses.append(next(numbers[f"{name}^1"] if name else 0.0 for name in names))
+
+        def mass(pdg: int) -> float:
+            """With its sign, for a Majorana mass can be negative."""
+            name = self._theory.species[pdg].mass
+            return numbers[f"{name}^1"] if name else 0.0
+
+        masses = [mass(slot.pdgs[0]) for slot in self._slots]
+        masses += [math.copysign(1.0, mass(pdg)) for pdg in self._velocities.values()]
         if channels not in self._plans:
-            self._plans[channels] = make_plan([self._amplitudes[i] for i in channels], len(slots))
+            self._plans[channels] = make_plan([self._amplitudes[i] for i in channels], len(masses))
         run = self._plans[channels].bind(numbers, np.array(masses))
 
-        def fixed(momenta: Floats, running: Floats) -> Floats:
-            if len(running):
+        def evaluate(momenta: Floats, running: Floats) -> Floats:
+            if len(running) and not self._can_run:
                 self.core.place.refuse(
                     "a coupling of this process is not a power of αs, so the scale must be a number"
                 )
-            return run(momenta, running)
+            return run(_with_velocities(momenta, self._velocities), running)
 
-        return run if self._can_run else fixed
+        return evaluate
 
     def _spend(self, terms: int) -> None:
         self._terms += terms
         if self._terms > MAX_TERMS:
             refuse_size(self.core)
+
+
+def _with_velocities(momenta: Floats, resonances: Collection[int]) -> Floats:
+    """The momenta (legs, 4, n), followed by p / √p² of each resonance, given as a mask of legs."""
+    if not resonances:
+        return momenta
+    velocities = []
+    for mask in resonances:
+        legs = (each for leg, each in enumerate(momenta) if mask >> leg & 1)
+        e, x, y, z = p = functools.reduce(np.add, legs)
+        with np.errstate(all="ignore"):
+            velocities.append(p / np.sqrt(e * e - x * x - y * y - z * z))
+    return np.concatenate([momenta, velocities])
 
 
 cached_channels = functools.lru_cache(maxsize=32)(Channels)

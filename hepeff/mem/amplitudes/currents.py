@@ -15,7 +15,9 @@ from hepeff.mem.amplitudes.colour import Tensor
 from hepeff.mem.amplitudes.diagrams import Source
 from hepeff.mem.amplitudes.lorentz import Rules
 from hepeff.mem.amplitudes.machine import SCALAR, SCALE, VECTOR
+from hepeff.mem.amplitudes.states import States
 from hepeff.mem.amplitudes.subprocesses import Tree
+from hepeff.mem.amplitudes.syntax import Particle
 from hepeff.mem.amplitudes.templates import KINDS, Blocks, Sums, Template, template
 from hepeff.mem.amplitudes.theory import Fusion, Theory
 from hepeff.mem.amplitudes.waves import Graph, Value, Wave, scaled, term
@@ -60,12 +62,21 @@ class Amplitude(NamedTuple):
 
 
 class Builder:
-    """Builds the subprocesses of one process, sharing whatever they have in common."""
+    """Builds the subprocesses of one process, sharing whatever they have in common.
 
-    def __init__(self, graph: Graph, theory: Theory) -> None:
+    Attributes
+    ----------
+    velocities
+        The resonances that need helicity states: for the mask of each one's legs, its PDG code.
+        The machine takes their four-velocities, in this order, after the momenta of the `legs`.
+    """
+
+    def __init__(self, graph: Graph, theory: Theory, legs: int) -> None:
+        self._leg_count = legs
+        self.velocities: dict[int, int] = {}
         self._graph, self._theory, self._rules = graph, theory, Rules(graph)
         self._momenta: dict[int, Value] = {0: None}
-        self._decays: dict[tuple[Tree, int, frozenset[int]], Line] = {}
+        self._decays: dict[tuple[Tree, int, Particle], Line] = {}
         self._choose_basis = functools.cache(colour.choose_basis)
         self._gram_matrix = functools.cache(colour.gram_matrix)
         self._contract = functools.cache(colour.contract)
@@ -156,46 +167,36 @@ class Builder:
         particles = (tree.diagrams.step.initial + tree.diagrams.step.final)[-len(incoming) :]
         lines: dict[object, Line] = {}
         for index, (pdg, decay) in enumerate(zip(incoming, decays, strict=True)):
-            helicities = particles[index].helicities
-            line = (
-                self._decay(decay, leg, helicities)
-                if decay
-                else self._external(pdg, leg, helicities)
-            )
+            named = particles[index]
+            line = self._decay(decay, leg, named) if decay else self._external(pdg, leg, named)
             lines[1 << index, pdg, 0] = line
             leg += line.legs.bit_count()
         return lines
 
-    def _external(self, pdg: int, leg: int, helicities: frozenset[int]) -> Line:
+    def _external(self, pdg: int, leg: int, named: Particle) -> Line:
         particle = self._theory.supported(pdg)
-        at = machine.FIRST_LEG + leg * machine.LEG_SIZE + machine.MOMENTUM
-        self._momenta[1 << leg] = (1.0 if leg < 2 else -1.0, self._graph.prepared(at)[1])
-        field = Field(
-            0,
-            colour.external(particle.colour, leg),
-            self._rules.external(particle, leg, helicities),
-        )
+        states = States(self._graph, particle, leg, is_incoming=leg < 2, label=leg)
+        self._momenta[1 << leg] = states.momentum()
+        blocks = self._rules.external(states, named.helicities)
+        field = Field(0, colour.external(particle.colour, leg), blocks)
         return Line(pdg, 1 << leg, (particle.spin == FERMION) << leg, [field])
 
-    def _decay(self, tree: Tree, leg: int, helicities: frozenset[int]) -> Line:
-        if (key := (tree, leg, helicities)) not in self._decays:
+    def _decay(self, tree: Tree, leg: int, named: Particle) -> Line:
+        if (key := (tree, leg, named)) not in self._decays:
             sources = [source for _, (source,) in tree.diagrams.ends]
-            self._decays[key] = self._propagated(sources, self._legs(tree, leg), True, helicities)
+            self._decays[key] = self._propagated(sources, self._legs(tree, leg), named)
         return self._decays[key]
 
     def _line(self, source: Source, lines: dict[object, Line]) -> Line:
         key = source[:3]
         if key not in lines:
-            lines[key] = self._propagated([source], lines, is_decay=False)
+            lines[key] = self._propagated([source], lines)
         return lines[key]
 
     def _propagated(
-        self,
-        sources: list[Source],
-        lines: dict[object, Line],
-        is_decay: bool,
-        helicities: frozenset[int] = frozenset(),
+        self, sources: list[Source], lines: dict[object, Line], named: Particle | None = None
     ) -> Line:
+        """`named` is the line's particle in the string, if the line is a decay."""
         source = self._source(sources, lines)
         particle = self._theory.species[source.pdg]
         if source.legs not in self._momenta:
@@ -203,11 +204,16 @@ class Builder:
             parts = [self._graph.copy(self._momenta[line.legs]) for line in inputs]
             self._momenta[source.legs] = self._graph.sum(VECTOR, itertools.chain(*parts))
         p, fields = self._momenta[source.legs], []
+        is_alone = bool(named) and len(source.fields) == 1
         for power, tensor, blocks in source.fields:
-            if is_decay and len(source.fields) == 1:
+            if is_alone:
                 blocks = self._rules.merged(particle.spin, blocks)
-            if helicities:
-                blocks = self._rules.propagate_polarised(particle, blocks, p, helicities)
+            if named and (named.helicities or named.is_uncorrelated):
+                self.velocities.setdefault(source.legs, source.pdg)
+                leg = self._leg_count + list(self.velocities).index(source.legs)
+                blocks = self._rules.propagate_on_shell(
+                    particle, blocks, p, leg, named.helicities, is_alone
+                )
             else:
                 blocks = self._rules.propagate(particle, blocks, p, source.legs.bit_count())
             fields.append(Field(power, tensor, blocks))

@@ -1,33 +1,23 @@
-"""External states and propagators, in Weyl spinors.
+"""Propagators, in Weyl spinors.
 
 A vertex is the term of the classical equation of motion that its incoming fields give; the factors
 of i cancel against those of the propagators. Momenta flow in. Massive vectors are in unitary gauge,
 massless ones in Feynman gauge, and all widths are fixed.
 """
 
-import math
 from collections.abc import Iterator
 
-from hepeff.errors import InputError
 from hepeff.mem.amplitudes import machine
 from hepeff.mem.amplitudes.algebra import Algebra
 from hepeff.mem.amplitudes.machine import COPY, DOT, LEFT, RIGHT, SCALAR, SCALE, SPIN, VECTOR
-from hepeff.mem.amplitudes.templates import Blocks
+from hepeff.mem.amplitudes.states import States, check_massive_tensor
+from hepeff.mem.amplitudes.templates import KINDS, Blocks
 from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, term
 from hepeff.mem.models import model
 from hepeff.mem.models.model import Species
 
-_MINUS, _PLUS, _LONGITUDINAL = range(3)
-# The five states of spin 2, each a sum of Clebsch-Gordan coefficients times two states of spin 1.
-_TENSOR_STATES: tuple[list[tuple[float, int, int]], ...] = (
-    *([(1.0, h, h)] for h in (_MINUS, _PLUS)),
-    *([(0.5**0.5, h, _LONGITUDINAL), (0.5**0.5, _LONGITUDINAL, h)] for h in (_MINUS, _PLUS)),
-    [
-        (6**-0.5, _MINUS, _PLUS),
-        (6**-0.5, _PLUS, _MINUS),
-        (2 * 6**-0.5, _LONGITUDINAL, _LONGITUDINAL),
-    ],
-)
+# The helicity of a resonance in its decay has this label after that in its production.
+_IN_THE_DECAY = 64
 
 
 class Rules:
@@ -37,61 +27,12 @@ class Rules:
         self.graph, self._algebra = graph, Algebra(graph)
         self._massless_spinors: set[Wave] = set()
 
-    def external(self, particle: Species, leg: int, helicities: frozenset[int]) -> Blocks:
-        """Helicity states in the frame of the momenta; ε⁰ = 0 if transverse, as in HELAS.
-
-        `helicities` holds the signs of those to keep, or is empty for all.
-        """
-        graph, mass = self.graph, particle.mass
-        sign = (
-            1 if leg < 2 else -1
-        )  # An outgoing state acts as an incoming one of opposite helicity.
-        signs = {_MINUS: -sign, _PLUS: sign} | ({_LONGITUDINAL: 0} if mass else {})
-        kept = [state for state, h in signs.items() if h in helicities or not helicities]
-        if particle.spin == model.SCALAR:
-            return (graph.one,)
-        if particle.spin == model.VECTOR:
-            states = (self._polarisation(leg, h, h, mass) for h in kept)
-            return (graph.sum(VECTOR, [each for terms in states for each in terms]),)
-        if particle.spin == model.TENSOR:
-            return tuple(graph.sum(VECTOR, self._tensor(particle, leg, k)) for k in range(4))
-        large, small = (self._of_leg(leg, at) for at in (machine.LARGE, machine.SMALL))
-        minus, plus = (
-            self._of_leg(leg, at, state) if state in kept else None
-            for at, state in ((machine.MINUS, _MINUS), (machine.PLUS, _PLUS))
-        )
-        flipped = small if mass else None  # With `sign`, v is γ5 u.
-        left = term(SCALE, large, minus) + term(SCALE, flipped, plus)
-        right = term(SCALE, large, plus, sign) + term(SCALE, flipped, minus, sign)
-        blocks = graph.sum(LEFT, left), graph.sum(RIGHT, right)
-        self._massless_spinors.update(block[1] for block in blocks if block and not mass)
+    def external(self, states: States, helicities: frozenset[int]) -> Blocks:
+        """The states of a leg of the process."""
+        blocks = states.blocks(helicities)
+        if states.particle.spin == model.FERMION and not states.particle.mass:
+            self._massless_spinors.update(block[1] for block in blocks if block)
         return blocks
-
-    def _of_leg(self, leg: int, address: int, helicity: int | None = None) -> Value:
-        start = machine.FIRST_LEG + leg * machine.LEG_SIZE
-        return self.graph.prepared(start + address, leg, helicity)
-
-    def _polarisation(self, leg: int, state: int, helicity: int, mass: str) -> list[Term]:
-        """A state of spin 1, counted as this helicity of the leg."""
-        spinors = [self._of_leg(leg, at, helicity) for at in (machine.MINUS, machine.PLUS)]
-        if state != _LONGITUDINAL:
-            return term(SPIN, spinors[state], spinors[state], math.sqrt(2))
-        terms = []
-        for at, order in (machine.LARGE, 1), (machine.SMALL, -1):
-            root = self._of_leg(leg, at)
-            a, b = (self.graph.sum(LEFT, term(SCALE, root, end)) for end in spinors[::order])
-            terms += term(SPIN, a, b, 1.0, f"{mass}^-1")
-        return terms
-
-    def _tensor(self, particle: Species, leg: int, block: int) -> Iterator[Term]:
-        mass, dual = _mass_of_tensor(particle), self._algebra.dual(block)
-        for helicity, parts in enumerate(_TENSOR_STATES):
-            for number, *states in parts:
-                first, second = (
-                    self.graph.sum(VECTOR, self._polarisation(leg, state, helicity, mass))
-                    for state in states
-                )
-                yield from term(SCALE, self._algebra.dot(dual, first), second, number)
 
     def propagate(self, particle: Species, source: Blocks, p: Value, legs: int) -> Blocks:
         """Apply the propagator to a source that holds this number of legs."""
@@ -100,7 +41,8 @@ class Rules:
         if particle.spin == model.SCALAR:
             return (graph.sum(SCALAR, term(SCALE, inverse, source[0], -1)),)
         if particle.spin == model.TENSOR:
-            numerator = self._tensor_numerator(_mass_of_tensor(particle), source, p)
+            check_massive_tensor(particle)
+            numerator = self._tensor_numerator(mass, source, p)
             return tuple(graph.sum(VECTOR, term(SCALE, inverse, x, -1)) for x in numerator)
         p_over = graph.sum(VECTOR, term(SCALE, inverse, p))
         if particle.spin == model.FERMION:
@@ -117,35 +59,55 @@ class Rules:
             terms += term(SCALE, self._algebra.dot(p, source[0]), p_over, -1, f"{mass}^-2")
         return (graph.sum(VECTOR, terms),)
 
-    def propagate_polarised(
-        self, particle: Species, source: Blocks, p: Value, helicities: frozenset[int]
+    def propagate_on_shell(
+        self,
+        particle: Species,
+        source: Blocks,
+        p: Value,
+        leg: int,
+        helicities: frozenset[int],
+        is_alone: bool,
     ) -> Blocks:
-        """Keep the longitudinal or the transverse term of a vector's numerator, as MadGraph does.
+        """A resonance's propagator, whose numerator is a sum over states of the mass √p².
 
-        The longitudinal vector is along u = p² n - (p·n) p, with n the time axis of the momenta.
+        The machine's momentum `leg` is the resonance's four-velocity. With `helicities`, the sum
+        keeps only those, as MadGraph's does (Buarque Franzosi et al., arXiv:1912.01725). Without
+        any, production and decay each sum over all helicities by themselves, and the decay is
+        averaged: their spins are then uncorrelated. `is_alone` says that the source is the
+        decay's only colour structure, so that the decay's helicities can be summed at once.
         """
-        graph, algebra, (current,) = self.graph, self._algebra, source
-        n = graph.sum(VECTOR, graph.copy(algebra.unit(0)) + graph.copy(algebra.unit(3)))
-        u = graph.sum(
-            VECTOR, term(SCALE, algebra.dot(p, p), n) + term(SCALE, algebra.dot(p, n), p, -1)
-        )
+        graph, spin, of_unit_mass = self.graph, particle.spin, particle._replace(mass="1")
 
-        def along(axis: Value, number: float) -> list[Term]:
-            over = graph.sum(VECTOR, term(SCALE, self._inverse(axis), axis))
-            return term(SCALE, algebra.dot(axis, current), over, number)
+        def states(is_incoming: bool, label: int | None) -> States:
+            return States(graph, of_unit_mass, leg, is_incoming, label)
 
-        terms = (
-            along(u, 1) if 0 in helicities else graph.copy(current) + along(p, -1) + along(u, -1)
-        )
-        return (
-            graph.sum(VECTOR, term(SCALE, self._inverse(p, particle), graph.sum(VECTOR, terms))),
-        )
+        factor = self._inverse(p, particle)
+        if spin == model.FERMION:  # Spinors of unit mass lack the factor √p² = p·v between them.
+            mass = self._algebra.dot(p, states(True, None).momentum())
+            factor = graph.sum(SCALAR, term(SCALE, factor, mass))
+        if helicities:
+            pairs = [
+                [states(is_incoming, None).blocks(frozenset([h])) for is_incoming in (False, True)]
+                for h in sorted(helicities)
+            ]
+        else:
+            factor = self._algebra.scale(factor, spin**-0.5)
+            pairs = [[states(False, leg).blocks(), states(True, leg + _IN_THE_DECAY).blocks()]]
+        sums: list[list[Term]] = [[] for _ in source]
+        for produced, decaying in pairs:
+            decay = graph.sum(SCALAR, self.close(spin, decaying, source))
+            decay = graph.sum(SCALAR, term(SCALE, factor, decay))
+            if decay and is_alone and len(pairs) == 1:
+                (decay,) = self.merged(model.SCALAR, (decay,))
+            for terms, block in zip(sums, produced, strict=True):
+                terms += term(SCALE, decay, block)
+        return tuple(map(graph.sum, KINDS[spin], sums))
 
-    def _inverse(self, p: Value, particle: Species | None = None) -> Value:
-        """1 / (p² - m² + i m Γ) for a momentum; without a particle, 1 / p² for any real vector."""
+    def _inverse(self, p: Value, particle: Species) -> Value:
+        """1 / (p² - m² + i m Γ)."""
         assert p
         poles = "0", "0"
-        if particle and particle.mass:
+        if particle.mass:
             poles = f"{particle.mass}^2", f"{particle.mass} {particle.width}"
         return p[0] ** -2, self.graph.special(machine.PROPAGATOR, p, *poles)
 
@@ -224,10 +186,3 @@ def _direction(wave: Wave) -> tuple[Wave, Wave] | None:
             return None
         found = own
     return found
-
-
-def _mass_of_tensor(particle: Species) -> str:
-    if not particle.mass:
-        msg = f"{particle.name} is massless with spin 2, which is not supported"
-        raise InputError(msg)
-    return particle.mass

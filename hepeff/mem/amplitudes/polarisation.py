@@ -4,9 +4,7 @@ import itertools
 
 from hepeff.mem.amplitudes.syntax import Step
 from hepeff.mem.amplitudes.theory import Theory
-from hepeff.mem.models.model import FERMION, VECTOR
-
-LONGITUDINAL, TRANSVERSE = frozenset([0]), frozenset([-1, 1])
+from hepeff.mem.models.model import FERMION, SCALAR, VECTOR
 
 
 def check_polarisations(step: Step, theory: Theory) -> None:
@@ -17,12 +15,17 @@ def check_polarisations(step: Step, theory: Theory) -> None:
             refuse("only particles of spin 1/2 or 1 can be polarised")
         if 0 in particle.helicities and not (species.spin == VECTOR and species.mass):
             refuse(f"{particle.name} has no longitudinal polarisation")
-        is_known = species.spin == VECTOR and particle.helicities in (LONGITUDINAL, TRANSVERSE)
-        if particle.decay and not is_known:
-            refuse("of polarised particles that decay, only vectors with {0} or {T} are supported")
+        # The relative phase of the states in production and in decay is fixed only for these.
+        is_transverse = species.spin == VECTOR and particle.helicities == {-1, 1}
+        if particle.decay and len(particle.helicities) > 1 and not is_transverse:
+            refuse("a particle that decays takes one helicity, or {T} if it is a vector")
         if len(step.final) == 1 and particle in step.final:
             refuse("a particle that is made alone is at rest, and has no helicity")
+    for particle in (each for each in step.initial + step.final if each.is_uncorrelated):
+        if not particle.decay or theory.species[particle.pdgs[0]].spin == SCALAR:
+            particle.place.refuse("{U} averages a decay over the spin, so it needs both of them")
     for a, b in itertools.combinations(step.final, 2):
         overlap = not (a.helicities and b.helicities) or a.helicities & b.helicities
-        if a.helicities != b.helicities and overlap and set(a.pdgs) & set(b.pdgs):
+        differ = (a.helicities, a.is_uncorrelated) != (b.helicities, b.is_uncorrelated)
+        if differ and overlap and set(a.pdgs) & set(b.pdgs):
             b.place.refuse("identical particles need equal polarisations, or none in common")

@@ -87,7 +87,8 @@ def _combine(
 ) -> Subprocess:
     pairs = list(zip(final, decays, strict=True))
     kinds = (decay.identity if decay else pdg for pdg, decay in pairs)
-    copies = Counter(zip(kinds, (particle.helicities for particle in step.final), strict=True))
+    spins = ((particle.helicities, particle.is_uncorrelated) for particle in step.final)
+    copies = Counter(zip(kinds, spins, strict=True))
     symmetry = math.prod(map(math.factorial, copies.values()))
     return Subprocess(
         initial,

@@ -2,7 +2,7 @@
 
 chain := step ("," (step | "(" chain ")"))*
 step  := names ">" [names ("|" names)* ">"] names ("/" names | "$$" names | order)*
-name  := particle ["{" ("0" | "T" | "L" | "R" | "+" | "-")+ "}"]
+name  := particle ["{" ("0" | "T" | "L" | "R" | "+" | "-")+ "}" | "{U}"]
 order := name ["^2"] ("=" | "<=" | "==" | ">") integer
 """
 
@@ -15,7 +15,9 @@ from hepeff.errors import InputError, suggest
 from hepeff.mem.amplitudes.vocabulary import Vocabulary
 from hepeff.mem.models.model import NAME
 
-MAX_LEGS = 10
+# The legs after all decays: four top quarks need 14. The work on one scattering or decay grows as
+# 3 to the power of its own legs, which have a lower limit.
+MAX_LEGS, MAX_STEP_LEGS = 16, 10
 MAX_LENGTH = 1000
 _MAX_DEPTH = MAX_LEGS
 
@@ -30,7 +32,7 @@ _TOKEN = (
 )
 _UNSUPPORTED = {
     "[": "loop corrections are not supported",
-    "{": "a polarisation follows its particle, as in z{0}, z{T}, t{L} or t{R}",
+    "{": "a polarisation follows its particle, as in z{0}, z{T}, t{L}, t{R} or t{U}",
     "^": "a squared order is written as in QED^2==2",
     "$": "vetoes on on-shell particles are not supported ($$ removes their diagrams)",
     "=": "an order is written as its name, then =, <=, == or >, then a number",
@@ -60,6 +62,7 @@ class Particle:
     place: Place
     decay: "Step | None" = None
     helicities: frozenset[int] = frozenset()  # their signs, if it is polarised
+    is_uncorrelated: bool = False  # whether its decay is averaged over its spin
 
 
 @dataclass(eq=False)
@@ -221,13 +224,16 @@ class _Parser:
     def _polarise(self, particle: Particle) -> None:
         _single(particle)
         letters = set(self.text[1:-1]) - {" ", ","}
+        if letters == {"u"}:
+            particle.is_uncorrelated = True
+            return
         if not letters or not letters <= _HELICITIES.keys():
             self.place.refuse(_UNSUPPORTED["{"])
         particle.helicities = frozenset(h for letter in letters for h in _HELICITIES[letter])
 
 
 def _plain(particle: Particle) -> Particle:
-    if particle.helicities:
+    if particle.helicities or particle.is_uncorrelated:
         particle.place.refuse("give the polarisation where the particle is a beam or a product")
     return particle
 
@@ -258,6 +264,11 @@ def _attach(step: Step, decays: list[Step]) -> None:
 
 
 def _check_size(step: Step) -> None:
+    if (own := len(step.initial) + len(step.final)) > MAX_STEP_LEGS:
+        step.place.refuse(
+            f"this has {own} particles in one step; the limit is {MAX_STEP_LEGS}, so name the "
+            "resonances in decay chains"
+        )
     legs = 2 + sum(1 for _ in step.leaves())
     if legs > MAX_LEGS:
         step.place.refuse(

@@ -54,7 +54,7 @@ class Fusion(NamedTuple):
 
 def specialise(model: Model, parameters: Mapping[str, float]) -> tuple["Theory", dict[str, float]]:
     """The shape, and the real numbers that a plan refers to by name."""
-    numbers = {"1": 1.0, "0": 0.0}
+    numbers = {"1": 1.0, "1^-1": 1.0, "0": 0.0}
     for each in model.species.values():
         if mass := parameters.get(each.mass):
             numbers |= {f"{each.mass}^{power}": mass**power for power in (1, 2, -1, -2)}

@@ -71,7 +71,7 @@ class Graph:
         self, address: int, leg: int = 0, helicity: int | None = None
     ) -> tuple[complex, Wave]:
         """What the machine keeps at this address, counted as one helicity of a leg if given."""
-        key = address, helicity
+        key = address, helicity, leg * (helicity is not None)
         if key not in self._waves:
             helicities = frozenset([(helicity or 0) << 3 * leg])
             bits = 0 if helicity is None else 7 << 3 * leg

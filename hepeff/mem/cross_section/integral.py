@@ -73,7 +73,7 @@ def visible_cross_section(
     seed
         Of the random numbers.
     """
-    (value,), ((variance,),) = _integrate([process], cuts or Cuts(), **options)
+    (value,), ((variance,),) = common_cross_sections([process], cuts or Cuts(), **options)
     return CrossSection(float(value), float(np.sqrt(variance)))
 
 
@@ -93,15 +93,15 @@ def cross_section_scan(
         msg = f"give at least one value of {parameter}"
         raise InputError(msg)
     return CrossSectionScan(
-        np.array(values, float), *_integrate(variants, cuts or Cuts(), **options)
+        np.array(values, float), *common_cross_sections(variants, cuts or Cuts(), **options)
     )
 
 
-def _integrate(
+def common_cross_sections(
     variants: Sequence[Process],
     cuts: Cuts,
     *,
-    transfer: Transfer | str | Path | None = None,
+    transfer: Transfer | str | Path | list[Transfer] | None = None,
     scale: float | str = Settings.scale,
     pdf: str = Settings.pdf,
     sqrt_s: float = Settings.sqrt_s,
@@ -112,6 +112,11 @@ def _integrate(
     max_points: float = 3e7,
     seed: int = 0,
 ) -> tuple[Floats, Floats]:
+    """The cross sections in pb of variants of one process, and their covariance.
+
+    All use the same random numbers. `transfer` may be a list, with one for each variant; the other
+    options are those of `visible_cross_section`.
+    """
     if not 0 < precision < 1:
         msg = f"precision {precision} must lie between 0 and 1: write 0.01 for 1%"
         raise InputError(msg)
@@ -119,8 +124,11 @@ def _integrate(
     collider = Settings(sqrt_s=sqrt_s, beams=beams, beam_energies=beam_energies).collider
     densities = [PartonicDensity(p, partons, collider, scale, flavour_filter) for p in variants]
     peaks = reachable_peaks(variants[middle], cuts)
-    smearing = None if transfer is None else load_transfer(transfer)
-    integrands = [Integrand(density, cuts, smearing, peaks) for density in densities]
+    transfers = transfer if isinstance(transfer, list) else [transfer] * len(variants)
+    integrands = [
+        Integrand(density, cuts, None if each is None else load_transfer(each), peaks)
+        for density, each in zip(densities, transfers, strict=True)
+    ]
     parts = [_Part(integrands, index, seed) for index in range(len(peaks))]
     while True:
         value = np.sum([part.mean for part in parts], axis=0)

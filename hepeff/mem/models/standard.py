@@ -74,6 +74,8 @@ def resolve(given: Mapping[str, float]) -> dict[str, float]:
     The Yukawa masses follow the masses unless they are set.
     """
     for name, value in given.items():
+        if name in YUKAWA.values() and abs(value) < 1e30:  # A coupling may have either sign.
+            continue
         if not (1e-30 < value < 1e30 or (value == 0 and name in _MAY_VANISH)):
             bound = "zero or positive" if name in _MAY_VANISH else "positive"
             msg = f"parameter {name} must be a {bound} number, not {value!r}"

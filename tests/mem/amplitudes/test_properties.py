@@ -1,5 +1,7 @@
 """Identities that hold without reference to another program."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -99,7 +101,12 @@ def test_a_point_does_not_depend_on_its_neighbours(start, count):
 
 @pytest.mark.parametrize(
     ("string", "states"),
-    [("u d~ > w+%s h, w+ > e+ ve", "0T"), ("g g > t%s t~", "LR"), ("u u~ > z%s h", "0+-")],
+    [
+        ("u d~ > w+%s h, w+ > e+ ve", "0T"),
+        ("u d~ > w+%s z, w+ > e+ ve", "0+-"),
+        ("g g > t%s t~", "LR"),
+        ("u u~ > z%s h", "0+-"),
+    ],
 )
 def test_polarisations_add_up(string, states):
     whole, *parts = (Process(string % each) for each in ["", *(f"{{{h}}}" for h in states)])
@@ -113,3 +120,55 @@ def test_polarisations_add_up(string, states):
         momenta[:, 2:4, 1:] = momenta[:, 2:4, 1:] @ turns
     total = sum(part.matrix_element(momenta).sum() for part in parts)
     assert total == pytest.approx(whole.matrix_element(momenta).sum(), rel=1e-10, abs=0)
+
+
+def decayed(mothers, masses, seed):
+    """Each of the momenta (points, 4), split into particles of these masses."""
+    mass = np.sqrt(mothers[0] ** 2 @ [1, -1, -1, -1])
+    return from_rest_frame(phase_space(mass, masses, len(mothers), seed), mothers[:, None])
+
+
+def test_uncorrelated_top_quarks_are_production_times_decay():
+    # On the pole, |M|² is that of stable tops times (2 m dΓ/dΦ) / (m Γ)² for each decay.
+    stable = Process("g g > t t~ g", wt=1e-7)
+    process = Process("g g > t{U} t~{U} g, t > b e+ ve, t~ > b~ e- ve~", wt=1e-3, mb=0, ymb=1)
+    hard, p = points(stable, 5), process.parameters
+    decays = [decayed(hard[:, 2 + k], [0, 0, 0], k) for k in (0, 1)]
+    expected = stable.matrix_element(hard)
+    for top, (b, e, neutrino) in zip((2, 3), (d.swapaxes(0, 1) for d in decays), strict=True):
+        pairs = (hard[:, top], e), (b, neutrino), (e, neutrino)
+        te, bn, en = ((x * y) @ [1, -1, -1, -1] for x, y in pairs)
+        w = (2 * en - p["mw"] ** 2) ** 2 + (p["mw"] * p["ww"]) ** 2
+        expected *= 64 * (p["gf"] * p["mw"] ** 2) ** 2 * te * bn / w / (p["mt"] * p["wt"]) ** 2
+    ours = process.matrix_element(np.hstack([hard[:, :2], *decays, hard[:, 4:]]))
+    assert_allclose(ours, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("string", "model"),
+    [
+        ("u d~ > w+%s z, w+ > e+ ve", "sm"),
+        ("u u~ > t%s t~, t > b w+", "sm"),
+        ("e+ e- > y%s zp, y > e+ e-", Path(__file__).parents[3] / "data/models/toy"),
+    ],
+)
+def test_an_uncorrelated_decay_is_the_average_over_its_angles(string, model):
+    whole, averaged = (Process(string % each, model=model) for each in ("", "{U}"))
+    masses, mother = [leg.mass for leg in whole.legs], whole.resonances[0].mass
+    hard = points(whole, 1, energy=3000.0)[:, :2], phase_space(3000.0, [mother, masses[2]], 1, 1)
+    # The vertices of an icosahedron average every polynomial up to the fifth degree exactly.
+    directions = Rotation.create_group("I").apply([0, 1, (1 + 5**0.5) / 2])
+    at_rest = np.repeat(phase_space(mother, masses[:2], 1, 0), len(directions), axis=0)
+    length = np.linalg.norm(at_rest[0, 0, 1:]) / np.linalg.norm(directions[0])
+    at_rest[:, :, 1:] = length * directions[:, None] * [[1], [-1]]
+    others = [np.repeat(x, len(at_rest), axis=0) for x in (hard[0], hard[1][:, 1:])]
+    momenta = np.hstack([others[0], from_rest_frame(at_rest, hard[1][0, 0]), others[1]])
+    assert_allclose(averaged.matrix_element(momenta), whole.matrix_element(momenta).mean(), 1e-7)
+
+
+def test_the_sign_of_a_yukawa_coupling_matters_only_in_interference():
+    thq, flipped = (Process("u b > t d h QCD=0", ymt=ymt) for ymt in (173, -173))
+    kappa = Process("u b > t d h QCD=0 HIG=0 HIW=0", model="higgs", kappa_t=-1)
+    momenta = points(thq, 20)
+    assert_allclose(flipped.matrix_element(momenta), kappa.matrix_element(momenta), rtol=1e-10)
+    assert flipped.matrix_element(momenta).sum() > 2 * thq.matrix_element(momenta).sum()
