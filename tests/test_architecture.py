@@ -50,6 +50,8 @@ PUBLIC = {
         Reweighter Status Validation Weights fit load validate
     """,
     "mem": """
+        weigh_couplings fit_couplings fit_grid LikelihoodFit Rates coupling_rates grid_rates
+        simulated_rates
         BUILT_IN METHODS MISSING OPTIMIZERS PDF Beams Cuts Discriminant FunctionProcess Hypothesis
         Likelihood MatchedJets NewParticle Process Roc ScanRow Selection Settings Significance
         StandaloneProcess Status Transfer Yields compare_samples cross_section_scan describe
@@ -66,6 +68,7 @@ PUBLIC = {
         JobOptions JobResult merge_shards progress_bar run_job
     """,
     "plot": """
+        plot_profile plot_contours
         Plot Report Section Style Table Verdict axis_label efficiency_section plot_closure
         plot_cut plot_discriminant plot_efficiency plot_likelihood plot_map plot_regions plot_roc
         plot_scan plot_score plot_score_efficiency plot_significance plot_transfer

@@ -13,6 +13,7 @@ from hepeff.commands.eff import options as _eff
 from hepeff.commands.eff import result_options as _results
 from hepeff.commands.function import COMMANDS, command
 from hepeff.commands.mem import options as _mem
+from hepeff.commands.mem import result_options as _mem_results
 from hepeff.commands.reweight import options as _reweight
 
 GROUPS = {
@@ -43,7 +44,7 @@ mem_scan = command("mem scan", _mem.Scan, "mem.scan:scan")
 mem_describe = command("mem describe", _mem.Describe, "mem.physics:describe")
 mem_fit_transfer = command("mem fit-transfer", _mem.FitTransfer, "mem.transfer:fit_transfer")
 mem_cross_section = command("mem cross-section", _mem.CrossSection, "mem.rates:cross_section")
-mem_likelihood = command("mem likelihood", _mem.Likelihood, "mem.rates:likelihood")
+mem_likelihood = command("mem likelihood", _mem_results.Likelihood, "mem.likelihood:likelihood")
 merge = command("merge", _general.Merge, "files:merge")
 
 __all__ = [each.function.__name__ for each in COMMANDS.values()]

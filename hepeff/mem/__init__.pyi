@@ -1,9 +1,13 @@
 from .analysis.discriminants import Roc, Significance, Yields, roc_curve, significance_scan
+from .analysis.fits import fit_couplings, fit_grid
 from .analysis.likelihood import Likelihood, likelihood_scan
 from .analysis.measurement import Acceptance, Measurement, measure
+from .analysis.profile import LikelihoodFit
+from .analysis.rates import Rates, coupling_rates, grid_rates, simulated_rates
 from .analysis.scan import METHODS, ScanRow, scan_method
 from .analysis.separation import Discriminant, compare_samples
 from .beams import Beams
+from .couplings import weigh_couplings
 from .cross_section import Cuts, cross_section_scan, visible_cross_section
 from .description import describe
 from .events.objects import Selection, generator_events, reconstructed_events, select_objects
@@ -37,10 +41,12 @@ __all__ = [
     "Grid",
     "Hypothesis",
     "Likelihood",
+    "LikelihoodFit",
     "MatchedJets",
     "Measurement",
     "NewParticle",
     "Process",
+    "Rates",
     "Roc",
     "ScanRow",
     "Selection",
@@ -52,10 +58,14 @@ __all__ = [
     "Variation",
     "Yields",
     "compare_samples",
+    "coupling_rates",
     "cross_section_scan",
     "describe",
+    "fit_couplings",
+    "fit_grid",
     "fit_transfer",
     "generator_events",
+    "grid_rates",
     "hypothesis_cross_sections",
     "likelihood_scan",
     "load_transfer",
@@ -67,7 +77,9 @@ __all__ = [
     "scan_method",
     "select_objects",
     "significance_scan",
+    "simulated_rates",
     "visible_cross_section",
     "weigh",
+    "weigh_couplings",
     "weigh_grid",
 ]

@@ -8,6 +8,7 @@ from .efficiency import (
 )
 from .efficiency_report import efficiency_section
 from .labels import axis_label
+from .likelihood import plot_contours, plot_profile
 from .measurement import plot_likelihood, plot_transfer
 from .mem_report import scan_section, separation_section
 from .report import Plot, Report, Section, Table, Verdict, render_report
@@ -32,12 +33,14 @@ __all__ = [
     "axis_label",
     "efficiency_section",
     "plot_closure",
+    "plot_contours",
     "plot_coverage",
     "plot_cut",
     "plot_discriminant",
     "plot_efficiency",
     "plot_likelihood",
     "plot_map",
+    "plot_profile",
     "plot_regions",
     "plot_reweighted",
     "plot_roc",

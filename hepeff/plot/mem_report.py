@@ -15,11 +15,12 @@ from hepeff.mem.analysis.scan import ScanRow
 from hepeff.mem.analysis.separation import Branches, Discriminant, has_both_weights
 from hepeff.mem.status import Status
 from hepeff.plot.measurement import plot_likelihood
+from hepeff.plot.mem_labels import parameter_label
 from hepeff.plot.report import Plot, Section, Table, Verdict
 from hepeff.plot.separation import SAMPLES, plot_cut, plot_roc, plot_scan, plot_weights
 
 _Blocks = list[str | Verdict | Table | Plot | Section]
-_IN_GEV = {"mt", "mw", "mz", "mh", "mb", "wt", "ww", "wz", "wh", "ymt", "ymb"}
+CALIBRATE = "The hypotheses are of leading order: calibrate the result on simulation."
 
 
 def separation_section(
@@ -262,27 +263,36 @@ def likelihood_verdict(result: Likelihood, parameter: str) -> Verdict:
     return Verdict(
         f"{parameter} = {result.best:.5g} ± {result.error:.2g} (stat.) ± "
         f"{result.normalisation_error:.2g} (integration of the cross section)",
-        f"{events} The hypothesis is of leading order and has no background: calibrate the "
-        "result on simulation.",
+        f"{events} {CALIBRATE}",
     )
 
 
 def likelihood_section(
-    result: Likelihood, hypothesis: str, parameter: str, visible: Floats, config: Mapping[str, Any]
+    result: Likelihood,
+    hypothesis: str,
+    parameter: str,
+    visible: Floats,
+    config: Mapping[str, Any],
+    label: str | None = None,
 ) -> Section:
-    """The measurement, its curve and the numbers on the grid."""
+    """The measurement, its curve and the numbers on the grid. `label` is for matplotlib."""
     rows = [
         [f"{value:g}", f"{sigma:.5g}", f"{deviance:.2f}"]
         for value, sigma, deviance in zip(result.values, visible, result.deviance, strict=True)
     ]
-    label = f"{parameter} [GeV]" if parameter in _IN_GEV else parameter
+
+    def draw(figure: Figure) -> None:
+        plot_likelihood(result, ax=figure.subplots()).set_xlabel(
+            label or parameter_label(parameter)
+        )
+
     blocks: _Blocks = [
         likelihood_verdict(result, parameter),
         Plot(
             "mem_likelihood",
-            lambda figure: plot_likelihood(result, label=label, ax=figure.subplots()),
+            draw,
             "Each event's weight is divided by the visible cross section.",
         ),
-        Table(rows, [label, "Visible cross section [pb]", "−2 Δ ln L"]),
+        Table(rows, [parameter, "Visible cross section [pb]", "−2 Δ ln L"]),
     ]
     return Section(f"{parameter} from {hypothesis}", [*blocks, *settings_section(config)])

@@ -44,6 +44,8 @@ class Run(Physics, groups.Method, groups.Scanned, shared.InputArgument, shared.F
     missing momentum."""
     detailed_variations: bool = False
     """Write all branches for each variation, such as the assignment and the fitted momenta."""
+    couplings: Names = ()
+    """Also write each weight as a polynomial in these couplings, and the optimal observables."""
 
 
 class Report(groups.TwoSamples, groups.Yields, shared.Seeded, shared.Report):
@@ -140,21 +142,3 @@ class CrossSection(
 
     as_json: Annotated[bool, Field(alias="json")] = False
     """Print JSON instead of a table."""
-
-
-class Likelihood(shared.InputArgument, shared.Report, shared.Quiet):
-    """Measure a parameter from the output of `mem run --grid`.
-
-    Writes report.html and summary.json.
-    """
-
-    hypothesis: Annotated[str | None, Spelling("NAME[=PROCESS]")] = None
-    """Whose weights to take; by default the first. A plug-in runs only if you give its whole
-    definition here, as you did for `mem run`."""
-    weight: Expression = None
-    """The event weight; get it there with `mem run --keep`."""
-    cross_sections: Numbers = ()
-    """Visible cross sections of your own, in pb, in the grid's rising order. By default they are
-    computed with the run's cuts and transfer function."""
-    separation: Annotated[float, Field(ge=0), Spelling("DR")] = 0.4
-    """The delta R that the jet algorithm or the generator has left around each jet."""

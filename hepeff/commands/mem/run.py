@@ -15,6 +15,7 @@ from hepeff.commands.mem.variations import Variations
 from hepeff.commands.results import conclude
 from hepeff.commands.shared import FriendTree
 from hepeff.jobs import JobOptions, JobResult, run_job
+from hepeff.mem.couplings import expansions
 from hepeff.mem.grid import grid_points
 from hepeff.mem.weights import Columns, check_names, prepare
 from hepeff.ntuple import Chunk, Provenance
@@ -31,6 +32,7 @@ class _Task:
     setup: Setup
     variations: Variations
     grids: Sequence[mem.Grid]
+    couplings: Sequence[str]
 
     def __call__(self, chunk: Chunk) -> Columns:
         setup = self.setup
@@ -48,6 +50,10 @@ class _Task:
         if self.grids:
             columns |= mem.weigh_grid(
                 events, setup.hypotheses, self.grids, setup.settings, selected=passes
+            )
+        if self.couplings:
+            columns |= mem.weigh_couplings(
+                events, setup.hypotheses, self.couplings, setup.settings, selected=passes
             )
         return columns
 
@@ -75,11 +81,17 @@ def run(options: Run) -> JobResult | None:
     repeats = (
         1 + _VARIATION_COST * len(variations.names) + (len(grid_points(grids)) if grids else 0)
     )
+    expanded = expansions(setup.hypotheses, options.couplings) if options.couplings else {}
+    repeats += max((len(each.nodes) for each in expanded.values()), default=0)
+    if expanded:
+        config["couplings"] = {
+            each.name: expansion.record() for each, expansion in expanded.items()
+        }
     weighings = repeats * setup.reader.passing_share
     if all(weigher.is_direct for weigher in prepare(setup.hypotheses, setup.settings).values()):
         weighings *= _DIRECT_COST
     result = run_job(
-        _Task(setup, variations, grids),
+        _Task(setup, variations, grids, options.couplings),
         source,
         JobOptions(**options.given(FriendTree)),
         tree=TREE,
@@ -93,6 +105,8 @@ def run(options: Run) -> JobResult | None:
         conclude(*setup.summary(), f"Wrote {result.entries:,} rows to {options.output}:{TREE}")
         for name in setup.names:
             _tally(name, result)
+        for each, expansion in expanded.items():
+            conclude(f"  {each.name}_poly has the terms {', '.join(expansion.terms.names)}")
     return result
 
 

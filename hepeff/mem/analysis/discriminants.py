@@ -163,13 +163,16 @@ def significance_scan(roc: Roc, yields: Yields | None = None) -> Significance:
     return Significance(cuts, z, float(cuts[best]), float(z[best]), float(error))
 
 
-def event_weights(weights: ArrayLike, count: int, sample: str) -> Floats:
-    """One finite weight for each of `count` events, from one for all or one each."""
+def event_weights(weights: ArrayLike, count: int, sample: str, needed: ArrayLike = True) -> Floats:
+    """One finite weight for each of `count` events, from one for all or one each.
+
+    An event that is not `needed` may have any weight, and gets 0.
+    """
     values = np.asarray(weights, dtype=np.float64)
     if values.shape not in ((), (count,)):
         msg = f"the {sample} sample has {count} events, but its weights have shape {values.shape}"
         raise InputError(msg)
-    values = np.broadcast_to(values, count)
+    values = np.where(needed, np.broadcast_to(values, count), 0.0)
     if not np.isfinite(values).all():
         entry = np.flatnonzero(~np.isfinite(values))[0]
         msg = f"the weight of {sample} event {entry} is {values[entry]}"
@@ -181,7 +184,7 @@ def _scored(scores: ArrayLike, weights: ArrayLike, sample: str) -> tuple[Floats,
     """The events that have a score, with weights that sum to one."""
     values = with_nan(scores)
     has_score = ~np.isnan(values)
-    kept = event_weights(weights, len(values), sample)[has_score]
+    kept = event_weights(weights, len(values), sample, has_score)[has_score]
     if not has_score.any():
         msg = f"none of the {len(values)} {sample} events has a score"
         raise InputError(msg)

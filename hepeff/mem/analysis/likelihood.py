@@ -93,7 +93,7 @@ def likelihood_scan(
         msg = f"the visible cross sections must be positive, not {sigma}: loosen the cuts"
         raise InputError(msg)
     complete = np.asarray(np.isfinite(with_nan(table)).all(axis=0))
-    weight = event_weights(weights, len(complete), "measured")[complete]
+    weight = event_weights(weights, len(complete), "measured", complete)[complete]
     if np.count_nonzero(weight) < 2 or not weight.sum() > 0:
         msg = f"only {complete.sum()} of {len(complete)} events have a weight at every value"
         raise InputError(msg)

@@ -1,7 +1,7 @@
 """From weights on a grid to a measured parameter, refusing whatever would bias it."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -87,7 +87,7 @@ def measure(
     weights
         Of the events.
     """
-    transfer = _normalised_transfer(settings)
+    transfer = normalised_transfer(settings)
     if cross_sections is not None and acceptance is None:
         sigma, errors = np.asarray(cross_sections, dtype=np.float64), np.zeros(len(grid.values))
         if sigma.shape != (len(grid.values),):
@@ -96,9 +96,7 @@ def measure(
             )
             raise InputError(msg)
     elif hypothesis and acceptance and cross_sections is None:
-        names = "scale", "pdf", "sqrt_s", "beams", "beam_energies", "seed"
-        collisions = {name: getattr(settings, name) for name in names}
-        cuts = acceptance.cuts_for(hypothesis)
+        cuts, collisions = acceptance.cuts_for(hypothesis), collisions_of(settings)
         scan = hypothesis_cross_sections(hypothesis, grid, cuts, transfer=transfer, **collisions)
         sigma, errors = scan.cross_sections, scan.shape_errors
     else:
@@ -109,7 +107,14 @@ def measure(
     return Measurement(found, sigma)
 
 
-def _normalised_transfer(settings: Settings) -> Transfer:
+def collisions_of(settings: Settings) -> dict[str, Any]:
+    """The options of a cross section that must be those of the weights."""
+    names = "scale", "pdf", "sqrt_s", "beams", "beam_energies", "seed"
+    return {name: getattr(settings, name) for name in names}
+
+
+def normalised_transfer(settings: Settings) -> Transfer:
+    """That of the settings, if a likelihood can use it."""
     if settings.transfer is None:
         msg = "the settings must name the transfer function with which the events were weighed"
         raise InputError(msg)

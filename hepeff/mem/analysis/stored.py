@@ -48,9 +48,8 @@ def common_record(
                 records[path] = record
 
     def compared(record: dict[str, Any]) -> dict[str, Any]:
-        parts = {
-            key: record["config"][key] for key in ("hypotheses", "settings", "transfer", *also)
-        }
+        keys = "hypotheses", "settings", "transfer", *also
+        parts = {key: record["config"].get(key) for key in keys}
         return {"the version of hepeff": record["versions"]["hepeff"], **parts}
 
     first = next(iter(records), "")

@@ -1,0 +1,161 @@
+"""Figures and the report of a likelihood in couplings, or in several parameters of a grid."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from scipy.stats import chi2
+
+from hepeff.mem.analysis.mixture import SHARE
+from hepeff.mem.analysis.profile import ONE_SIGMA, LikelihoodFit
+from hepeff.plot.mem_labels import parameter_label
+from hepeff.plot.mem_report import CALIBRATE, settings_section
+from hepeff.plot.report import Plot, Section, Table, Verdict
+from hepeff.plot.style import BLUE, RED, axes_or_new
+
+LEVELS = {"68%": ONE_SIGMA, "95%": 0.95}
+_SHADES = {"68%": "#7fa8e3", "95%": "#d3e1f6"}
+# The figures reach to three standard deviations, or in two dimensions to about as much.
+_TOP, _TOP_OF_MAP = 9.0, 12.0
+
+
+def plot_profile(
+    fit: LikelihoodFit, name: str, *, label: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The profile of −2 Δ ln L in one parameter, with its intervals. `label` is for the x axis."""
+    ax = axes_or_new(ax)
+    x, deviance = fit.axes[name], fit.profile(name)
+    for text, level in reversed(LEVELS.items()):
+        limit = chi2.ppf(level, 1)
+        ax.axhline(limit, color="grey", linestyle=":", linewidth=1)
+        shade: dict[str, Any] = {"color": _SHADES[text], "linewidth": 0, "label": f"{text} CL"}
+        ax.fill_between(x, deviance, limit, where=deviance <= limit, **shade)
+    ax.plot(x, np.where(deviance < 1.1 * _TOP, deviance, np.nan), color=BLUE)
+    ax.set(xlabel=label or parameter_label(name), ylabel=r"$-2\,\Delta\ln L$")
+    ax.set(xlim=_span(x, deviance < _TOP), ylim=(0, 1.3 * _TOP))
+    ax.legend(loc="upper center", ncols=2, reverse=True)
+    return ax
+
+
+def plot_contours(
+    fit: LikelihoodFit,
+    first: str,
+    second: str,
+    *,
+    labels: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The regions that hold two parameters together with 68% and 95% confidence."""
+    ax = axes_or_new(ax)
+    x, y, deviance = fit.axes[first], fit.axes[second], fit.profile(first, second)
+    limits = chi2.ppf(list(LEVELS.values()), 2)
+    ax.contourf(x, y, deviance.T, [-1, *limits], colors=list(_SHADES.values()))
+    ax.contour(x, y, deviance.T, limits, colors=BLUE, linewidths=1.5)
+    (best,) = ax.plot(fit.best[first], fit.best[second], "P", color=RED, ms=12, label="Best fit")
+    across, up = labels or map(parameter_label, (first, second))
+    low, high = _span(y, deviance.min(axis=0) < _TOP_OF_MAP)
+    ax.set(xlabel=across, xlim=_span(x, deviance.min(axis=1) < _TOP_OF_MAP))
+    ax.set(ylabel=up, ylim=(low, high + 0.15 * (high - low)))
+    regions = [Patch(color=shade, label=f"{text} CL") for text, shade in _SHADES.items()]
+    ax.legend(handles=[best, *regions], loc="upper center", ncols=3, columnspacing=1)
+    return ax
+
+
+def _span(x: Any, is_shown: Any) -> tuple[float, float]:
+    low, high = x[is_shown][[0, -1]]
+    return max(low - 0.08 * (high - low), x[0]), min(high + 0.08 * (high - low), x[-1])
+
+
+def _rounded(value: float, fit: LikelihoodFit, name: str, sign: str = "-") -> str:
+    """To two digits of the parameter's error."""
+    width = sum(high - low for low, high in fit.intervals(name)) or np.ptp(fit.axes[name])
+    return f"{value:{sign}.{max(1 - int(np.floor(np.log10(width / 2))), 0)}f}"
+
+
+def _interval_text(fit: LikelihoodFit, name: str, level: float) -> str:
+    def end(x: float) -> str:
+        return _rounded(x, fit, name) + " (end of the range)" * (x in fit.ranges[name])
+
+    return " or ".join(f"{end(low)} to {end(high)}" for low, high in fit.intervals(name, level))
+
+
+def _result_text(fit: LikelihoodFit, name: str) -> str:
+    best, pieces = fit.best[name], fit.intervals(name)
+    text = f"{name} = {_rounded(best, fit, name)}"
+    if len(pieces) != 1 or not fit.is_bounded(name):
+        return f"{text}, within {_interval_text(fit, name, ONE_SIGMA)}"
+    below, above = (_rounded(x - best, fit, name, "+") for x in pieces[0])
+    return f"{text} {above} {below}"
+
+
+def fit_verdict(fit: LikelihoodFit) -> Verdict:
+    """The measurement in a line, and what must be done before it is used."""
+    left_out = f"; {fit.events_left_out:,} lack a weight" * bool(fit.events_left_out)
+    events = f"From the shapes of {fit.events:,} events{left_out}."
+    if SHARE in fit.best:
+        error = f" ± {fit.errors[SHARE]:.3f}" * bool(np.isfinite(fit.errors[SHARE]))
+        events += f" The background's share is {fit.best[SHARE]:.3f}{error}."
+    headline = "; ".join(_result_text(fit, name) for name in fit.axes) + " (68% CL, stat.)"
+    if unbounded := [name for name in fit.axes if not fit.is_bounded(name, LEVELS["95%"])]:
+        cure = (
+            f"The 95% interval of {' and '.join(unbounded)} reaches the end of its range: widen "
+            "that, or quote a limit on one side."
+        )
+        is_bad = not all(map(fit.is_bounded, fit.axes))
+        return Verdict(headline, f"{cure} {events}", "bad" if is_bad else "warning")
+    return Verdict(headline, f"{events} {CALIBRATE}")
+
+
+def fit_table(fit: LikelihoodFit) -> Table:
+    """Each parameter's intervals and errors."""
+    rows = [
+        [
+            name,
+            _rounded(fit.best[name], fit, name),
+            *(_interval_text(fit, name, level) for level in LEVELS.values()),
+            *(f"{x[name]:.2g}".replace("nan", "–") for x in (fit.errors, fit.normalisation_errors)),
+        ]
+        for name in fit.axes
+    ]
+    intervals = [f"{text} interval" for text in LEVELS]
+    return Table(rows, ["Parameter", "Best", *intervals, "Sandwich error", "Normalisation error"])
+
+
+def fit_section(
+    fit: LikelihoodFit, title: str, config: Mapping[str, Any], labels: Mapping[str, str]
+) -> Section:
+    """The verdict, the intervals, each profile and each pair's contours.
+
+    `labels` are matplotlib texts for those parameters that have one.
+    """
+    texts = {name: labels.get(name) or parameter_label(name) for name in fit.axes}
+    numbers = {name: n for n, name in enumerate(fit.axes, 1)}
+
+    def draw(names: Sequence[str], figure: Figure) -> None:
+        if len(names) == 1:
+            plot_profile(fit, *names, label=texts[names[0]], ax=figure.subplots())
+        else:
+            plot_contours(fit, *names, labels=[texts[x] for x in names], ax=figure.subplots())
+
+    plots = [
+        Plot(f"mem_profile_{n}", partial(draw, [name]), f"The profile likelihood of {name}.")
+        for name, n in numbers.items()
+    ]
+    for first, second in itertools.combinations(fit.axes, 2):
+        i, j = numbers[first], numbers[second]
+        correlation = f" Their correlation is {fit.correlation[i - 1, j - 1]:.2f}."
+        caption = f"{first} and {second} together." + correlation * ("nan" not in correlation)
+        plots.append(Plot(f"mem_contours_{i}_{j}", partial(draw, [first, second]), caption))
+    note = (
+        "The intervals follow from the profile likelihood. The sandwich error follows from the "
+        "spread of the events' slopes: if it differs from half the 68% interval although the "
+        "profile is a parabola, the hypothesis does not describe the events. The normalisation "
+        "error is that of the visible cross section's integral or simulation, and is in neither."
+    )
+    blocks: list[Any] = [fit_verdict(fit), fit_table(fit), note, *plots]
+    return Section(title, [*blocks, *settings_section(config)])
