@@ -7,7 +7,7 @@ import numpy as np
 
 from hepeff._arrays import Floats, Ints
 from hepeff.errors import InputError
-from hepeff.mem.phasespace import blocks, circles, steps
+from hepeff.mem.phasespace import blocks, channels, circles, steps
 from hepeff.mem.phasespace.blocks import Solutions
 from hepeff.mem.phasespace.hidden import NARROW_WIDTH
 from hepeff.mem.phasespace.one_neutrino import OneResonance, ResonanceChain
@@ -39,6 +39,9 @@ class Mapping:
     resolution
         That of the missing momentum. If it is given, unseen particles are placed on `circles`
         where the decay tree allows it.
+    conditional
+        Use the steps of `channels`, in which a mass's range follows from the legs placed before
+        it. They cover the peaks off the poles too, those of narrow resonances included.
     """
 
     def __init__(
@@ -50,6 +53,7 @@ class Mapping:
         smooth: bool = False,
         off_shell: bool = False,
         resolution: float | None = None,
+        conditional: bool = False,
     ) -> None:
         self.topology, self.balanced, self.lost = topology, balanced, lost
         self.variables: list[Variable] = []
@@ -57,7 +61,7 @@ class Mapping:
         self._steps: list[steps.Step] = []
         # The legs whose transverse momenta sum to zero or to what the missing momentum measures.
         self.balancing = [leg for leg in range(len(topology.legs)) if balanced or leg != lost]
-        self._off_shell = off_shell
+        self._off_shell, self._conditional = off_shell, conditional and not smooth
         self._mapped: set[int] = set()
         # Whether `solve` expects the measured total pT in the last neutrino's place.
         self.has_circles = False
@@ -104,6 +108,8 @@ class Mapping:
             self._take(Variable("", Shape.FLAT))
             others = indices(leg for leg in self.balancing if leg not in topology.invisible)
             inner, outer = sets[:, 0].copy(), sets[:, 1].copy()
+            for n, leg in enumerate(topology.invisible):
+                self._nest(column + 3 * n, leg, inner[n], outer[n])
             self._steps.append(
                 circles.NeutrinosOnCircles(
                     column, indices(topology.invisible), inner, outer, others, resolution
@@ -111,6 +117,7 @@ class Mapping:
             )
         if lost is not None and with_lost:
             column, (inner, outer) = len(self.variables), self._planes(lost, with_lost)
+            self._nest(column, lost, inner, outer)
             self._steps.append(
                 circles.JetOnCircle(column, lost, topology.masses[lost], inner, outer)
             )
@@ -131,6 +138,19 @@ class Mapping:
             row[: len(legs)] = legs
         return sets
 
+    def _nest(self, column: int, leg: int, inner: Ints, outer: Ints) -> None:
+        """Keep the two masses at `column` above their threshold, if both have a Breit-Wigner."""
+        masses = self.variables[column : column + 2]
+        if not self._conditional or any(each.shape != Shape.RESONANCE for each in masses):
+            return
+        first, second = (channels.Pole(each.centre, each.width) for each in masses)
+        self.variables[column] = Variable(masses[0].name, Shape.RESONANCE)
+        self.variables[column + 1] = Variable(masses[1].name, Shape.LINEAR)
+        choice, mass = self._take(Variable("", Shape.FLAT)), self.topology.masses[leg]
+        self._steps.append(
+            channels.NestedMasses(column, choice, mass, inner, outer, (first, second))
+        )
+
     @property
     def unmapped(self) -> list[int]:
         """The resonances whose mass is not a variable."""
@@ -140,7 +160,7 @@ class Mapping:
         """All solutions at `x`, with `jacobian` times Π d³p/2E δ²(pT) / dx.
 
         `p` holds the measured momenta, and zeros for the rest. It and `jacobian` are left as they
-        were before the block.
+        were before the block. A conditional mapping also overwrites some of `x`.
         """
         for step in self._steps:
             step.place(p, jacobian, x)
@@ -231,8 +251,20 @@ class Mapping:
             self._steps.append(steps.LostJet(column, lost, masses[lost], lost in free))
         for index, leg in trades.items():
             others = indices(other for other in topology.visible(index) if other != leg)
-            column = self._take(self._mass(index, exact=True))
-            self._steps.append(steps.EnergyFromMass(column, leg, masses[leg], others))
+            peak = self._mass(index, exact=True)
+            if leg == lost or not self._conditional:
+                self._steps.append(steps.EnergyFromMass(self._take(peak), leg, masses[leg], others))
+                continue
+            column = self._take(
+                Variable(peak.name, Shape.LINEAR),
+                Variable("", Shape.FLAT),
+                Variable("", Shape.CENTRE, leg=leg),
+                Variable("", Shape.WIDTH, leg=leg),
+            )
+            pole, is_narrow = channels.Pole(peak.centre, peak.width), peak.shape == Shape.POLE
+            self._steps.append(
+                channels.PoleOrMeasured(column, leg, masses[leg], others, pole, is_narrow)
+            )
 
     def _add_balance(self, unknown: list[int]) -> None:
         totals = [
@@ -282,12 +314,10 @@ class Mapping:
             for leg, chain, index in zip((first, second), chains, outer, strict=True):
                 other = self._component("z'", leg) if index is None else self._mass(index)
                 self._take(self._mass(chain[0]), other)
-            return TwoChains(
-                column,
-                (first, second),
-                own,
-                (self.topology.visible(outer[0]), self.topology.visible(outer[1])),
-            )
+            whole = self.topology.visible(outer[0]), self.topology.visible(outer[1])
+            for n, leg in enumerate((first, second)):
+                self._nest(column + 2 * n, leg, own[n], whole[n])
+            return TwoChains(column, (first, second), own, whole)
         pair = Variable("m²(nu1 nu2)", Shape.POSITIVE, _NEUTRINO_SPREAD**2, 1.5)
         self._take(
             pair if shared is None else self._mass(shared, exact=True),

@@ -25,6 +25,8 @@ class Shape(IntEnum):
     RESONANCE = 4  # a peak with fatter tails, where the decay's own growth cancels the Breit-Wigner
     POLE = 5  # a resonance so narrow that it is integrated by hand; it has no coordinate
     FLAT = 6  # a random number from 0 to 1, to which sampling does not adapt; it has none either
+    CENTRE = 7  # no variable, but the centre of the event's range, for a step that needs it
+    WIDTH = 8  # likewise the width
 
 
 class Variable(NamedTuple):
@@ -91,6 +93,10 @@ def values_at(
     for i in range(len(t)):
         a, product, column = assignment[i], get(jacobian, (i, 0)), 0
         for k in range(len(shapes)):
+            if shapes[k] >= Shape.CENTRE.value:
+                known = centre[a, k] if shapes[k] == Shape.CENTRE.value else width[a, k]
+                put(x, (i, k, 0), lanes(known))
+                continue
             offset, slope = lanes(0.0), lanes(math.pi if shapes[k] == Shape.POLE.value else 1.0)
             if shapes[k] < Shape.POLE.value:
                 offset, slope = _stretched(
@@ -104,17 +110,25 @@ def values_at(
 
 
 @inlined
+def fat_tailed(t: Lanes) -> tuple[Lanes, Lanes]:
+    """πt/2, but growing faster beyond |t| = 1, and its derivative."""
+    above, below = clip(t - 1.0, 0.0, 1e3), clip(-1.0 - t, 0.0, 1e3)
+    value = math.pi / 2 * t + _UPPER_TAIL * above * above - _LOWER_TAIL * below * below
+    return value, math.pi / 2 + 2 * _UPPER_TAIL * above + 2 * _LOWER_TAIL * below
+
+
+@inlined
 def _stretched(t: Lanes, shape: int, centre: float, width: float) -> tuple[Lanes, Lanes]:
     """(x - centre) / width, and its derivative."""
     if shape == Shape.LINEAR.value:
         return t, lanes(1.0)
     if shape in (Shape.PEAK.value, Shape.RESONANCE.value):
-        above = below = lanes(0.0)
+        exponent, slope = math.pi / 2 * t, lanes(math.pi / 2)
         if shape == Shape.RESONANCE.value:
-            above, below = clip(t - 1.0, 0.0, 1e3), clip(-1.0 - t, 0.0, 1e3)
-        rising = exp(math.pi / 2 * t + _UPPER_TAIL * above * above - _LOWER_TAIL * below * below)
-        slope, falling = math.pi / 4 + _UPPER_TAIL * above + _LOWER_TAIL * below, 1.0 / rising
-        return 0.5 * (rising - falling), slope * (rising + falling)
+            exponent, slope = fat_tailed(t)
+        rising = exp(exponent)
+        falling = 1.0 / rising
+        return 0.5 * (rising - falling), 0.5 * slope * (rising + falling)
     if shape == Shape.POSITIVE.value:
         rising = exp(width * t)
         return centre / width * (rising - 1.0), centre * rising
