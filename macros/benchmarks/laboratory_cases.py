@@ -6,143 +6,17 @@ The laboratory stage was tuned on the paper's D0 and on the experiments in `TUNE
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from efficiency_cases import Case
-from scipy.spatial.transform import Rotation
+from laboratory_simulation import Event, Experiment, smeared
 from scipy.special import expit, ndtr
 
 from hepeff import kinematics
 from hepeff.samples.decays import KAON, MUON, PION, B0ToKstarMuMu
 
 PROTON = 0.938272
-PROBES, TRIALS, BATCH = 1000, 32_768, 50_000
-
-
-class Event:
-    """Decays in the laboratory. What belongs to a track has the shape (tracks, events)."""
-
-    def __init__(self, tracks, rng):
-        self.tracks, self.rng = tracks, rng  # (tracks, 4, events)
-        self.pt = np.sqrt(tracks[:, 1] ** 2 + tracks[:, 2] ** 2)
-        self.p = np.sqrt(self.pt**2 + tracks[:, 3] ** 2)
-        self.eta = np.arcsinh(tracks[:, 3] / self.pt)
-
-    @cached_property
-    def parent(self):
-        return self.tracks.sum(axis=0)
-
-    def pt_of(self, *tracks):
-        return np.hypot(*self.tracks[list(tracks), 1:3].sum(axis=0))
-
-    def sine(self, i, vector):
-        """The sine of the angle between track i and a four-momentum."""
-        cross = np.cross(self.tracks[i, 1:], vector[1:], axis=0)
-        return np.sqrt((cross**2).sum(axis=0) / (vector[1:] ** 2).sum(axis=0)) / self.p[i]
-
-    def flight(self, ctau, mass):
-        """A random flight distance."""
-        size = np.sqrt((self.parent[1:] ** 2).sum(axis=0))
-        return ctau * size / mass * self.rng.standard_exponential(len(size), np.float32)
-
-    def impact(self, flight):
-        """Each track's impact parameter, and its significance at LHCb's resolution."""
-        ip = flight * np.array([self.sine(i, self.parent) for i in range(len(self.p))])
-        return ip, ip / (0.015 + 0.029 / self.pt)
-
-
-def everything(_):
-    return 1.0
-
-
-@dataclass(frozen=True)
-class Experiment:
-    """A decay, how its parent is made, and the chances that an event is generated and selected.
-
-    Parents have dN/dpT ∝ pT / (1 + (pT / scale)²)³ above `least_pt`, and are flat in `rapidity`.
-    """
-
-    mass: float
-    daughters: dict[str, float]
-    selected: Callable
-    least_pt: float = 0.0
-    scale: float = 6.5
-    rapidity: tuple[float, float] = (2.0, 4.5)
-    generated: Callable = everything
-    kept: Callable = everything  # a function of the decay alone, such as a mass veto
-    identical: tuple = ()
-    decays: Callable | None = None
-    pt_is_variable: bool = False
-    unit: float = 1.0
-
-    def at_rest(self, size, rng):
-        if self.decays:
-            return self.decays(size, rng)
-        return kinematics.phase_space(self.mass, list(self.daughters.values()), size, rng)
-
-    def transformations(self, size, rng, pt=None):
-        """Random rotations followed by the boosts of random parents, shape (4, 4, size)."""
-        if pt is None:
-            floor = 1 + (self.least_pt / self.scale) ** 2
-            pt = self.scale * np.sqrt(floor / np.sqrt(1 - rng.random(size)) - 1)
-        y, phi = rng.uniform(*self.rapidity, size), rng.uniform(-np.pi, np.pi, size)
-        mt = np.hypot(pt, self.mass)
-        parents = np.stack([mt * np.cosh(y), pt * np.cos(phi), pt * np.sin(phi), mt * np.sinh(y)])
-        axes = np.tile(np.eye(4), (size, 1, 1))
-        axes[:, 1:, 1:] = Rotation.random(size, rng).as_matrix()
-        return kinematics.from_rest_frame(axes, parents.T[:, None]).transpose(1, 2, 0).copy()
-
-    def sample(self, size, rng, selected):
-        """The decays at rest and in the laboratory, each of shape (size, tracks, 4)."""
-        parts = []
-        while sum(len(rest) for rest, _ in parts) < size:
-            rest = self.at_rest(BATCH, rng)
-            lab = np.einsum("nik,kcn->icn", rest, self.transformations(BATCH, rng))
-            event = Event(lab, rng)
-            chance = self.generated(event)
-            if selected:
-                chance = chance * self.selected(event) * self.kept(rest)
-            rows = rng.random(BATCH) < chance
-            parts.append((rest[rows], lab.transpose(2, 0, 1)[rows]))
-        return [np.concatenate(arrays)[:size] for arrays in zip(*parts, strict=True)]
-
-    def columns(self, lab):
-        names = list(self.daughters)
-        lab, count = self.unit * lab, len(names)
-        chains = [(i, i + k) for k in range(2, count) for i in range(count - k + 1)]
-        columns = {f"m{i + 1}to{j}": kinematics.mass(lab[:, i:j].sum(axis=1)) for i, j in chains}
-        if self.pt_is_variable:
-            columns["parent_pt"] = np.hypot(*lab.sum(axis=1).T[1:3])
-        return columns | dict(zip(names, lab.transpose(1, 0, 2), strict=True))
-
-    def truth(self, rest, lab, rng):
-        """The efficiency of each decay, and its error."""
-        values = np.empty((len(rest), 2))
-        pool = self.transformations(16 * TRIALS, rng).astype(np.float32)
-        for index, decay in enumerate(rest):
-            start = rng.integers(15 * TRIALS)
-            matrices = pool[..., start : start + TRIALS]
-            if self.pt_is_variable:
-                matrices = self.transformations(TRIALS // 8, rng, np.hypot(*lab[index].sum(0)[1:3]))
-            turned = np.c_[decay[:, 0], Rotation.random(rng=rng).apply(decay[:, 1:])]
-            event = Event(np.tensordot(turned.astype(matrices.dtype), matrices, 1), rng)
-            chance = self.selected(event)
-            weight = self.generated(event) * np.ones(len(chance))
-            mean = np.average(chance, weights=weight)
-            values[index] = mean, np.linalg.norm(weight * (chance - mean)) / weight.sum()
-        return values.T * self.kept(rest)
-
-    def case(self, size, seed=0):
-        rng = np.random.default_rng(seed)
-        original, selected = (self.columns(self.sample(size, rng, flag)[1]) for flag in (0, 1))
-        rest, lab = self.sample(PROBES, rng, selected=False)
-        variables = [name for name in original if name not in self.daughters]
-        options = {"decay": list(self.daughters), "identical": list(self.identical)}
-        truth = self.truth(rest, lab, rng)
-        return Case(original, selected, self.columns(lab), *truth, variables, options)
 
 
 def forward(e):
@@ -262,6 +136,55 @@ def three_kaons(e):
     return tracks * identified * (e.impact(e.flight(0.49, 5.28))[1] > 1).all(axis=0)
 
 
+def track_line(pt, significance):
+    """A trigger on one track, which may be the less displaced the harder it is."""
+    limit = 1 / np.maximum(pt - 1, 0.01) ** 2 + 0.044 * (25 - pt) + np.log(7.4)
+    return ((pt > 1) & (2 * np.log(significance + 1e-9) > limit)).any(axis=0)
+
+
+def rare_decay(e):
+    """A whole chain: two levels of trigger, a preselection, identification and a classifier."""
+    flight = e.flight(0.455, 5.28)
+    significance = e.impact(flight)[1]
+    tracks = forward(e) & ((significance > 3) & (e.pt > 0.25) & (e.p > 3)).all(axis=0)
+    coarse = e.pt[2:] * (1 + 0.2 * e.rng.standard_normal(e.pt[2:].shape, np.float32))
+    triggers = ((coarse.max(axis=0) > 1.8) | (coarse.prod(axis=0) > 2)) & (flight > 2.5)
+    kaon = expit((e.p[0] - 6) / 2) * expit((40 + 22 * (e.eta[0] - 2) - e.p[0]) / 15)
+    score = np.log(e.pt_of(0, 1, 2, 3) / 4) + 0.7 * np.log(significance.min(axis=0) / 5 + 1e-9)
+    classifier = expit(2 * score + np.log(flight / 8 + 1e-9))
+    return tracks * triggers * track_line(e.pt, significance) * kaon * classifier
+
+
+def prompt_charm(e):
+    """Cuts on the flight distance and on the sum of the significances; a trigger on any track."""
+    flight = e.flight(0.312, 1.87)
+    significance = e.impact(flight)[1]
+    tracks = forward(e) & ((e.pt > 0.25) & (significance > 2)).all(axis=0) & (flight > 4)
+    fired = 1 - 0.8 * (1 - ndtr((e.pt - 3.5) / 0.8)).prod(axis=0)
+    displaced = track_line(e.pt, significance) & ((significance**2).sum(axis=0) > 150)
+    return tracks * fired * displaced * expit((70 - e.p[0]) / 15)
+
+
+def measured_otherwise(e):
+    """The tuple holds true momenta, but the cuts saw measured ones, of which a few are far off."""
+    return charm(Event(smeared(e.tracks, 0.01, e.rng, tail=0.02), e.rng))
+
+
+def at_threshold(e):
+    """Four tracks at a B factory, with a gap in the identification of muons and kaons."""
+    cosine = np.tanh(e.eta)
+    tracks = ((cosine > -0.866) & (cosine < 0.956)).all(axis=0)
+    muons = expit((e.p[2:] - 0.7) / 0.08) * (1 - 0.5 * (np.abs(cosine[2:] - 0.75) < 0.06))
+    kaon = np.where(cosine[0] > -0.55, 0.95 - 0.08 * e.p[0], expit((0.8 - e.p[0]) / 0.15))
+    return tracks * expit((e.pt - 0.12) / 0.04).prod(axis=0) * muons.prod(axis=0) * kaon
+
+
+def from_upsilon(size, rng):
+    """B mesons from the Υ(4S), with SuperKEKB's boost and crossing angle."""
+    pairs = kinematics.phase_space(10.58, [5.28, 5.28], size, rng)
+    return kinematics.from_rest_frame(pairs[:, 0], np.array([11.006, 0.457, 0.0, 2.997]))
+
+
 def aligned(e):
     """A parent of spin 1: the first daughter prefers to leave it along its line of flight."""
     parent = e.parent.T.astype(np.float64)
@@ -323,6 +246,10 @@ DS_5 = Experiment(
     3.5,
     identical=(("pi1", "pi2"),),
 )
+B_RARE = replace(B_KSTARMUMU, selected=rare_decay, least_pt=1.0, unit=1000.0)
+D_PROMPT = Experiment(
+    1.87, {"K": KAON, "pi1": PION, "pi2": PION}, prompt_charm, 2.5, 3.0, identical=(("pi1", "pi2"),)
+)
 
 TUNED = {
     "b_kpipi": (B_KPIPI, 30_000),
@@ -344,6 +271,14 @@ TUNED = {
     "lc_pkpi_veto": (replace(LC_PKPI, kept=partial(veto, windows=[(1, 2, 0.87, 0.92)])), 20_000),
     "lc_pkpi_polarised": (replace(LC_PKPI, generated=aligned), 20_000),
     "d_displaced": (D_4, 30_000),
+    "kstarmumu_chain": (B_RARE, 30_000),
+    "kstarmumu_tuple": (
+        replace(B_RARE, generated=forward, resolution=0.005, weight=lambda pt: (1 + pt / 5) ** -0.7),
+        30_000,
+    ),
+    "kstarmumu_factory": (replace(B_KSTARMUMU, selected=at_threshold, parents=from_upsilon), 20_000),
+    "d_prompt": (D_PROMPT, 30_000),
+    "d_kkpipi_true": (replace(D_KKPIPI, selected=measured_otherwise), 20_000),
     "d_displaced_cut": (replace(D_4, generated=tight_generator), 30_000),
 }
 UNSEEN = {
