@@ -273,10 +273,15 @@ TUNED = {
     "d_displaced": (D_4, 30_000),
     "kstarmumu_chain": (B_RARE, 30_000),
     "kstarmumu_tuple": (
-        replace(B_RARE, generated=forward, resolution=0.005, weight=lambda pt: (1 + pt / 5) ** -0.7),
+        replace(
+            B_RARE, generated=forward, resolution=0.005, weight=lambda pt: (1 + pt / 5) ** -0.7
+        ),
         30_000,
     ),
-    "kstarmumu_factory": (replace(B_KSTARMUMU, selected=at_threshold, parents=from_upsilon), 20_000),
+    "kstarmumu_factory": (
+        replace(B_KSTARMUMU, selected=at_threshold, parents=from_upsilon),
+        20_000,
+    ),
     "d_prompt": (D_PROMPT, 30_000),
     "d_kkpipi_true": (replace(D_KKPIPI, selected=measured_otherwise), 20_000),
     "d_displaced_cut": (replace(D_4, generated=tight_generator), 30_000),

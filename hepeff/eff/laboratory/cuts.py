@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hepeff._arrays import Flags, Singles
+from hepeff.eff.laboratory.candidates import retuned
 from hepeff.eff.laboratory.observables import Observable, Values
+from hepeff.eff.laboratory.tuning import TUNING
 
-# A cut is kept if so many of the sample's events were to be expected beyond it. One is the mean
-# without any cut, and the chance of 12 is below 1% for each of a thousand observables at once.
-EXPECTED_BEYOND = 12.0
-# The chance rises with the noise of the count, so the count itself must be as large.
-FEWEST_REMOVED = 12
+# The factors by which the resolution in a cut is varied, in turn. They halve down to 2%.
+STEPS = 2.0 ** (0.5 ** np.arange(6))
 
 
 class Cut(NamedTuple):
@@ -21,6 +20,12 @@ class Cut(NamedTuple):
     observable: Observable
     limit: float
     lower: bool
+
+    @classmethod
+    def at_end(cls, sample: Values, observable: Observable, lower: bool) -> "Cut":
+        """The tightest cut that the whole sample passes."""
+        values = sample[observable]
+        return cls(observable, float(values.min() if lower else values.max()), lower)
 
     def passes(self, values: Values) -> Flags:
         value = values[self.observable]
@@ -41,27 +46,40 @@ def find_cuts(observables: Sequence[Observable], sample: Values, placed: Values)
     The extreme of N events lies within about 1/N of the true limit, so a sharp cut costs next to
     no variance. Ends that remove no more than a tail would are left to the smooth factors.
     """
-    cuts = [Cut(each, float(sample[each].min()), True) for each in observables]
-    cuts += [Cut(each, float(sample[each].max()), False) for each in observables]
+    cuts = [Cut.at_end(sample, each, lower) for lower in (True, False) for each in observables]
+    # One bit for each cut and each placement: it fails that cut, but none of those chosen.
     failing = np.array([np.packbits(~cut.passes(placed)) for cut in cuts])
-    events, left = sample.rows, placed.rows
-    chosen: list[Cut] = []
+    left, chosen = np.ones(placed.rows, bool), list[Cut]()
     while True:
         counts = np.bitwise_count(failing).sum(axis=1)
         best = int(np.argmax(counts))
-        left -= int(counts[best])
-        if counts[best] < max(FEWEST_REMOVED, EXPECTED_BEYOND * left / events):
+        # The count estimates the events expected beyond the cut, and must be as large itself.
+        expected = counts[best] * min(sample.rows / max(left.sum() - counts[best], 1), 1.0)
+        if expected < TUNING.expected_beyond:
             return chosen
-        chosen.append(cuts[best])
-        failing &= ~failing[best]
+        chosen.append(_tightened(cuts[best], sample, placed, left))
+        left &= chosen[-1].passes(placed)
+        failing &= np.packbits(left)
+
+
+def _tightened(cut: Cut, sample: Values, placed: Values, left: Flags) -> Cut:
+    """Adjust a cut's resolution and threshold until it passes the fewest of the placements left."""
+    for step in STEPS.tolist():
+        others = [Cut.at_end(sample, each, cut.lower) for each in retuned(cut.observable, step)]
+        cut = min([cut, *others], key=lambda each: np.count_nonzero(left & each.passes(placed)))
+    return cut
 
 
 def needed_cuts(cuts: Sequence[Cut], placed: Values, r: Singles, events: int) -> list[Cut]:
-    """Drop the cuts that only end a tail which the smooth factors r have brought down already."""
+    """Drop the cuts that only end a tail which the smooth factors r have brought down already.
+
+    `r` has one value for each placement, and the sample has so many `events`.
+    """
     failing = np.array([~cut.passes(placed) for cut in cuts])
     failures, needed = failing.sum(axis=0), []
     for cut, fails in reversed(list(zip(cuts, failing, strict=True))):
-        if events * r[fails & (failures == 1)].sum() > EXPECTED_BEYOND * r[failures == 0].sum():
+        expected = events * r[fails & (failures == 1)].sum() / r[failures == 0].sum()
+        if expected > TUNING.expected_beyond:
             needed.append(cut)
         else:
             failures -= fails

@@ -12,29 +12,29 @@ from itertools import combinations
 import numpy as np
 
 from hepeff._arrays import Floats, Ints, Singles
-from hepeff.eff.laboratory.errors import posterior, smoothed_shifts, variations
+from hepeff.eff.laboratory.candidates import Candidates
+from hepeff.eff.laboratory.errors import linear_slopes, variations
 from hepeff.eff.laboratory.observables import Group
-from hepeff.eff.laboratory.pair_series import PairSeries
 from hepeff.eff.laboratory.placements import at_rest
 from hepeff.eff.laboratory.regression import regress
 from hepeff.eff.laboratory.selection import Selection
+from hepeff.eff.laboratory.series import Series
+from hepeff.eff.laboratory.tuning import TUNING
+from hepeff.eff.laboratory.update import Update, expand_likelihood, update
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.first_stage import FirstStage
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.program import Program
 from hepeff.eff.recipe import Recipe, run
 
-# For N selected events the series has up to COEFFICIENTS N^0.4 coefficients, and r is evaluated
-# EVALUATIONS N^1.3 times. The series' noise then stays below the statistical error.
-COEFFICIENTS, EVALUATIONS = 12.0, 21.0
-POINTS_PER_COEFFICIENT = 16
 # One point in so many is computed twice, to tell what the series cannot follow from the noise.
 REPEAT_ONE_IN = 8
-# Daughters are alike if their exchange changes the mean r by less than this fraction.
-ALIKE = 0.01
 # The least mean r of a decay, over that of all: it keeps the ratio of two such means finite.
 LEAST = 0.003
+# The logit of a mean efficiency must stay finite.
 HIGHEST_RATE = 0.999
+# So many decays, placed so many times each, show whether r tells two daughters apart.
+EXCHANGE_DECAYS, EXCHANGE_PLACEMENTS = 64, 1024
 
 
 @dataclass(frozen=True)
@@ -60,45 +60,74 @@ def distil(
     pool: Ints,
     features: Features,
     problem: Problem,
-    groups: tuple[Sequence[Group], Sequence[Group]],
+    candidates: Candidates,
     events: float,
     rng: np.random.Generator,
 ) -> FirstStage:
     """Fit the series at rows from `pool`, as precisely as so many selected `events` deserve.
 
-    `groups` are the identical daughters and those of equal mass.
+    `inputs` are those of the table, shape (inputs, rows), and `problem` has the same rows.
     """
-    daughters, coefficients = sum(map(len, groups[0])), int(COEFFICIENTS * events**0.4)
-    evaluations = EVALUATIONS * events**1.3
-    count = 2 ** round(np.log2(evaluations / (POINTS_PER_COEFFICIENT * coefficients)))
-    rows = np.resize(pool, int(evaluations / count))
+    daughters = len(candidates.groups[0])
+    coefficients, size, count = _budget(events, daughters)
+    rows = np.resize(pool, size)
     points = inputs[:, rows]
     resting = at_rest(decays_of(points, daughters))
     ratio = _ratio(fits, resting, count, rng)
-    repeats = _ratio(fits, resting[: len(resting) // REPEAT_ONE_IN], count, rng)
+    repeats = _ratio(fits, resting[: size // REPEAT_ONE_IN], count, rng)
 
     recipe, first = Recipe(run(features.steps, points)), len(inputs) - 4 * daughters
-    series = PairSeries.design(recipe, first, _alike(fits, resting, *groups), coefficients)
-    terms = series.terms(np.array(recipe.values))
+    series = Series.design(recipe, first, _alike(fits, resting, candidates), coefficients)
+    terms = series.terms(dict(enumerate(recipe.values)))
+    coarse_terms = terms[series.coarse]
     terms *= series.widths[:, None]
     rate = 0.0
     if problem.ceiling < np.inf:
         rate = float(np.clip(problem.successes.sum() / problem.trials.sum(), 0.0, HIGHEST_RATE))
     fitted = regress(terms, ratio / ratio.mean(), repeats / ratio.mean(), rate)
-    parts = series.parts(series.widths * fitted.coefficients)
-    program = Program(len(inputs), features.steps + recipe.steps, [parts], parts[0], [])
-    values = program(inputs)[0][0]
 
+    def on_table(coefficients: Floats) -> tuple[Floats, dict[int, Floats]]:
+        """The series and its inputs on every row."""
+        parts, steps = series.parts(coefficients), features.steps + recipe.steps
+        outputs = Program(len(inputs), steps, [parts], parts[-1], series.inputs)(inputs)
+        return outputs.mean, outputs.registers
+
+    values = series.widths * fitted.coefficients
+    change, shifts = _updated(fits, series, problem, *on_table(values), rate)
+    values[series.coarse] += change
     used = _of_decay_alone(features, points[:, :256], first)
-    shifts = []
-    for fit in fits:
-        # A shift of ln ε is 1 / (1 − ε) times as large in its logit.
-        noisy = fit.selection.sensitivity / np.float32(1 - rate)
-        shifts.append(smoothed_shifts(problem.x.take(fit.rows[: len(noisy)], axis=1), used, noisy))
-    correction, remaining = posterior(problem, values, np.concatenate(shifts))
-    spread = variations(problem.registers, problem.x.take(rows, axis=1), used, remaining, fitted)
-    values += problem.score([correction])
-    return FirstStage((*parts, correction), spread, steps=recipe.steps, values=values)
+    x = problem.x.take(rows, axis=1)
+    spread = variations(problem.registers, x, used, shifts @ coarse_terms, fitted)
+    return FirstStage(series.parts(values), spread, steps=recipe.steps, values=on_table(values)[0])
+
+
+def _budget(events: float, daughters: int) -> tuple[int, int, int]:
+    """The coefficients of the pairs' terms, the decays to fit at, and the placements of each."""
+    # A Dalitz plot has two dimensions, where the constants were chosen for five.
+    coefficients = int(TUNING.coefficients * events**0.4 * (2 / 5 if daughters == 3 else 1))
+    evaluations = TUNING.evaluations * events**0.9
+    count = 2 ** round(np.log2(evaluations / TUNING.points_per_coefficient))
+    return coefficients, int(coefficients * evaluations / count), count
+
+
+def _updated(
+    fits: Sequence[Fitted],
+    series: Series,
+    problem: Problem,
+    score: Floats,
+    registers: dict[int, Floats],
+    rate: float,
+) -> Update:
+    """Update the coarse coefficients, given the series and its inputs on the problem's rows."""
+
+    def terms(rows: Ints | slice) -> Floats:
+        return series.terms({key: values[rows] for key, values in registers.items()}, coarse=True)
+
+    sensitivities = [(fit.rows, fit.selection.sensitivity) for fit in fits]
+    shifts = np.vstack([linear_slopes(terms(rows[: len(s)]), s) for rows, s in sensitivities])
+    # A shift of ln ε is 1 / (1 − ε) times as large in its logit.
+    prior = shifts / (1 - rate), series.widths[series.coarse]
+    return update(*expand_likelihood(problem, score, terms), *prior)
 
 
 def _ratio(
@@ -113,22 +142,21 @@ def _ratio(
     return ratio
 
 
-def _alike(
-    fits: Sequence[Fitted], resting: Singles, identical: Sequence[Group], masses: Sequence[Group]
-) -> list[Group]:
+def _alike(fits: Sequence[Fitted], resting: Singles, candidates: Candidates) -> list[Group]:
     """Join the classes of identical daughters that have one mass and that r does not tell apart."""
 
     def means(order: Sequence[int]) -> Floats:
         # With the same placements each time, a symmetric r gives the very same means.
-        decays = resting[:64].take(order, axis=1)
-        return np.array([f.selection.average(decays, 1024, np.random.default_rng(0)) for f in fits])
+        decays, rng = resting[:EXCHANGE_DECAYS].take(order, axis=1), np.random.default_rng(0)
+        return np.array([fit.selection.average(decays, EXCHANGE_PLACEMENTS, rng) for fit in fits])
 
+    identical, masses = candidates.identical, candidates.masses
     order = list(range(resting.shape[1]))
     plain, joined = means(order), {group: group for group in identical}
     for a, b in combinations(identical, 2):
         if joined[a] != joined[b] and any({*a, *b} <= set(group) for group in masses):
             swapped = means([{a[0]: b[0], b[0]: a[0]}.get(i, i) for i in order])
-            if np.all((swapped - plain).std(axis=1) < ALIKE * plain.mean(axis=1)):
+            if np.all((swapped - plain).std(axis=1) < TUNING.alike * plain.mean(axis=1)):
                 both = joined[a] + joined[b]
                 joined = {key: both if key[0] in both else group for key, group in joined.items()}
     return list(dict.fromkeys(joined.values()))

@@ -1,7 +1,7 @@
-"""The errors of the stage, and its correction by the samples' distributions of decays.
+"""The errors of the stage, as a network whose outputs are independent shifts of the score.
 
-The selections are fitted given each event's decay, so how often each decay occurs in the two
-samples is independent information. It enters here, with the selections' errors as the prior.
+The learner's variations read its features and not the inputs of the series, so the shifts are
+projected on those features.
 """
 
 from dataclasses import dataclass
@@ -13,15 +13,11 @@ from scipy.linalg import block_diag
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.laboratory.edges import fit_edges
 from hepeff.eff.laboratory.regression import Regression
-from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.uncertainty import GENTLE
 from hepeff.eff.parts import Layer, Network
 
-# A factor of the wrong form errs along the same directions as a right one, but further. These are
-# the scales of the error that are considered, and each doubling is so much less likely a priori.
-SCALES = np.array([1.0, 2.0, 4.0, 8.0])
-DOUBLING_ODDS = 0.2
-ROWS, EDGE_POINTS = 65_536, 8192
+# A direction with less than this share of the largest variance only repeats the others.
+LEAST_VARIANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -32,65 +28,48 @@ class Whitening:
     centre: Floats
 
     @classmethod
-    def of(cls, x: Singles, used: Ints) -> Self:
-        """From features x, shape (features, rows), of which only those `used` enter z."""
+    def of(cls, x: Floats | Singles, used: Ints | slice = slice(None)) -> Self:
+        """From x of shape (inputs, rows), of which only the inputs `used` enter z."""
         variances, axes = np.linalg.eigh(np.cov(x[used]))
-        kept = variances > 1e-4 * variances[-1]
+        kept = variances > LEAST_VARIANCE * variances[-1]
         matrix = np.zeros((kept.sum(), len(x)))
         matrix[:, used] = (axes[:, kept] / np.sqrt(variances[kept])).T
         return cls(matrix, x.mean(axis=1, dtype=np.float64))
 
-    def __call__(self, x: Singles) -> Floats:
+    def __call__(self, x: Floats | Singles) -> Floats:
         return self.matrix @ (x - self.centre[:, None])
 
 
-def smoothed_shifts(x: Singles, used: Ints, sensitivity: Singles) -> Floats:
-    """Regress noisy shifts, shape (rows, shifts), on the features: slopes (shifts, features)."""
-    whitening = Whitening.of(x, used)
-    return (whitening(x) @ sensitivity / len(sensitivity)).T @ whitening.matrix
-
-
-def posterior(problem: Problem, score: Floats, shifts: Floats) -> tuple[Network, Floats]:
-    """A correction to the score, and what remains of its shifts, as slopes in the features.
-
-    The log-likelihood of the `problem` is taken as quadratic in the sizes of the shifts.
-    """
-    _, sizes, directions = np.linalg.svd(shifts, full_matrices=False)
-    shifts, level = sizes[:, None] * directions, 0.0
-    for _ in range(5):
-        gradient, hessian = problem.derivatives(score + level)
-        level -= float(np.clip(gradient.sum() / hessian.sum(), -1, 1))
-    centre = np.array([feature @ hessian for feature in problem.x]) / hessian.sum()
-    slope, curvature = np.zeros(len(shifts)), np.zeros((len(shifts), len(shifts)))
-    for start in range(0, len(problem), ROWS):
-        rows = slice(start, start + ROWS)
-        terms = shifts @ (problem.x[:, rows] - centre[:, None])
-        slope -= terms @ gradient[rows]
-        curvature += (terms * hessian[rows]) @ terms.T
-    curvatures, axes = np.linalg.eigh(curvature)
-    slope, shifts = slope @ axes, axes.T @ shifts
-
-    stiffness = 1 + np.multiply.outer(SCALES**2, np.maximum(curvatures, 0.0))
-    variances = SCALES[:, None] ** 2 / stiffness
-    evidence = 0.5 * (variances * slope**2 - np.log(stiffness)).sum(axis=1)
-    odds = np.exp(evidence - evidence.max()) * DOUBLING_ODDS ** np.log2(SCALES)
-    variance = odds @ variances / odds.sum()
-    weights = (variance * slope)[None] @ shifts
-    layer = Layer(weights=weights, bias=-weights @ centre, activation="linear")
-    return Network(inputs=problem.registers, layers=(layer,)), np.sqrt(variance)[:, None] * shifts
+def linear_slopes(x: Floats, targets: Singles) -> Floats:
+    """Regress targets (rows, targets) on x (inputs, rows). The shape is (targets, inputs)."""
+    whitening = Whitening.of(x)
+    moments = (x - whitening.centre[:, None]).astype(np.float32) @ targets / len(targets)
+    return moments.T @ whitening.matrix.T @ whitening.matrix
 
 
 def variations(
     registers: tuple[int, ...], x: Singles, used: Ints, shifts: Floats, series: Regression
 ) -> Network:
-    """The `shifts` of the selections and those of the series, whose points have the features x."""
+    """Join the errors of the selections, of the series and of its corners.
+
+    Parameters
+    ----------
+    registers, x
+        Where the features stand, and their values at the series' points: (features, points).
+    used
+        The features that depend on the decay alone.
+    shifts
+        The shifts of the score that the errors of the selections cause, shape (shifts, points).
+    """
     whitening = Whitening.of(x, used)
-    # The series errs on a fine scale, so its variance is spread evenly over all directions.
-    fine = whitening.matrix * np.sqrt(series.variance / len(whitening.matrix))
-    linear = np.concatenate([shifts, fine])
-    some = slice(EDGE_POINTS)
-    variances = series.noise[some] + series.variance
-    edges = fit_edges(whitening(x[:, some]), series.residuals[some], variances)
+    z = whitening(x)
+    coarse = shifts @ z.T / z.shape[1]
+    coarse = np.linalg.qr(coarse).R  # The same covariance, in no more rows than features.
+    # The series errs on a fine scale, so its variance is spread evenly over all directions. So is
+    # the part of the shifts that the features cannot follow.
+    rest = series.variance + max(shifts.var(axis=1).sum() - np.sum(coarse**2), 0.0)
+    linear = np.vstack([coarse, np.sqrt(rest / len(z)) * np.eye(len(z))]) @ whitening.matrix
+    edges = fit_edges(z[:, : len(series.variances)], series.variances, series.variance)
 
     # logistic(t) = (1 + tanh(t / 2)) / 2.
     slopes = edges[:, :-1] @ whitening.matrix / 2

@@ -14,8 +14,8 @@ from hepeff._arrays import Floats
 # The slope dμ/ds that the steps assume is at least this share of its mean. That keeps them short
 # where the efficiency is near 0 or 1, and holds the series there.
 LEAST_SLOPE = 0.1
-# Below this μ a model gives no weight, so that its relative error no longer matters.
-LEAST_MEAN = 0.01
+# The points at which the variance is given.
+ERROR_POINTS = 4096
 STEPS = 16
 # The penalties that are tried, in units of the largest eigenvalue.
 RIDGES = np.geomspace(1e-10, 1.0, 41)
@@ -28,14 +28,13 @@ class Regression(NamedTuple):
     ----------
     variance
         The mean variance of the score, from the noise and from the form of the series.
-    residuals, noise
-        At each point, the estimate minus the series and the estimate's variance, as scores.
+    variances
+        The same at each of the first points. It is far larger in the corners.
     """
 
     coefficients: Floats
     variance: float
-    residuals: Floats
-    noise: Floats
+    variances: Floats
 
 
 def _mean(score: Floats, rate: float) -> Floats:
@@ -46,6 +45,9 @@ def _mean(score: Floats, rate: float) -> Floats:
 def regress(terms: Floats, estimates: Floats, repeats: Floats, rate: float) -> Regression:
     """Fisher scoring with fixed weights, and a ridge that generalised cross-validation chooses.
 
+    That is the ridge with the least Σ residual² / (points − effective parameters)², after Golub,
+    Heath and Wahba (1979). With fixed weights, one diagonalisation serves all steps and ridges.
+
     Parameters
     ----------
     terms
@@ -55,6 +57,7 @@ def regress(terms: Floats, estimates: Floats, repeats: Floats, rate: float) -> R
     rate
         The constant c of the link.
     """
+    # `slopes` are dμ/ds, and `roots` the square roots of the points' weights, (dμ/ds)² / μ.
     start = np.clip(estimates, LEAST_SLOPE, (1 - LEAST_SLOPE * (1 - rate)) / max(rate, 1e-30))
     score = np.log(start * (1 - rate) / (1 - rate * start))
     slopes = start * (1 - rate * start) / (1 - rate)
@@ -62,6 +65,7 @@ def regress(terms: Floats, estimates: Floats, repeats: Floats, rate: float) -> R
     roots /= np.sqrt(np.mean(roots**2))
     terms *= roots
     strengths, axes = np.linalg.eigh(terms @ terms.T)
+    # For each ridge and each axis: the inverse curvature, and the share that the points determine.
     inverses = 1 / (np.maximum(strengths, 0.0) + RIDGES[:, None] * strengths[-1])
     shares = np.maximum(strengths, 0.0) * inverses
     freedom = len(score) - shares.sum(axis=1)
@@ -82,12 +86,12 @@ def regress(terms: Floats, estimates: Floats, repeats: Floats, rate: float) -> R
     # What two independent estimates agree on, and the series does not follow. The series is sized
     # so that this is about its noise, which a noisy measurement must not undercut.
     missed = np.mean(residuals(estimates[: len(repeats)]) * residuals(repeats))
-    mean = np.maximum(_mean(score, rate), LEAST_MEAN)
-    slopes = np.maximum(mean * (1 - rate * mean) / (1 - rate), LEAST_MEAN)
-    dispersion = np.sum((estimates[: len(repeats)] - repeats) ** 2) / (2 * repeats.sum())
-    return Regression(
-        coefficients,
-        float(noise + max(missed, noise)),
-        (estimates - mean) / slopes,
-        dispersion * mean / slopes**2,
-    )
+    variance = float(noise + max(missed, noise))
+
+    # The score is less certain where few points hold it, according to their leverage. And its
+    # error does not shrink with μ, so that the relative error grows as 1 / μ, up to 100%.
+    some = slice(ERROR_POINTS)
+    leverages = inverses[best] @ (axes.T @ terms[:, some]) ** 2
+    sparse = leverages / leverages.mean() / roots[some] ** 2
+    variances = variance * np.maximum(sparse, _mean(score[some], rate) ** -2.0)
+    return Regression(coefficients, variance, np.minimum(variances, 1.0))

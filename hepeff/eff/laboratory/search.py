@@ -1,7 +1,8 @@
 """The search for the smooth factors of a selection, and the fit of their coefficients.
 
-Each round shortlists the candidates whose residuals stand out, lets the evidence choose among
-those and the factors in use, and takes a few Newton steps.
+This is forward selection with replacement. Each round shortlists the candidates whose residuals
+stand out, lets the evidence choose among those and the factors in use, and takes a few Newton
+steps. The candidates grow from the factors in use, as in Friedman's MARS (1991).
 """
 
 from collections import Counter
@@ -11,25 +12,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hepeff._arrays import Floats, Singles
+from hepeff.eff.laboratory.candidates import Candidates, interactions, of_parent, variants
 from hepeff.eff.laboratory.evidence import best_variance, choose_variances
 from hepeff.eff.laboratory.factors import Factor, columns_of
 from hepeff.eff.laboratory.likelihood import MatchedSets
-from hepeff.eff.laboratory.observables import Arguments, of_parent
+from hepeff.eff.laboratory.tuning import TUNING
 
-# The share of the events and the most rounds on it. The strong factors show in a few events.
-SCHEDULE = ((0.15, 3), (0.4, 3), (1.0, 5))
-# Candidates in the same quantities are much alike, so a shortlist takes only a few of them.
-SHORTLIST, PER_QUANTITY, RELATIVES = 16, 2, 16
 # The events that estimate the noise of a shortlist's residuals, and at least those for a curvature.
 NOISE_EVENTS, CURVATURE_EVENTS = 2000, 10_000
-NEWTON_STEPS = 4
+NEWTON_STEPS, HALVINGS = 4, 8
 # A step that gains less log-likelihood than this has changed nothing that the events can see.
 SETTLED = 2.0
-# The log-evidence that a factor must bring is about the logarithm of the number of its kind. The
-# momenta and directions of single tracks are few, and all detectors depend on them.
 BASIC = frozenset({"pT", "p", "eta"})
-BASIC_COST, OTHER_COST = 5.0, 8.0
-# The rivals' parents come from the sample itself, so they have been selected once already. These
+# The controls' parents come from the sample itself, so they have been selected once already. These
 # factors undo that. They are always there, or factors of the tracks would stand in for them.
 PARENT_FACTORS = (
     Factor(of_parent("pT")),
@@ -41,7 +36,10 @@ PARENT_FACTORS = (
 
 @dataclass(frozen=True)
 class Fit:
-    """The factors in use, their prior variances, and the posterior of their coefficients."""
+    """The factors in use, their prior variances, and the posterior of their coefficients.
+
+    `variances` has one entry for each factor. `precision` is the inverse of the covariance.
+    """
 
     factors: list[Factor] = field(default_factory=list)
     variances: Floats = field(default_factory=lambda: np.zeros(0))
@@ -50,25 +48,55 @@ class Fit:
 
 
 def fit_factors(
-    sets: MatchedSets, candidates: Sequence[Arguments], has_cuts: bool, rng: np.random.Generator
+    sets: MatchedSets, candidates: Candidates, has_cuts: bool, rng: np.random.Generator
 ) -> Fit:
     """Choose and fit the factors. A sample without cuts may well need none: one round tells."""
+    sets.load([Factor(arguments) for arguments in candidates.arguments])
     fit = Fit()
-    for share, rounds in SCHEDULE if has_cuts else [(1.0, 2 * SCHEDULE[-1][1])]:
-        part, tried, quiet_rounds = sets.first(int(share * len(sets))), set(fit.factors), 0
+    if not has_cuts and not (fit := _round(fit, candidates, set(), 2.0, (), sets, rng)).factors:
+        return fit
+    # A sample whose factors are too weak to make cuts needs all its events to show them.
+    for share, rounds, step in TUNING.schedule:
+        part = sets.first(int(share * len(sets))) if has_cuts else sets
+        part.load(fit.factors)
+        tried, quiet_rounds, before = set(fit.factors), 0, _log_likelihood(fit, part)
         for _ in range(rounds):
-            chances = part.chances(part.logarithm(fit.factors, fit.coefficients))[0]
-            offered = [Factor(arguments) for arguments in candidates]
-            offered += [Factor(factor.arguments, fine=True) for factor in fit.factors]
-            new = _shortlist([f for f in dict.fromkeys(offered) if f not in tried], part, chances)
-            new += _relatives(fit.factors, [f for f in offered if f not in tried and f not in new])
-            tried.update(new)
-            fixed = PARENT_FACTORS if has_cuts or fit.factors else ()
-            fit = _improve(fit, new, fixed, part, chances, rng)
-            quiet_rounds = (quiet_rounds + 1) * set(new).isdisjoint(fit.factors)
-            if quiet_rounds == 2 or not fit.factors:
+            fit = _round(fit, candidates, tried, step, PARENT_FACTORS, part, rng)
+            reached = _log_likelihood(fit, part)
+            quiet_rounds = quiet_rounds + 1 if reached - before < TUNING.other_cost else 0
+            before = reached
+            if quiet_rounds == 1 + (share == 1):
                 break
     return fit
+
+
+def _log_likelihood(fit: Fit, sets: MatchedSets) -> float:
+    return sets.chances(sets.logarithm(fit.factors, fit.coefficients))[1]
+
+
+def _round(
+    fit: Fit,
+    candidates: Candidates,
+    tried: set[Factor],
+    step: float,
+    fixed: Sequence[Factor],
+    sets: MatchedSets,
+    rng: np.random.Generator,
+) -> Fit:
+    """Offer factors that are not among those `tried`, and add them to these."""
+    chances = sets.chances(sets.logarithm(fit.factors, fit.coefficients))[0]
+    used = [f.arguments for f in fit.factors if f not in PARENT_FACTORS and not f.fine]
+    grown = [*candidates.regrouped(used), *interactions(used)]
+    offered = [Factor(arguments) for arguments in (*candidates.arguments, *grown)]
+    offered += [Factor(factor.arguments, fine=True) for factor in fit.factors]
+    offered = [factor for factor in dict.fromkeys(offered) if factor not in tried]
+    close = [Factor(each) for arguments in used for each in variants(arguments, step)]
+    close = [factor for factor in close if factor not in tried]
+    sets.load([*offered, *close])
+    new = _shortlist(offered, sets, chances) + close
+    new += _relatives(fit.factors, [factor for factor in offered if factor not in new])
+    tried.update(new)
+    return _improve(fit, new, fixed, sets, chances, rng)
 
 
 def _shortlist(factors: list[Factor], sets: MatchedSets, chances: Singles) -> list[Factor]:
@@ -88,17 +116,22 @@ def _shortlist(factors: list[Factor], sets: MatchedSets, chances: Singles) -> li
     for index in np.argsort(gains)[::-1]:
         kind = factors[index].fine, factors[index].quantities
         taken[kind] += 1
-        if taken[kind] <= PER_QUANTITY:
+        if taken[kind] <= TUNING.per_quantity:
             chosen.append(factors[index])
-    return chosen[:SHORTLIST]
+    return chosen[: TUNING.shortlist]
 
 
 def _relatives(used: Sequence[Factor], others: Sequence[Factor]) -> list[Factor]:
     """The other factors that are most like one in use: their residuals have been absorbed."""
     kinds = {factor.quantities for factor in used if factor not in PARENT_FACTORS}
     related = [f for f in others if not f.fine and any(f.quantities <= kind for kind in kinds)]
+    # Those that act on the most tracks come first, since they are the likeliest.
     related.sort(key=lambda f: -len({s for copy in f.arguments for s in copy[0].subjects}))
-    return related[:RELATIVES]
+    return related[: TUNING.relatives]
+
+
+def _cost(factor: Factor) -> float:
+    return TUNING.basic_cost if factor.quantities <= BASIC else TUNING.other_cost
 
 
 def _improve(
@@ -118,10 +151,7 @@ def _improve(
     curvature[np.diag_indices_from(curvature)] *= 1 + 1e-5  # It was summed in single precision.
     start = np.pad(fit.coefficients, (0, len(curvature) - len(fit.coefficients)))
     slope = sets.slope(factors, chances) + curvature @ start
-    costs = [
-        -np.inf if factor in fixed else BASIC_COST if factor.quantities <= BASIC else OTHER_COST
-        for factor in factors
-    ]
+    costs = [-np.inf if factor in fixed else _cost(factor) for factor in factors]
     variances = np.pad(fit.variances, (0, len(factors) - len(fit.factors)))
     variances = choose_variances(curvature, slope, blocks, variances, costs)
     if not variances.any():
@@ -138,7 +168,10 @@ def _improve(
 def _maximise(
     sets: MatchedSets, factors: list[Factor], theta: Floats, prior: Floats, precision: Floats
 ) -> Floats:
-    """Newton steps with a fixed curvature, each halved until the posterior rises."""
+    """Newton steps with a fixed curvature, each halved until the posterior rises.
+
+    `theta` are the coefficients to start from, and `prior` the variance of each.
+    """
     covariance = np.linalg.inv(precision)
     logarithm = sets.logarithm(factors, theta)
     chances, value = sets.chances(logarithm)
@@ -146,7 +179,7 @@ def _maximise(
     for _ in range(NEWTON_STEPS):
         step = covariance @ (sets.slope(factors, chances) - theta / prior)
         change = sets.logarithm(factors, step)
-        for _ in range(8):
+        for _ in range(HALVINGS):
             chances, reached = sets.chances(logarithm + change)
             reached -= 0.5 * float(np.sum((theta + step) ** 2 / prior))
             if reached > value:

@@ -3,29 +3,33 @@
 r is a product of sharp cuts and of a few smooth factors, chosen from many candidates.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hepeff._arrays import Floats, Singles
+from hepeff.eff.laboratory.candidates import Candidates
 from hepeff.eff.laboratory.cuts import Cut, find_cuts, needed_cuts, passing
-from hepeff.eff.laboratory.factors import Levels, Scales, choose_scales, tabulate
+from hepeff.eff.laboratory.factors import Tables, tabulate
+from hepeff.eff.laboratory.levels import Binning, Levels
 from hepeff.eff.laboratory.likelihood import MatchedSets
-from hepeff.eff.laboratory.observables import Arguments, Values
+from hepeff.eff.laboratory.observables import Values
 from hepeff.eff.laboratory.placements import Placements, Tracks, at_rest
-from hepeff.eff.laboratory.search import fit_factors
+from hepeff.eff.laboratory.search import Fit, fit_factors
+from hepeff.eff.laboratory.tuning import TUNING
 
-# The least mean size of a matched set. With k rivals for each event, the variance of the fit is
-# about 1 + 1/k times its least possible value.
-SET_SIZE = 4.0
-MOST_TRIES = 256
-# The events whose placements decide the cuts, and those whose sensitivity is kept.
-CUT_EVENTS, SENSITIVE_EVENTS = 8192, 40_000
-# So many placed decays, with all their observables, stay in the cache.
-BLOCK = 16_384
+# So many events, placed so many times each, decide the cuts and the quantiles of the observables.
+CUT_EVENTS, CUT_PLACEMENTS = 8192, 8
+# The events whose sensitivity is kept, and the controls from which that of each is estimated.
+SENSITIVE_EVENTS, SENSITIVE_CONTROLS = 40_000, 3
+# So many placed decays, with their observables, stay in the processor's cache.
+BLOCK = 32_768
 # The first cuts remove the most, so nothing else is computed for the decays that fail them.
 STRONG_CUTS = 3
+
+
+class Inapplicable(Exception):
+    """The samples do not allow the stage. The message is the reason, for the report."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,8 @@ class Selection:
 
     placements: Placements
     cuts: list[Cut]
-    scales: Scales
-    tables: dict[Arguments, Singles]
+    binning: Binning
+    tables: Tables
     sensitivity: Singles
 
     @property
@@ -51,59 +55,78 @@ class Selection:
         """Whether the sample favours no placement."""
         return not self.cuts and not self.tables
 
+    def smooth_factors(self, values: Values) -> Singles:
+        """Their product in each row: r without its cuts."""
+        needed = {each for arguments in self.tables for copy in arguments for each in copy}
+        return np.exp(Levels.of(needed, self.binning, values).logarithm(self.tables, values.rows))
+
     def average(self, decays: Singles, count: int, rng: np.random.Generator) -> Floats:
-        """The mean of r over `count` placements, a power of two, of each decay at rest."""
+        """A(x), the mean of r over `count` placements of each decay; `count` is a power of two.
+
+        `decays` are four-momenta at rest, shape (events, daughters, 4).
+        """
         means, step = [], max(BLOCK // count, 1)
         for start in range(0, len(decays), step):
             tracks = self.placements.place(decays[start : start + step], count, rng)
             rows = np.flatnonzero(passing(self.cuts[:STRONG_CUTS], Values(tracks)))
             values = Values(tracks.take(rows))
             r = np.zeros(len(tracks), np.float32)
-            r[rows] = np.exp(Levels(self.scales, values).logarithm(self.tables, len(rows)))
-            r[rows[~passing(self.cuts[STRONG_CUTS:], values)]] = 0.0
+            r[rows] = self.smooth_factors(values) * passing(self.cuts[STRONG_CUTS:], values)
             means.append(r.reshape(-1, count).mean(axis=1))
         return np.concatenate(means, dtype=np.float64)
 
 
 def fit_selection(
-    decays: Floats, weights: Floats, candidates: Sequence[Arguments], rng: np.random.Generator
+    decays: Floats, weights: Floats, candidates: Candidates, rng: np.random.Generator
 ) -> Selection:
     """Fit r to a sample in random order: four-momenta (events, daughters, 4) and their weights."""
     seen, resting = Tracks.of(decays), at_rest(decays)
     placements = Placements.draw(seen.velocity, weights, rng)
-    rivals = placements.shuffled(rng)
-    trial = rivals.place(resting[:CUT_EVENTS], 8, rng)
-    # A cut on one of several copies would tell identical daughters apart.
-    alone = list(dict.fromkeys(o for each in candidates if len(each) == 1 for o in each[0]))
-    cuts = find_cuts(alone, Values(seen), Values(trial))
-    inside = np.flatnonzero(passing(cuts, Values(trial)))
-    observables = list(dict.fromkeys(o for each in candidates for copy in each for o in copy))
-    scales = choose_scales(observables, Values(trial.take(inside[:CUT_EVENTS])))
+    controls = placements.shuffled(rng)
+    trial = controls.place(resting[:CUT_EVENTS], CUT_PLACEMENTS, rng)
+    values = Values(trial)
+    cuts = find_cuts(candidates.observables, Values(seen), values)
+    inside = np.flatnonzero(passing(cuts, values))
+    if len(inside) * TUNING.most_tries < len(trial):
+        msg = "nearly all orientations of the decays are missing, as if they had been rotated"
+        raise Inapplicable(msg)
 
-    tries = min(2 ** int(np.ceil(np.log2(SET_SIZE * len(trial) / len(inside)))), MOST_TRIES)
+    binning = Binning(Values(trial.take(inside[:CUT_EVENTS])))
+    tries = 2 ** int(np.ceil(np.log2(TUNING.set_size * len(trial) / len(inside))))
+    tries = min(tries, TUNING.most_tries)
     pieces, sizes = [], []
-    for start in range(0, len(decays), step := 2 * BLOCK // tries):
+    for start in range(0, len(decays), step := BLOCK // tries):
         events = slice(start, start + step)
-        placed = rivals.place(resting[events], tries, rng)
-        # The event that was seen takes the place of its first rival.
+        placed = controls.place(resting[events], tries, rng)
+        # The event that was seen takes the place of its first control.
         placed.momenta[..., ::tries] = seen.momenta[..., events]
         placed.velocity[:, ::tries] = seen.velocity[:, events]
         kept = passing(cuts, Values(placed))
         kept[::tries] = True
         pieces.append(placed.take(np.flatnonzero(kept)))
         sizes.append(kept.reshape(-1, tries).sum(axis=1))
-    sets = MatchedSets(
-        Levels.of_all(scales, pieces, observables),
-        np.r_[0, np.cumsum(np.concatenate(sizes))],
-        (weights * (weights.sum() / (weights @ weights))).astype(np.float32),
-    )
+    scaled = (weights * (weights.sum() / (weights @ weights))).astype(np.float32)
+    sets = MatchedSets(pieces, binning, np.r_[0, np.cumsum(np.concatenate(sizes))], scaled)
 
-    fit = fit_factors(sets, candidates, bool(cuts), rng)
-    chances = sets.chances(sets.logarithm(fit.factors, fit.coefficients))[0]
-    rows = sets.draw(chances, 3, rng)[:SENSITIVE_EVENTS]
-    means = sets.levels.terms(fit.factors, rows, np.full(rows.shape, 0.25, np.float32))
-    directions = np.linalg.inv(np.linalg.cholesky(fit.precision)).T.astype(np.float32)
+    fit = fit_factors(sets, _with_triggers(candidates, cuts), bool(cuts), rng)
     tables = tabulate(fit.factors, fit.coefficients)
-    r = np.exp(Levels(scales, Values(trial)).logarithm(tables, len(trial)))
-    cuts = needed_cuts(cuts, Values(trial), r, len(decays))
-    return Selection(placements, cuts, scales, tables, means @ directions)
+    selection = Selection(placements, cuts, binning, tables, _sensitivity(sets, fit, rng))
+    r = selection.smooth_factors(values)
+    return replace(selection, cuts=needed_cuts(cuts, values, r, len(decays)))
+
+
+def _with_triggers(candidates: Candidates, cuts: list[Cut]) -> Candidates:
+    """A sharp cut on the largest pT gives away the exact threshold of a trigger."""
+    kind = ("pT", "largest", True)
+    found = (
+        c.limit for c in cuts if (c.observable.quantity, c.observable.summary, c.lower) == kind
+    )
+    return replace(candidates, known_thresholds=tuple(found))
+
+
+def _sensitivity(sets: MatchedSets, fit: Fit, rng: np.random.Generator) -> Singles:
+    """d ln A / dθ is the mean of the terms of ln r, over placements that are weighted with r."""
+    chances = sets.chances(sets.logarithm(fit.factors, fit.coefficients))[0]
+    rows = sets.draw(chances, SENSITIVE_CONTROLS, rng)[:SENSITIVE_EVENTS]
+    means = sets.levels.terms(fit.factors, rows, np.full(rows.shape, 1 / rows.shape[1], np.float32))
+    return means @ np.linalg.inv(np.linalg.cholesky(fit.precision)).T.astype(np.float32)

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hepeff import kinematics
-from hepeff._arrays import Floats
+from hepeff._arrays import Floats, Ints
+from hepeff.eff.laboratory.candidates import Candidates
 from hepeff.eff.laboratory.distillation import Fitted, decays_of, distil
-from hepeff.eff.laboratory.observables import Group, candidate_arguments
-from hepeff.eff.laboratory.selection import fit_selection
+from hepeff.eff.laboratory.observables import Group
+from hepeff.eff.laboratory.selection import Inapplicable, fit_selection
+from hepeff.eff.laboratory.tuning import TUNING
 from hepeff.eff.learn.decay_features import RestFrame
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.first_stage import FirstStage
@@ -17,13 +20,30 @@ from hepeff.eff.learn.problem import Problem
 from hepeff.eff.recipe import Recipe
 from hepeff.eff.table import Table, effective_count
 
-# Fewer effective events than this cannot choose among the factors. With more than the most, the
-# error of the stage is no longer statistical, and further events are left to the second stage.
-FEWEST_EVENTS, MOST_EVENTS = 1000, 250_000
-# Parents whose momentum is typically below this fraction of their mass are taken to be at rest.
-AT_REST = 0.01
+# The events from which a median is taken.
 EXAMPLES = 2000
+# A factor on the stage that is closer to 1 than this is not worth a warning.
+NOTABLE_SCALING = 0.02
 UNUSED = "The laboratory stage was not used: {}."
+
+
+class Sample(NamedTuple):
+    """Rows of the table in random order, their four-momenta (events, daughters, 4) and weights."""
+
+    rows: Ints
+    decays: Floats
+    weights: Floats
+
+    @property
+    def worth(self) -> float:
+        """The effective number of events, (Σw)² / Σw²."""
+        return effective_count(self.weights)
+
+    @property
+    def is_at_rest(self) -> bool:
+        parents = self.decays[:EXAMPLES].sum(axis=1)
+        momenta = np.linalg.norm(parents[:, 1:], axis=1)
+        return bool(np.median(momenta - TUNING.at_rest * kinematics.mass(parents)) < 0)
 
 
 class Laboratory:
@@ -41,44 +61,50 @@ class Laboratory:
     ) -> FirstStage | None:
         if not self.daughters:
             return None
-        outcome = self._fit(table, features, problem, np.random.default_rng([seed, 2]))
-        if isinstance(outcome, str):
-            self.verdict = UNUSED.format(outcome)
+        try:
+            return self._fit(table, features, problem, np.random.default_rng([seed, 2]))
+        except Inapplicable as reason:
+            self.verdict = UNUSED.format(reason)
             return None
-        return outcome
 
     def _fit(
         self, table: Table, features: Features, problem: Problem, rng: np.random.Generator
-    ) -> FirstStage | str:
-        """The stage, or the reason why there is none."""
-        samples = [(table.passed, 1), (table.total, -1)]
-        rows = [rng.permutation(np.flatnonzero(weights))[:MOST_EVENTS] for weights, _ in samples]
-        decays = [decays_of(table.inputs[:, each], self.daughters) for each in rows]
-        counts = [effective_count(w[each]) for (w, _), each in zip(samples, rows, strict=True)]
-        if _are_at_rest(decays[0]):
-            return "the momenta of the selected events are given in the parent's rest frame"
-        if min(counts) < FEWEST_EVENTS:
-            return f"a sample is worth {min(counts):.0f} events, and {FEWEST_EVENTS} are needed"
+    ) -> FirstStage:
+        selected, original = (self._sample(table, w, rng) for w in (table.passed, table.total))
+        if selected.is_at_rest:
+            msg = "the momenta of the selected events are given in the parent's rest frame"
+            raise Inapplicable(msg)
+        if (fewest := min(selected.worth, original.worth)) < TUNING.fewest_events:
+            msg = f"a sample is worth {fewest:.0f} events, and {TUNING.fewest_events} are needed"
+            raise Inapplicable(msg)
 
-        examples = Recipe(decays[0][:EXAMPLES].reshape(-1, 4 * self.daughters).T)
-        masses = RestFrame(examples, 0, self.daughters).equal_masses(list(self.identical))
-        typical_pt = float(np.median(np.hypot(*decays[0][:EXAMPLES].T[1:3])))
-        candidates = candidate_arguments(self.identical, masses, typical_pt)
-        fits = []
-        for (weights, power), own, momenta in zip(samples, rows, decays, strict=True):
-            # An original sample at rest can only be taken to have no generator cuts.
-            if not _are_at_rest(momenta):
-                selection = fit_selection(momenta, weights[own], candidates, rng)
-                fits += [] if selection.isotropic else [Fitted(selection, own, power)]
-            if not fits:
-                return "the selected decays favour no orientation in the laboratory"
+        candidates = self._candidates(selected.decays[:EXAMPLES])
+        selection = fit_selection(selected.decays, selected.weights, candidates, rng)
+        if selection.isotropic:
+            msg = "the selected decays favour no orientation in the laboratory"
+            raise Inapplicable(msg)
+        fits = [Fitted(selection, selected.rows, power=1)]
+        # An original sample at rest can only be taken to have no generator cuts.
+        if not original.is_at_rest:
+            generator = fit_selection(original.decays, original.weights, candidates, rng)
+            fits += [] if generator.isotropic else [Fitted(generator, original.rows, power=-1)]
 
-        pool = rng.permutation(np.union1d(rows[0], rows[1][: len(rows[0])]))
-        groups, share = (self.identical, masses), len(rows[0]) / np.count_nonzero(table.passed)
-        stage = distil(fits, table.inputs, pool, features, problem, groups, counts[0], rng)
+        pool = rng.permutation(np.union1d(selected.rows, original.rows[: len(selected.rows)]))
+        stage = distil(fits, table.inputs, pool, features, problem, candidates, selected.worth, rng)
+        share = len(selected.rows) / np.count_nonzero(table.passed)
         if _variance(stage, problem.take(pool[:EXAMPLES])) > _plain_variance(problem, share):
-            return "counting the events that pass is more precise at so high an efficiency"
+            msg = "counting the events that pass is more precise at so high an efficiency"
+            raise Inapplicable(msg)
         return replace(stage, report=lambda trust: self._judge(trust, len(fits) > 1))
+
+    def _sample(self, table: Table, weights: Floats, rng: np.random.Generator) -> Sample:
+        rows = rng.permutation(np.flatnonzero(weights))[: TUNING.most_events]
+        return Sample(rows, decays_of(table.inputs[:, rows], self.daughters), weights[rows])
+
+    def _candidates(self, decays: Floats) -> Candidates:
+        frame = RestFrame(Recipe(decays.reshape(len(decays), -1).T), 0, self.daughters)
+        typical_pt = float(np.median(np.hypot(decays[..., 1], decays[..., 2])))
+        return Candidates(self.identical, frame.equal_masses(list(self.identical)), typical_pt)
 
     def _judge(self, trust: float, anisotropic: bool) -> None:
         """Word the verdict, given the factor on the stage and how the original sample looks."""
@@ -87,7 +113,7 @@ class Laboratory:
             cause = "the original decays are not isotropic, from cuts or from a polarised parent"
         if trust == 0:
             self.verdict = UNUSED.format(f"held-out events prefer the fit without it; {cause}")
-        elif trust != 1:
+        elif abs(trust - 1) > NOTABLE_SCALING:
             self.verdict = (
                 f"The laboratory stage was scaled by {trust:.2f} to fit the events: {cause}."
             )
@@ -117,9 +143,3 @@ def _plain_variance(problem: Problem, share: float) -> float:
         return np.inf
     failing = 1 - problem.successes.sum() / problem.trials.sum()
     return float(failing * len(problem.x) / (share * problem.information))
-
-
-def _are_at_rest(decays: Floats) -> bool:
-    parents = decays[:EXAMPLES].sum(axis=1)
-    momenta = np.linalg.norm(parents[:, 1:], axis=1)
-    return bool(np.median(momenta - AT_REST * kinematics.mass(parents)) < 0)

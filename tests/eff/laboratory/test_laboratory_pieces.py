@@ -6,12 +6,14 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
 from hepeff import kinematics
+from hepeff.eff.laboratory.candidates import Candidates
 from hepeff.eff.laboratory.evidence import VARIANCES, choose_variances
-from hepeff.eff.laboratory.observables import Observable, Values, candidate_arguments
-from hepeff.eff.laboratory.pair_series import PairSeries
+from hepeff.eff.laboratory.observables import Observable, Values
 from hepeff.eff.laboratory.placements import Placements, Tracks, at_rest
 from hepeff.eff.laboratory.regression import regress
 from hepeff.eff.laboratory.selection import fit_selection
+from hepeff.eff.laboratory.series import Series
+from hepeff.eff.laboratory.update import update
 from hepeff.eff.recipe import Recipe, run
 
 MASSES = [0.494, 0.14, 0.14, 0.14, 0.106, 0.938]
@@ -70,7 +72,7 @@ def test_observables_agree_with_the_vector_package():
 def test_a_sharp_cut_is_found_and_no_cut_is_none():
     rng = np.random.default_rng(1)
     lab, tracks = decays(6000, 3, rng), ((0,), (1,), (2,))
-    candidates = candidate_arguments(tracks, [(0,), (1, 2)], 2.0)
+    candidates = Candidates(tracks, [(0,), (1, 2)], 2.0)
     assert fit_selection(lab, np.ones(len(lab)), candidates, rng).isotropic
 
     kept = lab[np.hypot(lab[..., 1], lab[..., 2]).min(axis=1) > 0.8]
@@ -78,6 +80,51 @@ def test_a_sharp_cut_is_found_and_no_cut_is_none():
     assert (cut.observable, cut.lower) == (Observable("pT", tracks, "least"), True)
     # There are about 4000 events in each GeV near the cut: ten are expected within this margin.
     assert 0.8 < cut.limit < 0.8025
+
+
+def significances(lab):
+    """Each track's impact parameter over its resolution for a unit decay time, and its pT."""
+    values = Values(Tracks.of(lab))
+    impact, pt = (np.array([values.of(name, i) for i in range(3)]) for name in ("impact", "pT"))
+    return impact * pt / (pt + 1.4), pt
+
+
+def test_the_resolution_in_a_sharp_cut_is_found():
+    rng = np.random.default_rng(2)
+    lab = decays(8000, 3, rng)
+    kept = lab[significances(lab)[0].min(axis=0) > 0.25]
+    candidates = Candidates([(0,), (1,), (2,)], [(0,), (1, 2)], 2.0)
+    cut = fit_selection(kept, np.ones(len(kept)), candidates, rng).cuts[0]
+    assert (cut.observable.quantity, cut.observable.summary) == ("impact", "least")
+    # The search starts at 1 and at 4, and its last step is 2%.
+    assert cut.observable.scattering == pytest.approx(1.4, rel=0.05)
+
+
+def test_two_cuts_on_one_decay_time_become_a_joint_factor():
+    rng = np.random.default_rng(3)
+    lab = decays(40_000, 3, rng)
+    each, pt = significances(lab)
+    time = rng.exponential(size=len(lab))
+    kept = lab[(time * each.min(axis=0) > 0.25) & (time * (each * (pt > 3)).max(axis=0) > 0.5)]
+    candidates = Candidates([(0,), (1,), (2,)], [(0,), (1, 2)], 2.0)
+    tables = fit_selection(kept, np.ones(len(kept)), candidates, rng).tables
+    kinds = [{(each.summary, each.threshold > 0) for each in key[0]} for key in tables]
+    assert {("least", False), ("largest", True)} in kinds
+
+
+@quick
+@given(st.integers(0, 1000))
+def test_the_update_takes_from_the_events_only_what_the_prior_leaves_open(seed):
+    """The first coefficient is known to 0.001, and the events measure each to 0.01."""
+    shifts, curvature, widths = np.diag([0.001, 0.1, 0.0]), 1e4 * np.eye(3), np.full(3, 0.3)
+    measured = np.clip(np.random.default_rng(seed).normal(size=3), -1, 1) * [0.01, 0.1, 0.01]
+    change = update(curvature @ measured, curvature, shifts, widths).change
+    assert change == pytest.approx([0.0, measured[1], 0.0], abs=0.002)
+    # Twenty standard deviations overturn a prior that allows nothing.
+    measured[2] = 0.2
+    result = update(curvature @ measured, curvature, shifts, widths)
+    assert result.change[2] == pytest.approx(0.2, rel=0.03)
+    assert np.linalg.norm(result.shifts[:, 2]) == pytest.approx(0.01, rel=0.03)
 
 
 @quick
@@ -105,9 +152,11 @@ def test_the_series_is_symmetric_and_holds_a_function_of_pairs(daughters, seed):
     truth = (resting[:, :1] * resting[:, 1:4]).sum(axis=2) ** 2 @ np.ones(3) / 100
     recipe = Recipe(lab.reshape(len(lab), -1).T)
     alike = [(0,), (1, 2, 3), *((i,) for i in range(4, daughters))]
-    series = PairSeries.design(recipe, 0, alike, 150 * (daughters - 2))
+    series = Series.design(recipe, 0, alike, 150 * (daughters - 2))
     efficiency = np.exp(truth - truth.mean())
-    fitted = regress(series.terms(np.array(recipe.values)), efficiency, efficiency[:100], 0.0)
+    fitted = regress(
+        series.terms(dict(enumerate(recipe.values))), efficiency, efficiency[:100], 0.0
+    )
     parts = series.parts(fitted.coefficients)
 
     def stored(momenta):

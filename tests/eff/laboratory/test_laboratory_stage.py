@@ -117,13 +117,40 @@ def test_a_subtracted_background_leaves_the_signal():
     check(fit(generate(EVENTS, 7), mixed, selected_weight=weights), probes()[1])
 
 
-@pytest.mark.parametrize("reason", ["rest frame", "are needed", "no orientation"])
-def test_the_model_says_why_there_is_no_stage(reason):
-    original, chosen = generate(1200, 10), selected(1200, 11)
-    if reason == "rest frame":
-        chosen = kinematics.to_rest_frame(chosen, chosen.sum(axis=1, keepdims=True))
-    else:
-        chosen = chosen[:500] if reason == "are needed" else generate(1200, 12)
-    verdict = fit(original, chosen).training.laboratory
+@pytest.mark.parametrize(
+    ("least_pt", "verdict"), [(0.025, "counting the events that pass"), (0.15, "was learnt")]
+)
+def test_counting_is_left_to_describe_an_efficiency_near_one(least_pt, verdict):
+    """One event in 300 fails the first cut, and one in 11 the second."""
+    lab = generate(2 * EVENTS, 8)
+    passed = (track_pt(lab) > least_pt).all(axis=1)
+    model = fit(lab, passed=passed)
+    assert verdict in model.training.laboratory
+    assert model(columns(lab)).eff.mean() == pytest.approx(passed.mean(), abs=0.002)
+
+
+def at_rest(lab):
+    return kinematics.to_rest_frame(lab, lab.sum(axis=1, keepdims=True))
+
+
+def turned_into_a_plane(lab):
+    """The kaon leaves along z, and the pions in the xz plane, before the parent's boost."""
+    resting = at_rest(lab)
+    axes = np.linalg.qr(resting[:, :, 1:].swapaxes(1, 2))[0]
+    resting[..., [3, 1, 2]] = resting[..., 1:] @ axes
+    return kinematics.from_rest_frame(resting, np.array([10.0, 3.0, 0.0, 9.0]))
+
+
+@pytest.mark.parametrize(
+    ("reason", "change"),
+    [
+        ("rest frame", at_rest),
+        ("are needed", lambda lab: lab[:500]),
+        ("no orientation", lambda _: generate(1200, 12)),
+        ("had been rotated", turned_into_a_plane),
+    ],
+)
+def test_the_model_says_why_there_is_no_stage(reason, change):
+    verdict = fit(generate(1200, 10), change(selected(1200, 11))).training.laboratory
     assert verdict.startswith("The laboratory stage was not used")
     assert reason in verdict
