@@ -70,7 +70,7 @@ class Candidates:
     def regrouped(self, used: Sequence[Arguments]) -> Iterator[Arguments]:
         """The significances in use, taken over each other group of tracks."""
         for observable, tracks in product(_observables(used), self.groups):
-            if observable.scattering:
+            if observable.scattering and (len(tracks) > 1 or observable.summary in _ENDS):
                 yield _alone(observable._replace(subjects=tracks))
 
     def _of_tracks(self) -> Iterator[Arguments]:

@@ -61,7 +61,7 @@ class MatchedSets:
 
     def chances(self, logarithm: Singles) -> tuple[Singles, float]:
         """Each row's chance to be the one that was seen, and the log-likelihood."""
-        chances = np.exp(np.clip(logarithm, -40, 40))
+        chances = np.exp(_below_largest(logarithm, self.starts))
         _normalise(chances, self.starts)
         return chances, float(self.weights @ np.log(chances[self.starts[:-1]], dtype=np.float64))
 
@@ -95,6 +95,19 @@ class MatchedSets:
         weights = self.weights[: len(pairs)]
         scale = np.sqrt(0.5 * (self.weights @ self.weights) / (weights @ weights))
         return self.levels.terms(factors, pairs, scale * np.column_stack([weights, -weights]))
+
+
+@kernel
+def _below_largest(values: Singles, starts: Ints) -> Singles:
+    """Subtract each set's largest value, and keep the exponential of the rest above zero."""
+    lowered = np.empty_like(values)
+    for event in range(len(starts) - 1):
+        largest = values[starts[event]]
+        for row in range(starts[event] + 1, starts[event + 1]):
+            largest = max(largest, values[row])
+        for row in range(starts[event], starts[event + 1]):
+            lowered[row] = max(values[row] - largest, np.float32(-60.0))
+    return lowered
 
 
 @kernel

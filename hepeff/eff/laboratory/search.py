@@ -8,6 +8,7 @@ steps. The candidates grow from the factors in use, as in Friedman's MARS (1991)
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,11 +62,14 @@ def fit_factors(
         part.load(fit.factors)
         tried, quiet_rounds, before = set(fit.factors), 0, _log_likelihood(fit, part)
         for _ in range(rounds):
-            fit = _round(fit, candidates, tried, step, PARENT_FACTORS, part, rng)
-            reached = _log_likelihood(fit, part)
-            quiet_rounds = quiet_rounds + 1 if reached - before < TUNING.other_cost else 0
-            before = reached
-            if quiet_rounds == 1 + (share == 1):
+            proposed = _round(fit, candidates, tried, step, PARENT_FACTORS, part, rng)
+            gain = _log_likelihood(proposed, part) - before
+            # A simpler fit may lose a little. A larger loss means that the quadratic form failed.
+            if gain > -len(fit.coefficients):
+                fit, before = proposed, before + gain
+            quiet_rounds = quiet_rounds + 1 if gain < TUNING.other_cost else 0
+            # Only the last pass decides, so it alone is worth a second try.
+            if quiet_rounds == (2 if share == 1 else 1):
                 break
     return fit
 
@@ -131,7 +135,12 @@ def _relatives(used: Sequence[Factor], others: Sequence[Factor]) -> list[Factor]
 
 
 def _cost(factor: Factor) -> float:
-    return TUNING.basic_cost if factor.quantities <= BASIC else TUNING.other_cost
+    """The log-evidence that a factor must bring."""
+    observables = factor.arguments[0]
+    summaries = sum(bool(each.summary) for each in observables)
+    if factor.quantities == {"pT"} or (not summaries and factor.quantities <= BASIC):
+        return TUNING.basic_cost
+    return TUNING.joint_cost if summaries and len(observables) == 2 else TUNING.other_cost
 
 
 def _improve(
@@ -161,34 +170,42 @@ def _improve(
     used = prior > 0
     factors = [factor for factor, variance in zip(factors, variances, strict=True) if variance]
     precision = curvature[np.ix_(used, used)] + np.diag(1 / prior[used])
-    coefficients = _maximise(sets, factors, start[used], prior[used], precision)
+    # The factors that stay may have to take over from those that went.
+    guesses = start[used], np.linalg.solve(precision, slope[used])
+    coefficients = _maximise(sets, factors, guesses, prior[used], precision)
     return Fit(factors, variances[variances > 0], coefficients, precision)
 
 
+class _Point(NamedTuple):
+    """Coefficients θ, each row's chance, and the logarithm of the posterior."""
+
+    theta: Floats
+    chances: Singles
+    value: float
+
+
 def _maximise(
-    sets: MatchedSets, factors: list[Factor], theta: Floats, prior: Floats, precision: Floats
+    sets: MatchedSets,
+    factors: list[Factor],
+    guesses: Sequence[Floats],
+    prior: Floats,
+    precision: Floats,
 ) -> Floats:
     """Newton steps with a fixed curvature, each halved until the posterior rises.
 
-    `theta` are the coefficients to start from, and `prior` the variance of each.
+    They start from the best of the `guesses`. `prior` is the variance of each coefficient.
     """
-    covariance = np.linalg.inv(precision)
-    logarithm = sets.logarithm(factors, theta)
-    chances, value = sets.chances(logarithm)
-    value -= 0.5 * float(np.sum(theta**2 / prior))
+
+    def point(theta: Floats) -> _Point:
+        chances, likelihood = sets.chances(sets.logarithm(factors, theta))
+        return _Point(theta, chances, likelihood - 0.5 * float(np.sum(theta**2 / prior)))
+
+    best = max(map(point, guesses), key=lambda each: each.value)
     for _ in range(NEWTON_STEPS):
-        step = covariance @ (sets.slope(factors, chances) - theta / prior)
-        change = sets.logarithm(factors, step)
-        for _ in range(HALVINGS):
-            chances, reached = sets.chances(logarithm + change)
-            reached -= 0.5 * float(np.sum((theta + step) ** 2 / prior))
-            if reached > value:
-                break
-            step /= 2
-            change /= 2
-        else:
-            break
-        gain, value, theta, logarithm = reached - value, reached, theta + step, logarithm + change
+        step = np.linalg.solve(precision, sets.slope(factors, best.chances) - best.theta / prior)
+        trials = (point(best.theta + step / 2**k) for k in range(HALVINGS))
+        better = next((each for each in trials if each.value > best.value), best)
+        gain, best = better.value - best.value, better
         if gain < SETTLED:
             break
-    return theta
+    return best.theta

@@ -38,6 +38,9 @@ class Selection:
 
     Attributes
     ----------
+    highest
+        The largest ln r of any event. r is divided by that, and is never taken to be larger:
+        factors that were fitted together may add up to anything where there are no events.
     sensitivity
         For the first events of the fit, the shifts in the logarithm of their decay's mean r when
         the coefficients change by one standard deviation, along independent directions. The shape
@@ -48,6 +51,7 @@ class Selection:
     cuts: list[Cut]
     binning: Binning
     tables: Tables
+    highest: float
     sensitivity: Singles
 
     @property
@@ -58,7 +62,8 @@ class Selection:
     def smooth_factors(self, values: Values) -> Singles:
         """Their product in each row: r without its cuts."""
         needed = {each for arguments in self.tables for copy in arguments for each in copy}
-        return np.exp(Levels.of(needed, self.binning, values).logarithm(self.tables, values.rows))
+        logarithm = Levels.of(needed, self.binning, values).logarithm(self.tables, values.rows)
+        return np.exp(np.minimum(logarithm - self.highest, 0.0))
 
     def average(self, decays: Singles, count: int, rng: np.random.Generator) -> Floats:
         """A(x), the mean of r over `count` placements of each decay; `count` is a power of two.
@@ -110,7 +115,10 @@ def fit_selection(
 
     fit = fit_factors(sets, _with_triggers(candidates, cuts), bool(cuts), rng)
     tables = tabulate(fit.factors, fit.coefficients)
-    selection = Selection(placements, cuts, binning, tables, _sensitivity(sets, fit, rng))
+    logarithm = sets.logarithm(fit.factors, fit.coefficients)
+    highest = float(logarithm[sets.starts[:-1]].max())
+    sensitivity = _sensitivity(sets, fit, sets.chances(logarithm)[0], rng)
+    selection = Selection(placements, cuts, binning, tables, highest, sensitivity)
     r = selection.smooth_factors(values)
     return replace(selection, cuts=needed_cuts(cuts, values, r, len(decays)))
 
@@ -124,9 +132,10 @@ def _with_triggers(candidates: Candidates, cuts: list[Cut]) -> Candidates:
     return replace(candidates, known_thresholds=tuple(found))
 
 
-def _sensitivity(sets: MatchedSets, fit: Fit, rng: np.random.Generator) -> Singles:
+def _sensitivity(
+    sets: MatchedSets, fit: Fit, chances: Singles, rng: np.random.Generator
+) -> Singles:
     """d ln A / dθ is the mean of the terms of ln r, over placements that are weighted with r."""
-    chances = sets.chances(sets.logarithm(fit.factors, fit.coefficients))[0]
     rows = sets.draw(chances, SENSITIVE_CONTROLS, rng)[:SENSITIVE_EVENTS]
     means = sets.levels.terms(fit.factors, rows, np.full(rows.shape, 1 / rows.shape[1], np.float32))
     return means @ np.linalg.inv(np.linalg.cholesky(fit.precision)).T.astype(np.float32)

@@ -51,9 +51,11 @@ class Tuning:
     per_quantity: int = 2
     relatives: int = 16
     #: The log-evidence that a factor must bring, about the logarithm of the number of its kind.
-    #: Factors of a track's pT, p and η are few, and all detectors have them.
+    #: All detectors have factors of each track's pT, p and η, and triggers on pT; those are few.
+    #: Joint factors of two extremes are many.
     basic_cost: float = 5.0
     other_cost: float = 8.0
+    joint_cost: float = 12.0
 
     # ---- The stored series (series.py, distillation.py)
     #: The terms of pairs have up to 12 N^0.4 coefficients, and r is evaluated 1.75 N^0.9 times for

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
 from hepeff import kinematics
-from hepeff.eff.laboratory.candidates import Candidates
+from hepeff.eff.laboratory.candidates import Candidates, interactions, variants
 from hepeff.eff.laboratory.evidence import VARIANCES, choose_variances
 from hepeff.eff.laboratory.observables import Observable, Values
 from hepeff.eff.laboratory.placements import Placements, Tracks, at_rest
@@ -80,6 +80,18 @@ def test_a_sharp_cut_is_found_and_no_cut_is_none():
     assert (cut.observable, cut.lower) == (Observable("pT", tracks, "least"), True)
     # There are about 4000 events in each GeV near the cut: ten are expected within this margin.
     assert 0.8 < cut.limit < 0.8025
+
+
+@pytest.mark.parametrize("identical", [[(0,), (1, 2)], [(0,), (1,), (2,), (3,)], [(0, 1, 2, 3, 4)]])
+def test_every_candidate_is_a_number_that_is_not_negative(identical):
+    values = Values(Tracks.of(decays(20, sum(map(len, identical)), np.random.default_rng(0))))
+    candidates = Candidates(identical, identical, 2.0, known_thresholds=(1.3,))
+    fixed = candidates.arguments
+    grown = [*candidates.regrouped(fixed), *interactions(fixed)]
+    grown += [each for arguments in fixed for each in variants(arguments, 2.0)]
+    for observable in {each for arguments in fixed + grown for copy in arguments for each in copy}:
+        assert values[observable].dtype == np.float32, observable
+        assert np.all(values[observable] >= 0), observable
 
 
 def significances(lab):

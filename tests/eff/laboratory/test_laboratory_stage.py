@@ -129,6 +129,14 @@ def test_counting_is_left_to_describe_an_efficiency_near_one(least_pt, verdict):
     assert model(columns(lab)).eff.mean() == pytest.approx(passed.mean(), abs=0.002)
 
 
+def test_a_beam_along_another_axis_does_no_harm():
+    original, chosen = (lab[..., [0, 3, 1, 2]] for lab in (generate(3000, 13), selected(3000, 14)))
+    lab, truth, _ = probes()
+    values = fit(original, chosen)(columns(lab)).eff
+    # The error of the learner alone, as above, is 10% for so few events.
+    assert np.std(values / values.mean() - truth / truth.mean()) < 0.1
+
+
 def at_rest(lab):
     return kinematics.to_rest_frame(lab, lab.sum(axis=1, keepdims=True))
 
