@@ -21,8 +21,10 @@ from .process import Process
 from .settings import OPTIMIZERS, Settings
 from .status import MISSING, Status
 from .transfer.base import Transfer
-from .transfer.fit import MatchedJets, fit_transfer, match_jets
+from .transfer.fit import fit_transfer
 from .transfer.loading import load_transfer
+from .transfer.matching import MatchedJets, match_jets
+from .transfer.simulation import Simulation, match_events
 from .variations import Variation
 from .weights import weigh
 
@@ -52,6 +54,7 @@ __all__ = [
     "Selection",
     "Settings",
     "Significance",
+    "Simulation",
     "StandaloneProcess",
     "Status",
     "Transfer",
@@ -69,6 +72,7 @@ __all__ = [
     "hypothesis_cross_sections",
     "likelihood_scan",
     "load_transfer",
+    "match_events",
     "match_jets",
     "measure",
     "read_events",

@@ -1,12 +1,14 @@
 """Figures of transfer functions and likelihoods."""
 
+from functools import partial
+
 import hist
 import numpy as np
 from matplotlib.axes import Axes
 
 from hepeff.mem.analysis.likelihood import Likelihood
 from hepeff.mem.transfer.base import Transfer
-from hepeff.mem.transfer.fit import MatchedJets
+from hepeff.mem.transfer.matching import MatchedJets
 from hepeff.plot.style import BLUE, axes_or_new, plain_text
 
 _MAX_JETS = 3000
@@ -21,11 +23,10 @@ def plot_transfer(
     measured = hist.new.Reg(40, 0, 2.4).Double().fill(jets.e_obs / jets.e_true)
     some = jets[np.arange(0, len(jets), 1 + len(jets) // _MAX_JETS)]
     threshold = some.energy_threshold(pt_min)
+    cdf = partial(transfer.response_cdf, e_true=some.e_true, eta=some.eta, origin=some.origin)
     edges = measured.axes[0].edges
-    below = transfer.cdf(
-        np.maximum(edges[:, None] * some.e_true, threshold), some.e_true, some.eta, some.is_b
-    )
-    passing = 1 - transfer.cdf(threshold, some.e_true, some.eta, some.is_b)
+    below = cdf(np.maximum(edges[:, None] * some.e_true, threshold))
+    passing = 1 - cdf(threshold)
     expected = len(jets) * np.mean(np.diff(below, axis=0) / passing, axis=1)
     counts = np.ma.masked_equal(measured.values(), 0)
     ax.errorbar(measured.axes[0].centers, counts, np.sqrt(counts), fmt="ok", label="Jets")

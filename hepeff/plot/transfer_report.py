@@ -1,4 +1,4 @@
-"""The report on fitted transfer functions."""
+"""The report on a fitted detector model."""
 
 import itertools
 from functools import partial
@@ -6,12 +6,25 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from hepeff.mem.transfer.fit import MatchedJets
-from hepeff.mem.transfer.fitted import FLAVOURS, FittedTransfer
+from hepeff.mem.transfer.effects import SPECIES, Origin
+from hepeff.mem.transfer.fitted import FittedTransfer
+from hepeff.mem.transfer.matching import MatchedJets
+from hepeff.mem.transfer.simulation import Simulation
+from hepeff.plot.detector import effects_plots
 from hepeff.plot.measurement import plot_transfer
 from hepeff.plot.report import Plot, Section, Table
 
 _PT_SLICES = 3
+_TYPICAL_PT = 60
+_NEEDS = {
+    "b tags": "--btag, and 50 b jets and extra jets",
+    "b-tag score": "--btag-score, and 50 b jets and extra jets",
+    "Lost jets": "50 partons without a jet",
+    "Extra jets": "50 jets without a parton",
+    "Second jets": "50 partons with two jets",
+    "Missing momentum": "50 events with it and without taus",
+    "Resolutions": "50 leptons or photons, and their truth after initial-state radiation",
+}
 
 
 def bins_table(fitted: FittedTransfer) -> Table:
@@ -23,15 +36,54 @@ def bins_table(fitted: FittedTransfer) -> Table:
     return Table(sorted(rows), ["Flavour", "From |η|", "Jets", "Fitted to"])
 
 
-def transfer_section(fitted: FittedTransfer, jets: MatchedJets) -> Section:
-    """The fit, drawn over the jets."""
+def effects_table(fitted: FittedTransfer, simulation: Simulation) -> Table:
+    """A few figures of each part of the model, or that the weights will take constants for it."""
+    effects, (pt_min, eta_max), found = fitted.effects, simulation.acceptance, {}
+    if tagging := effects.working_point:
+        rates = np.exp(tagging.log_probability(1, _TYPICAL_PT))
+        kinds = Origin.B, Origin.CHARM, Origin.LIGHT, Origin.EXTRA
+        found["b tags"] = ", ".join(f"{each.key} {rates[each]:.1%}" for each in kinds)
+    if tagging := effects.score:
+        found["b-tag score"] = "divided at " + ", ".join(f"{edge:.3g}" for edge in tagging.edges)
+    if losses := effects.losses:
+        light, b = 1 - np.exp(losses.log_found(_TYPICAL_PT, [False, True]))
+        found["Lost jets"] = f"b {b:.1%}, light {light:.1%}; merged within ΔR = {losses.radius:.2f}"
+    if extra := effects.extra_jets:
+        found["Extra jets"] = f"{extra.expected(pt_min, eta_max):.2f} in an event"
+    if splitting := effects.splitting:
+        light, b = 1 - np.exp(splitting.log_single(_TYPICAL_PT, [False, True], pt_min))
+        found["Second jets"] = f"b {b:.1%}, light {light:.1%}"
+    if met := effects.missing_momentum:
+        found["Missing momentum"] = (
+            f"{met.width(400):.1f} GeV at HT = 400 GeV, and {met.jet_share:.0%} of what jets miss"
+        )
+    if resolutions := effects.resolutions:
+        widths = {name: resolutions.width(pdg, _TYPICAL_PT, 0) for pdg, name in SPECIES.items()}
+        found["Resolutions"] = ", ".join(f"{name} {x:.1%}" for name, x in widths.items() if x)
+    rows = [
+        [name, found.get(name, f"not fitted: it needs {need}")] for name, need in _NEEDS.items()
+    ]
+    return Table(rows, ["Part", f"At pT = {_TYPICAL_PT} GeV"])
+
+
+def transfer_section(fitted: FittedTransfer, simulation: Simulation) -> Section:
+    """The fit, drawn over the simulation."""
+    text = (
+        "Points are the simulation, and lines what the model expects of the same objects. Rates "
+        "are measured on objects without which their event would still pass the sample's skim."
+    )
+    table, plots = effects_table(fitted, simulation), effects_plots(fitted, simulation)
+    return Section(fitted.name, [table, text, *plots, _response_section(fitted, simulation.jets)])
+
+
+def _response_section(fitted: FittedTransfer, jets: MatchedJets) -> Section:
     pt_min, plots = fitted.provenance["pt_min"], []
     limits = dict(itertools.pairwise([0.0, *fitted.eta_edges, np.inf]))
     for row in fitted.provenance["bins"]:
         flavour, low = row["flavour"], row["eta_from"]
         if row["fitted_to"] == flavour:
             inside = (np.abs(jets.eta) >= low) & (np.abs(jets.eta) < limits[low])
-            own = jets[inside & (jets.is_b == FLAVOURS.index(flavour)) & (jets.pt_obs > pt_min)]
+            own = jets[inside & (jets.origin == Origin[flavour.upper()]) & (jets.pt_obs > pt_min)]
             eta = f"{low:g} ≤ |η|" + (f" < {limits[low]:g}" if limits[low] < np.inf else "")
             title = f"{flavour} jets, {eta}"
             draw = partial(_draw_slices, fitted, own, title)
@@ -42,7 +94,7 @@ def transfer_section(fitted: FittedTransfer, jets: MatchedJets) -> Section:
         f"count above pT = {pt_min:.1f} GeV. The curves have that cut too; the saved function "
         "has none, and is normalised in the jet's energy."
     )
-    return Section(fitted.name, [text, bins_table(fitted), *plots])
+    return Section("The jets' response", [text, bins_table(fitted), *plots])
 
 
 def _draw_slices(fitted: FittedTransfer, jets: MatchedJets, title: str, figure: Figure) -> None:

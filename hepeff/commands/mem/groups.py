@@ -134,13 +134,14 @@ class Layout(Options):
     jets.pt=jet_pt_nominal."""
 
 
-class Events(Acceptance, Layout):
-    """Which objects and events count, as `EventReader` takes it."""
+class Objects(Acceptance, Layout):
+    """Which objects count, and their b tags."""
 
-    smear: Annotated[NotNegative, Field(lt=1)] = None
-    """Smear the quark energies of LHE input, as 0.15."""
     btag: Expression = None
     """Which jets are tagged, as 'Jet_btagDeepFlavB>0.3'. By default Jet_btag, if stored."""
+    btag_score: Expression = None
+    """The tagger's continuous output, as Jet_btagDeepFlavB. A run needs a --transfer that was
+    fitted with it."""
     jet_id: Expression = None
     """Which jets count; 1 takes all. By default CMS's recommendation, on NanoAOD."""
     electron_id: Expression = None
@@ -149,6 +150,13 @@ class Events(Acceptance, Layout):
     """Likewise, which muons count."""
     photon_id: Expression = None
     """Likewise, which photons count."""
+
+
+class Events(Objects):
+    """Which objects and events count, as `EventReader` takes it."""
+
+    smear: Annotated[NotNegative, Field(lt=1)] = None
+    """Smear the quark energies of LHE input, as 0.15."""
     cut: Cut = None
     """Weigh only the events that pass; the others get status 5."""
     min_jets: Count = 0

@@ -90,10 +90,11 @@ class Describe(groups.Hypotheses, groups.Collisions, groups.Recoil):
     """Hypotheses, as for --hypothesis."""
 
 
-class FitTransfer(shared.InputArgument, groups.Layout, shared.Report):
-    """Fit transfer functions to simulated jets and their partons (LHEPart).
+class FitTransfer(shared.InputArgument, groups.Objects, shared.Report):
+    """Fit the detector model to simulated events and their partons (LHEPart).
 
-    Writes transfer.json and report.html.
+    It holds the jets' response, b tags, lost and extra jets, and the missing momentum. Select the
+    objects as you will for `mem run`. Writes transfer.json and report.html.
     """
 
     name: str = "fitted"
@@ -101,12 +102,12 @@ class FitTransfer(shared.InputArgument, groups.Layout, shared.Report):
     parton_index: Expression = None
     """Each jet's place among the partons, or -1. By default Jet_partonIdx if it is stored, else
     unambiguous matches within --max-distance."""
-    max_distance: Annotated[Positive, Spelling("DR")] = 0.3
+    max_distance: Annotated[float, Field(gt=0, allow_inf_nan=False), Spelling("DR")] = 0.3
     """The delta R within which a jet and a parton match."""
     eta_edges: Numbers = (1.3,)
     """Between bins of |eta|."""
     pt_min: Annotated[NotNegative, groups.GEV] = None
-    """Fit the jets above it. By default 10% above the softest."""
+    """Fit the response to the jets above it. By default 10% above the softest."""
     cut: Cut = None
     """Only the events that pass."""
     entries: Entries = None

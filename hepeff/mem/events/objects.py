@@ -6,7 +6,7 @@ An event is a record, in GeV, of
     `Momentum4D` with `pdgId` ±11 or ±13.
 ``jets``
     `Momentum4D` with a boolean `btag`, unless the input has no tags. Reconstructed jets also
-    carry `index`, their position in the input.
+    carry `index`, their position in the input, and may have a `btag_score`.
 ``met``
     `Momentum2D`.
 ``photons``
@@ -76,6 +76,7 @@ def reconstructed_events(
     muons: ak.Array | None = None,
     photons: ak.Array | None = None,
     btag: ak.Array | None = None,
+    btag_score: ak.Array | None = None,
     units: Units | None = None,
 ) -> ak.Array:
     """Gather reconstructed objects into events, uncut and in their order: see `select_objects`.
@@ -89,6 +90,9 @@ def reconstructed_events(
         For each event a record with `pt, phi` or `px, py`.
     btag
         Whether each jet is tagged. By default the jets' field `btag`, if they have one.
+    btag_score
+        The tagger's continuous output, for a detector model that was fitted to it. By default the
+        jets' field `btag_score`, if they have one.
     units
         Of all momenta. Undeclared, they must look like GeV.
     """
@@ -97,6 +101,10 @@ def reconstructed_events(
     found = found.replace(index=np.arange(len(found.owner)) - first[found.owner])
     if btag is not None or "btag" in jets.fields:
         found = found.replace(btag=_tags(jets["btag"] if btag is None else btag, found))
+    if btag_score is not None or "btag_score" in jets.fields:
+        stated = jets["btag_score"] if btag_score is None else btag_score
+        score = _for_each_jet(stated, found, "btag_score")
+        found = found.replace(btag_score=score, px=np.where(np.isnan(score), np.nan, found["px"]))
     missing = read_transverse(met, "met", units)
     given = {"jets": jets, "met": met, "electrons": electrons, "muons": muons, "photons": photons}
     sizes = {name: len(records) for name, records in given.items() if records is not None}
@@ -239,7 +247,8 @@ def _tags(btag: ak.Array, jets: Collection) -> Flags:
     if np.any((values > 0) & (values < 1)):
         msg = (
             "the b tags are scores between 0 and 1, not decisions: state the working point, "
-            "as in --btag 'BRANCH>0.3', or in Python btag=scores > 0.3"
+            "as in --btag 'BRANCH>0.3', or in Python btag=scores > 0.3; "
+            "give the score itself as --btag-score"
         )
         raise InputError(msg)
     if len(levels := np.unique(values[values > 0])) > 1:

@@ -12,6 +12,8 @@ class EventChoices(Protocol):
     @property
     def btag(self) -> str | None: ...
     @property
+    def btag_score(self) -> str | None: ...
+    @property
     def smear(self) -> float | None: ...
     @property
     def cut(self) -> str | None: ...
@@ -51,6 +53,8 @@ class EventOptions:
     ----------
     btag
         An expression that says whether each jet is tagged.
+    btag_score
+        One for the tagger's continuous output, if the detector model was fitted to that.
     smear
         The relative width by which to smear the quark energies of an LHE file.
     cut, min_jets, min_btags
@@ -77,6 +81,7 @@ class EventOptions:
     photon_pt_min: float | None = None
     photon_eta_max: float | None = None
     overlap: float | None = None
+    btag_score: str | None = None
 
     @classmethod
     def of(cls, choices: EventChoices) -> "EventOptions":
@@ -85,18 +90,14 @@ class EventOptions:
         return cls(**{name: value for name, value in stated.items() if value is not None})
 
 
-def cuts_in(choices: EventChoices) -> dict[str, float]:
-    """The fields of `Selection` that are stated."""
+def cuts_in(choices: object) -> dict[str, float]:
+    """The fields of `Selection` that are stated in these options."""
     stated = {field.name: getattr(choices, field.name) for field in fields(Selection)}
     return {name: value for name, value in stated.items() if value is not None}
 
 
-def ids_in(choices: EventChoices) -> dict[str, str]:
-    """The identifications that are stated, by collection."""
-    stated = {
-        "jets": choices.jet_id,
-        "electrons": choices.electron_id,
-        "muons": choices.muon_id,
-        "photons": choices.photon_id,
-    }
+def ids_in(choices: object) -> dict[str, str]:
+    """The identifications that are stated in these options, by collection."""
+    kinds = "jet", "electron", "muon", "photon"
+    stated = {f"{kind}s": getattr(choices, f"{kind}_id") for kind in kinds}
     return {name: condition for name, condition in stated.items() if condition}

@@ -135,12 +135,14 @@ class EventReader:
         needed = {"jets": bool(kinds & {*JETS}), "met": needs_met}
         needed |= {"electrons": False, "muons": False}
         needed |= {"photons": True} if PHOTON in kinds else {}
+        extra = {f"factor{i}": text for i, text in enumerate(self._variations)}
+        extra |= {"btag_score": self._options.btag_score} if self._options.btag_score else {}
         objects = Objects(
             source,
             [name for name, is_needed in needed.items() if is_needed],
             optional=[name for name, is_needed in needed.items() if not is_needed],
             btag=self._options.btag,
-            extra={"jets": {f"factor{i}": text for i, text in enumerate(self._variations)}},
+            extra={"jets": extra},
             ids={name: condition for name, condition in ids.items() if name in needed},
         )
         has_leptons = source.is_blank or {"electrons", "muons"} & {*objects.found}
@@ -154,7 +156,7 @@ class EventReader:
 
     def record(self) -> dict[str, Any]:
         """The options as they apply to this source, for the provenance."""
-        stated = ("btag", "smear", "cut", "min_jets", "min_btags")
+        stated = ("btag", "btag_score", "smear", "cut", "min_jets", "min_btags")
         return {name: getattr(self._options, name) for name in stated} | {
             # JSON has no infinity.
             "cuts": {name: x if x < np.inf else "inf" for name, x in vars(self.selection).items()},
@@ -181,6 +183,8 @@ class EventReader:
             lines.append(
                 f"Missing momentum: {', '.join(met)}" + f" (the jets are {jets} jets)" * bool(jets)
             )
+        if score := self._options.btag_score:
+            return [*lines, f"B tags: the score {score}"]
         if self.has_btag:
             tag = ", ".join(objects.expressions_of("jets", "btag"))
             counted = f"{self._tags.sum():,} of the first {len(self._tags):,} jets"
@@ -234,10 +238,11 @@ def _check_factor(expression: str, factors: Any) -> None:
 
 def _generator_objects(source: Source, options: EventOptions) -> Objects:
     mapped = [key for key in source.layout if not key.startswith("particles")]
-    if options.btag or ids_in(options) or mapped:
+    if options.btag or options.btag_score or ids_in(options) or mapped:
         msg = (
             f"{source} is an LHE file, whose particles are the objects: every b quark is tagged "
-            "and every object is identified; drop --btag, --layout and the --...-id options"
+            "and every object is identified; drop --btag, --btag-score, --layout and the "
+            "--...-id options"
         )
         raise InputError(msg)
     return Objects(source, ["particles"])

@@ -1,4 +1,4 @@
-"""Transfer functions: the density of a jet's measured energy, given its parton's.
+"""The detector model: the density of a jet's measured energy, given its parton's, and `effects`.
 
 Which one to take:
 

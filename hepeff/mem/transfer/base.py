@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepeff._arrays import Floats
+from hepeff.mem.transfer.effects import Effects, Origin
 
 
 class Transfer(ABC):
@@ -20,6 +21,23 @@ class Transfer(ABC):
     def is_normalised(self) -> bool:
         """Whether it integrates to one over the measured energy, as a likelihood needs."""
         return True
+
+    @property
+    def effects(self) -> Effects:
+        """The rest of the detector: tags, losses, extra jets and the missing momentum."""
+        return Effects()
+
+    def log_response(
+        self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, origin: ArrayLike
+    ) -> Floats:
+        """`logpdf` for each `Origin` of a jet. By default only b jets are told from the others."""
+        return self.logpdf(e_obs, e_true, eta, np.isin(origin, (Origin.B, Origin.SPLIT_B)))
+
+    def response_cdf(
+        self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, origin: ArrayLike
+    ) -> Floats:
+        """Likewise, `cdf`."""
+        return self.cdf(e_obs, e_true, eta, np.isin(origin, (Origin.B, Origin.SPLIT_B)))
 
     @abstractmethod
     def logpdf(

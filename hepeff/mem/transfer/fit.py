@@ -1,26 +1,18 @@
 """Fit transfer functions to simulated jets that are matched to their partons."""
 
-import functools
-import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
-import awkward as ak
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import log_ndtr
 
-from hepeff._arrays import Flags, Floats
+from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.mem.events.momenta import four_momenta
-from hepeff.mem.particles import B_QUARK, JETS
-from hepeff.mem.transfer.fitted import (
-    FLAVOURS,
-    FittedTransfer,
-    log_sum,
-    mixture_parameters,
-    pt_coordinate,
-)
+from hepeff.mem.transfer.effects import Origin, pt_coordinate
+from hepeff.mem.transfer.fit_effects import fit_effects
+from hepeff.mem.transfer.fitted import SIMILAR, FittedTransfer, log_sum, mixture_parameters
+from hepeff.mem.transfer.matching import MatchedJets
+from hepeff.mem.transfer.simulation import Simulation
 
 MIN_JETS = 200
 _MAX_JETS = 200_000  # in one bin; the model's own accuracy is reached long before
@@ -37,94 +29,41 @@ _START = np.array([[0.2, -1.0, -0.5], np.log([0.6, 1.2, 2.5]), np.log([0.6, 0.3,
 _PRIOR_WIDTH = np.array([[0.5, 0.2, 0.1], [0.7, 0.5, 0.2], [1.5, 1.0, 0.4]])[:, None, :]
 
 
-@dataclass(frozen=True)
-class MatchedJets:
-    """One row for each jet that stems from a parton; energies in GeV."""
-
-    e_obs: Floats
-    e_true: Floats
-    pt_obs: Floats
-    eta: Floats
-    is_b: Flags
-
-    def __len__(self) -> int:
-        return len(self.e_obs)
-
-    def __getitem__(self, rows: Flags | NDArray[np.intp]) -> "MatchedJets":
-        return MatchedJets(**{name: column[rows] for name, column in vars(self).items()})
-
-    @property
-    def pt_true(self) -> Floats:
-        """The parton's energy, projected as its jet's is."""
-        return self.e_true / np.cosh(self.eta)
-
-    def energy_threshold(self, pt_min: float) -> Floats:
-        """The measured energy below which each jet would have failed a cut on its pT."""
-        return pt_min * self.e_obs / self.pt_obs
-
-
-def match_jets(
-    jets: ak.Array, partons: ak.Array, *, index: ak.Array | None = None, max_distance: float = 0.3
-) -> MatchedJets:
-    """Pair jets with the quarks and gluons that made them.
-
-    Parameters
-    ----------
-    jets, partons
-        For each event a list of four-momenta in GeV. `partons` have a `pdgId` and may hold other
-        particles too; if they have a `status`, only those with status 1 count.
-    index
-        For each jet its place in `partons`, or −1. Without it, a jet and a parton are paired if
-        they lie within `max_distance` in ΔR of each other, and of no other parton or jet.
-    """
-    has_status = "status" in partons.fields
-    partons = four_momenta(partons, "partons", keep=["pdgId"] + ["status"] * has_status)
-    is_parton = functools.reduce(operator.or_, (abs(partons.pdgId) == pdg for pdg in JETS))
-    partons["usable"] = is_parton & (partons.status == 1) if has_status else is_parton
-    jets = four_momenta(jets, "jets")
-    pairs = ak.cartesian([jets, partons], nested=True)
-    if index is None:
-        with np.errstate(all="ignore"):
-            near = (pairs["0"].deltaR(pairs["1"]) < max_distance) & pairs["1"].usable
-        chosen = near & (ak.sum(near, axis=2) == 1) & (ak.sum(near, axis=1)[:, np.newaxis] == 1)
-    else:
-        if ak.any(index >= ak.num(partons)):
-            msg = (
-                "a jet's parton index lies beyond the partons of its event: give the index into "
-                "these partons, or none, which matches in ΔR"
-            )
-            raise InputError(msg)
-        chosen = (ak.local_index(pairs, axis=2) == index) & pairs["1"].usable
-    flat = ak.flatten(ak.flatten(pairs[chosen], axis=2))
-    jet, parton = flat["0"], flat["1"]
-    with np.errstate(all="ignore"):
-        columns = (jet.E, parton.E, jet.pt, jet.eta, abs(parton.pdgId) == B_QUARK)
-    matched = MatchedJets(*map(ak.to_numpy, columns))
-    sizes = np.array([matched.e_obs, matched.e_true, matched.pt_obs])
-    return matched[np.all((sizes > 0) & (sizes < np.inf), axis=0)]
-
-
 def fit_transfer(
-    matched: MatchedJets,
+    matched: Simulation | Sequence[Simulation] | MatchedJets,
     *,
     name: str = "fitted",
     eta_edges: Sequence[float] = (1.3,),
     pt_min: float | None = None,
 ) -> FittedTransfer:
-    """Fit the response by unbinned maximum likelihood, for each flavour and bin of |η|.
+    """Fit the detector model by unbinned maximum likelihood.
 
-    The likelihood allows for the jets that the ntuple's threshold has removed, so the result is
-    the response of all jets, normalised in the measured energy. A flavour with fewer than
-    `MIN_JETS` jets in some bin takes the other flavour's function there; `provenance` says so.
+    The jets' response is fitted for each origin and bin of |η|. The likelihood allows for the jets
+    that the ntuple's threshold has removed, so the result is the response of all jets, normalised
+    in the measured energy. An origin with fewer than `MIN_JETS` jets in some bin takes the function
+    of a similar one there; `provenance` says so.
 
     Parameters
     ----------
+    matched
+        From `match_events`, for one sample or several. With the jets of `match_jets`, only the
+        response is fitted.
     eta_edges
         The values of |η| between bins.
     pt_min
-        Jets are used above this measured pT, where the ntuple must hold them all. By default it
-        is 10% above the softest jet.
+        The response is fitted above this measured pT, where the ntuple must hold all jets. By
+        default it is 10% above the softest jet.
     """
+    if isinstance(matched, MatchedJets):
+        return _fit_response(matched, name, eta_edges, pt_min)
+    simulation = matched if isinstance(matched, Simulation) else Simulation.joined(matched)
+    response = _fit_response(simulation.jets, name, eta_edges, pt_min)
+    return replace(response, fitted_effects=fit_effects(simulation, response))
+
+
+def _fit_response(
+    matched: MatchedJets, name: str, eta_edges: Sequence[float], pt_min: float | None
+) -> FittedTransfer:
     if len(matched) < MIN_JETS:
         msg = f"only {len(matched)} jets are matched to partons; the fit needs {MIN_JETS}"
         raise InputError(msg)
@@ -134,34 +73,29 @@ def fit_transfer(
     matched = matched[matched.pt_obs > threshold]
     edges = tuple(sorted(set(map(float, eta_edges))))
     eta_bin = np.searchsorted(edges, np.abs(matched.eta))
-    coefficients = np.empty((2, len(edges) + 1, 3, _START.shape[1], 3))
+    shape = (*_START.shape, 3)
+    coefficients = np.empty((len(SIMILAR), len(edges) + 1, *shape))
     bins = []
     for i, start in enumerate((0.0, *edges)):
-        samples = [matched[(eta_bin == i) & (matched.is_b == is_b)] for is_b in (False, True)]
-        fits = {
-            flavour: _fit_bin(sample, threshold, pt_range)
-            for flavour, sample in enumerate(samples)
-            if len(sample) >= MIN_JETS
-        }
-        if not fits:
+        samples = {each: matched[(eta_bin == i) & (matched.origin == each)] for each in SIMILAR}
+        fitted = {each: each for each, sample in samples.items() if len(sample) >= MIN_JETS}
+        coefficients[list(fitted), i] = np.reshape(
+            [_fit_bin(samples[each], threshold, pt_range) for each in fitted], (-1, *shape)
+        )
+        if not fitted.keys() & {Origin.LIGHT, Origin.B, Origin.GLUON}:
             msg = (
-                f"the bin from |eta| = {start:g} has {len(samples[0])} light and {len(samples[1])} "
-                f"b jets, and the fit needs {MIN_JETS} of one kind: take fewer bins or more events"
+                f"the bin from |eta| = {start:g} has {len(samples[Origin.LIGHT])} light and "
+                f"{len(samples[Origin.B])} b jets, and the fit needs {MIN_JETS} of one kind: take "
+                "fewer bins or more events"
             )
             raise InputError(msg)
-        for flavour, sample in enumerate(samples):
-            source = flavour if flavour in fits else 1 - flavour
-            coefficients[flavour, i] = fits[source]
-            bins.append(
-                {
-                    "flavour": FLAVOURS[flavour],
-                    "eta_from": start,
-                    "jets": len(sample),
-                    "fitted_to": FLAVOURS[source],
-                }
-            )
+        for each, sample in samples.items():
+            source = fitted.setdefault(each, fitted.get(SIMILAR[each], Origin.GLUON))
+            coefficients[each, i] = coefficients[source, i]
+            row = {"flavour": each.key, "eta_from": start, "jets": len(sample)}
+            bins.append(row | {"fitted_to": source.key})
     fit = FittedTransfer(name, edges, pt_range, coefficients, {"pt_min": threshold, "bins": bins})
-    _check_threshold(fit, matched, threshold)
+    _check_threshold(fit, matched[matched.origin < Origin.SPLIT], threshold)
     return fit
 
 

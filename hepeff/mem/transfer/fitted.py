@@ -6,22 +6,27 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import ValidationError
 from scipy.special import ndtr
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.transfer.base import Transfer, broadcast
+from hepeff.mem.transfer.effects import Effects, Origin, pt_coordinate
 from hepeff.mem.transfer.gaussians import log_gaussian
 
-FLAVOURS = ("light", "b")
+# The origins that have a response, each with the one that stands in where it has too few jets.
+SIMILAR = {
+    Origin.LIGHT: Origin.B,
+    Origin.B: Origin.LIGHT,
+    Origin.CHARM: Origin.LIGHT,
+    Origin.GLUON: Origin.LIGHT,
+    Origin.SPLIT: Origin.LIGHT,
+    Origin.SPLIT_B: Origin.B,
+}
 _FORMAT = "hepeff-transfer"
-_VERSION = 1
-
-
-def pt_coordinate(pt: Floats, pt_range: tuple[float, float]) -> Floats:
-    """Map ln pT from `pt_range` onto [−1, 1]. Beyond it the relative response stays as it is."""
-    low, high = pt_range
-    return 2 * np.log(np.clip(pt, low, high) / low) / np.log(high / low) - 1
+# Version 1 has the response of light and b jets alone.
+_VERSION = 2
 
 
 def mixture_parameters(coefficients: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
@@ -55,9 +60,11 @@ class FittedTransfer(Transfer):
     pt_range
         The partons' pT over which the parameters vary.
     coefficients
-        Shape (light or b, η bins, 3, components, 3); see `mixture_parameters`.
+        Shape (origins of `SIMILAR`, η bins, 3, components, 3); see `mixture_parameters`.
     provenance
         What it was fitted to.
+    fitted_effects
+        The rest of the detector.
     """
 
     label: str
@@ -65,12 +72,13 @@ class FittedTransfer(Transfer):
     pt_range: tuple[float, float]
     coefficients: Floats = field(repr=False)
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
+    fitted_effects: Effects = field(default_factory=Effects, repr=False)
 
     def __post_init__(self) -> None:
         shape = self.coefficients.shape
-        bins = len(self.eta_edges) + 1
-        if len(shape) != 5 or shape[:3] != (2, bins, 3) or shape[3] < 1 or shape[4] != 3:
-            msg = f"the coefficients have shape {shape}, not (2, {bins}, 3, components, 3)"
+        start = len(SIMILAR), len(self.eta_edges) + 1, 3
+        if len(shape) != 5 or shape[:3] != start or shape[3] < 1 or shape[4] != 3:
+            msg = f"the coefficients have shape {shape}, not ({str(start)[1:-1]}, components, 3)"
             raise InputError(msg)
         if not np.all(np.abs(self.coefficients) < 50):
             msg = "the coefficients must be numbers between -50 and 50"
@@ -84,27 +92,41 @@ class FittedTransfer(Transfer):
     def name(self) -> str:
         return self.label
 
+    @property
+    def effects(self) -> Effects:
+        return self.fitted_effects
+
     def _mixture(
-        self, e_true: Floats, eta: ArrayLike, is_b: ArrayLike
+        self, e_true: Floats, eta: ArrayLike, origin: ArrayLike
     ) -> tuple[Floats, Floats, Floats]:
-        """`e_true` has the full shape; `eta` and `is_b` stay small, which keeps grids quick."""
+        """`e_true` has the full shape; `eta` and `origin` stay small, which keeps grids quick."""
         eta_bin = np.searchsorted(self.eta_edges, np.abs(eta))
-        flavour = np.array(is_b, dtype=np.intp, ndmin=e_true.ndim)
+        flavour = np.array(origin, dtype=np.intp, ndmin=e_true.ndim)
         chosen = np.moveaxis(self.coefficients[flavour, eta_bin], (-3, -2, -1), (0, 1, 2))
         return mixture_parameters(chosen, pt_coordinate(e_true / np.cosh(eta), self.pt_range))
 
     def logpdf(
         self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, is_b: ArrayLike
     ) -> Floats:
-        _, true, _, _ = broadcast(e_obs, e_true, eta, is_b)
-        mean, width, log_fraction = self._mixture(true, eta, is_b)
+        return self.log_response(e_obs, e_true, eta, is_b)
+
+    def log_response(
+        self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, origin: ArrayLike
+    ) -> Floats:
+        _, true, _, _ = broadcast(e_obs, e_true, eta, origin)
+        mean, width, log_fraction = self._mixture(true, eta, origin)
         log_observed = np.log(e_obs)
         offset = log_observed - np.log(true) - mean
         return log_sum(log_fraction + log_gaussian(offset, width)) - log_observed
 
     def cdf(self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, is_b: ArrayLike) -> Floats:
-        observed, true, _, _ = broadcast(e_obs, e_true, eta, is_b)
-        mean, width, log_fraction = self._mixture(true, eta, is_b)
+        return self.response_cdf(e_obs, e_true, eta, is_b)
+
+    def response_cdf(
+        self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, origin: ArrayLike
+    ) -> Floats:
+        observed, true, _, _ = broadcast(e_obs, e_true, eta, origin)
+        mean, width, log_fraction = self._mixture(true, eta, origin)
         with np.errstate(divide="ignore"):
             response = np.log(observed / true)
         return (np.exp(log_fraction) * ndtr((response - mean) / width)).sum(axis=0)
@@ -128,7 +150,8 @@ class FittedTransfer(Transfer):
             "provenance": self.provenance,
             "eta_edges": self.eta_edges,
             "pt_range": self.pt_range,
-            "coefficients": dict(zip(FLAVOURS, self.coefficients.tolist(), strict=True)),
+            "coefficients": {each.key: self.coefficients[each].tolist() for each in SIMILAR},
+            "effects": self.effects.model_dump(exclude_none=True),
         }
         return json.dumps(content, indent=1) + "\n"
 
@@ -139,14 +162,23 @@ class FittedTransfer(Transfer):
         if not isinstance(content, dict) or content.get("format") != _FORMAT:
             msg = "it is no transfer function; make one with `hepeff mem fit-transfer`"
             raise InputError(msg)
-        if content["version"] != _VERSION:
+        if content["version"] not in (1, _VERSION):
             msg = f"its format has version {content['version']!r}, which needs a newer hepeff"
             raise InputError(msg)
         low, high = content["pt_range"]
+        is_first = content["version"] == 1
+        origins = [SIMILAR[each] if is_first and each > Origin.B else each for each in SIMILAR]
+        try:
+            effects = Effects.model_validate({} if is_first else content["effects"])
+        except ValidationError as error:
+            problem = error.errors()[0]
+            msg = f"{'.'.join(map(str, ['effects', *problem['loc']]))}: {problem['msg']}"
+            raise InputError(msg) from None
         return cls(
             str(content["name"]),
             tuple(map(float, content["eta_edges"])),
             (float(low), float(high)),
-            np.array([content["coefficients"][name] for name in FLAVOURS], dtype=np.float64),
+            np.array([content["coefficients"][each.key] for each in origins], dtype=np.float64),
             content["provenance"],
+            effects,
         )

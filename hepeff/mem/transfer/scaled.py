@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.effects import Effects
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,16 @@ class ScaledTransfer(Transfer):
     ) -> Floats:
         unscaled = np.divide(e_obs, self.scale)
         return self.base.logpdf(unscaled, e_true, eta, is_b) - math.log(self.scale)
+
+    @property
+    def effects(self) -> Effects:
+        return self.base.effects
+
+    def log_response(
+        self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, origin: ArrayLike
+    ) -> Floats:
+        unscaled = np.divide(e_obs, self.scale)
+        return self.base.log_response(unscaled, e_true, eta, origin) - math.log(self.scale)
 
     def cdf(self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, is_b: ArrayLike) -> Floats:
         return self.base.cdf(np.divide(e_obs, self.scale), e_true, eta, is_b)

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 from hepeff.errors import InputError
-from hepeff.mem.transfer.fit import MatchedJets, fit_transfer, match_jets
+from hepeff.mem.transfer.fit import fit_transfer
 from hepeff.mem.transfer.gaussians import NormalisedGaussian
 from hepeff.mem.transfer.loading import load_transfer
+from hepeff.mem.transfer.matching import MatchedJets, match_jets
 
 
 def simulate(count, b_share=0.5, threshold=25.0):
@@ -36,7 +37,7 @@ def test_fit_recovers_the_response_also_below_the_threshold(is_b, truth):
 
 def test_a_missing_flavour_takes_the_other_and_says_so():
     fitted = fit_transfer(simulate(1500, b_share=1), eta_edges=())
-    assert [row["fitted_to"] for row in fitted.provenance["bins"]] == ["b", "b"]
+    assert [row["fitted_to"] for row in fitted.provenance["bins"]] == ["b"] * 6
     assert fitted.logpdf(40, 50, 0, False) == fitted.logpdf(40, 50, 0, True)
 
 

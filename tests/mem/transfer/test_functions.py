@@ -80,7 +80,7 @@ def test_bad_names_are_explained(spec, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer hepeff"),
+        ({"version": 3}, "newer hepeff"),
         ({"format": "other"}, "no transfer function"),
         ({"eta_edges": []}, "shape"),
         ({"pt_range": [50, 20]}, "rising"),

@@ -1,0 +1,221 @@
+"""Fit tags, losses, extra jets, splittings, the missing momentum and the leptons' resolution.
+
+Each is an unbinned maximum-likelihood fit with wide Gaussian priors, which matter only where there
+are few probes. A part that the simulation cannot determine is None.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, log_expit
+
+from hepeff._arrays import Flags, Floats
+from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.effects import (
+    SPECIES,
+    SPLIT_REACH,
+    Effects,
+    ExtraJets,
+    Losses,
+    MissingMomentum,
+    Origin,
+    Resolutions,
+    Splitting,
+    Tagging,
+    pt_coordinate,
+)
+from hepeff.mem.transfer.gaussians import log_gaussian
+from hepeff.mem.transfer.simulation import Simulation, Table
+
+MIN_PROBES = 50
+# More probes would not change a curve of three coefficients visibly.
+_MAX_PROBES = 50_000
+# The prior's widths for the constant, slope and curvature of a parabola.
+_WIDE = (5.0, 1.0, 0.5)
+# A score is divided at the working points that keep these shares of the b jets.
+_B_EFFICIENCIES = (0.95, 0.9, 0.85, 0.77, 0.7, 0.6, 0.4, 0.2)
+# An origin with too few probes takes the tag rates of the first of these that has enough.
+_SIMILAR = {
+    Origin.LIGHT: (Origin.GLUON,),
+    Origin.CHARM: (Origin.LIGHT, Origin.GLUON),
+    Origin.GLUON: (Origin.LIGHT,),
+}
+# The fit of the losses stays this far in η from the edge of the acceptance.
+_INSIDE = 0.3
+# Leptons and photons that have radiated or were mismeasured lie flat within this ln(pT ratio).
+_OUTLIERS = 0.5
+
+
+def fit_effects(simulation: Simulation, response: Transfer) -> Effects:
+    """All parts that there are enough probes for."""
+    tags, (pt_min, eta_max) = simulation.tags, simulation.acceptance
+    partons = central(simulation.partons, eta_max)
+    return Effects(
+        working_point=_tagging(tags, "btag") if "btag" in tags else None,
+        score=_tagging(tags, "btag_score") if "btag_score" in tags else None,
+        losses=_losses(partons, response, pt_min),
+        extra_jets=_extra_jets(simulation, pt_min, eta_max),
+        splitting=_splitting(partons, pt_min),
+        missing_momentum=_missing_momentum(simulation.events),
+        resolutions=_resolutions(simulation.particles),
+    )
+
+
+def rows_of(table: Table, kept: Flags) -> Table:
+    """At most `_MAX_PROBES` of these rows, evenly from all the files."""
+    rows = np.flatnonzero(kept)
+    return {key: column[rows[:: 1 + len(rows) // _MAX_PROBES]] for key, column in table.items()}
+
+
+def central(partons: Table, eta_max: float) -> Table:
+    return rows_of(partons, np.abs(partons["eta"]) < eta_max - _INSIDE)
+
+
+def _maximum(
+    log_likelihood: Callable[[Floats], Any], centre: Sequence[float], width: Sequence[float]
+) -> list[float]:
+    """The parameters at which the sum of these terms and of a Gaussian prior is largest."""
+    from scipy.optimize import minimize
+
+    middle, scale = np.array(centre), np.array(width)
+
+    def cost(steps: Floats) -> float:
+        return float(0.5 * steps @ steps - np.sum(log_likelihood(middle + scale * steps)))
+
+    bounds, options = [(-6, 6)] * len(middle), {"ftol": 1e-10}
+    best = minimize(cost, 0 * middle, method="L-BFGS-B", bounds=bounds, options=options)
+    return list(map(float, middle + scale * best.x))
+
+
+def _tagging(tags: Table, key: str) -> Tagging | None:
+    origins = {each: rows_of(tags, tags["origin"] == each) for each in Origin}
+    enough = {each: table for each, table in origins.items() if len(table["pt"]) >= MIN_PROBES}
+    if not {Origin.B, Origin.EXTRA} <= enough.keys() or np.ptp(tags[key]) == 0:
+        return None
+    edges = np.array([0.5])
+    if key == "btag_score":
+        scores = enough[Origin.B][key]
+        edges = np.quantile(scores, 1 - np.array(_B_EFFICIENCIES), method="lower")
+        edges = np.unique(edges[edges < tags[key].max()]) if edges[0] < edges[-1] else np.zeros(0)
+        edges = edges if len(edges) else np.array([tags[key].min()])
+
+    def logit(table: Table, edge: int) -> Any:
+        level = np.searchsorted(edges, table[key])
+        sign = np.where(level > edge, 1.0, -1.0)[level >= edge]
+        powers = np.vander(pt_coordinate(table["pt"][level >= edge]), 3, increasing=True)
+        return _maximum(lambda c: log_expit(sign * (powers @ c)), (0, 0, 0), _WIDE)
+
+    fits = {each: [logit(table, k) for k in range(len(edges))] for each, table in enough.items()}
+    choices = ((each, *_SIMILAR.get(each, ()), Origin.EXTRA) for each in Origin)
+    logits = [fits[next(filter(fits.__contains__, choice))] for choice in choices]
+    return Tagging.model_validate({"edges": edges.tolist(), "logits": logits})
+
+
+def chance_of_jet(losses: Losses, partons: Table, passing: Floats) -> Floats:
+    """For each probe; `passing` is the chance that its jet, if it makes one, passes the cut."""
+    found = np.exp(losses.log_found(partons["pt"], partons["origin"] == Origin.B))
+    # Of two partons in one jet, each is taken to be the lost one by the other's share.
+    return passing * found * (1 - losses.merging(partons["distance"]) * partons["share"])
+
+
+def chance_of_passing(response: Transfer, partons: Table, pt_min: float) -> Floats:
+    stretch, is_b = np.cosh(partons["eta"]), partons["origin"] == Origin.B
+    return 1 - response.cdf(pt_min * stretch, partons["pt"] * stretch, partons["eta"], is_b)
+
+
+def _losses(partons: Table, response: Transfer, pt_min: float) -> Losses | None:
+    has_jet = partons["jets"] > 0
+    # A sample of fully matched events says nothing about losses.
+    if min(has_jet.sum(), (~has_jet).sum()) < MIN_PROBES:
+        return None
+    passing = chance_of_passing(response, partons, pt_min)
+
+    def model(c: Any) -> Losses:
+        # Sharing the prior lets a sample without light quarks give them the b quarks' curve.
+        light, b = np.add(c[:3], c[3:6]), np.subtract(c[:3], c[3:6])
+        return Losses(light=tuple(light), b=tuple(b), radius=0.4 * np.exp(c[6]))
+
+    def log_likelihood(c: Floats) -> Floats:
+        chance = chance_of_jet(model(c), partons, passing)
+        return np.log(np.where(has_jet, chance, 1 - chance) + 1e-6)
+
+    return model(_maximum(log_likelihood, (2, 0, 0, 0, 0, 0, 0), (3, 3, 1, 0.3, 0.3, 0.3, 0.25)))
+
+
+def _extra_jets(simulation: Simulation, pt_min: float, eta_max: float) -> ExtraJets | None:
+    count = len(simulation.extra_jets["pt"])
+    if count < MIN_PROBES:
+        return None
+    jets = rows_of(simulation.extra_jets, np.ones(count, bool))
+    events = len(simulation.events["ht"]) * len(jets["pt"]) / count
+
+    def model(c: Any) -> ExtraJets:
+        return ExtraJets(spectrum=tuple(c[:3]), narrowing=tuple(c[3:]))
+
+    def log_likelihood(c: Floats) -> float:
+        found = float(model(c).log_density(jets["pt"], jets["eta"]).sum())
+        return found - events * model(c).expected(pt_min, eta_max)
+
+    return model(_maximum(log_likelihood, (-4, -1, 0, 0, 0), (2, 1, 0.5, 0.1, 0.1)))
+
+
+def _splitting(partons: Table, pt_min: float) -> Splitting | None:
+    seen = rows_of(partons, partons["jets"] > 0)
+    is_split = (seen["jets"] == 2) & (seen["separation"] < SPLIT_REACH)
+    if is_split.sum() < MIN_PROBES:
+        return None
+    pt, is_b = seen["jet_pt"], seen["origin"] == Origin.B
+    pairs = pt[is_split], seen["z"][is_split], seen["separation"][is_split], is_b[is_split]
+    least = max(float(np.quantile(pairs[2], 0.02)), 0.01)
+
+    def model(c: Any) -> Splitting:
+        return Splitting(slopes=tuple(c), least_distance=least)
+
+    def log_likelihood(c: Floats) -> float:
+        return float(model(c).log_odds(*pairs).sum() + model(c).log_single(pt, is_b, pt_min).sum())
+
+    return model(_maximum(log_likelihood, (-2, 0, 0, 0, 0, 0), (3, 1, 2, 2, 1, 0.5)))
+
+
+def noise_of(model: MissingMomentum, events: Table) -> NDArray[np.complex128]:
+    expected = model.jet_share * events["missed"] + model.lost_share * events["lost"]
+    return np.asarray(events["excess"] - expected)
+
+
+def _missing_momentum(events: Table) -> MissingMomentum | None:
+    if "excess" not in events or np.isfinite(events["excess"]).sum() < MIN_PROBES:
+        return None
+    known = rows_of(events, np.isfinite(events["excess"]))
+
+    def model(c: Any) -> MissingMomentum:
+        values = [*expit(c[:2]), *np.exp(c[2:])]
+        return MissingMomentum(**dict(zip(MissingMomentum.model_fields, values, strict=True)))
+
+    def log_likelihood(c: Floats) -> Floats:
+        return model(c).log_density(np.abs(noise_of(model(c), known)), known["ht"])
+
+    return model(_maximum(log_likelihood, (0, 0, np.log(10), 0, np.log(8)), (2, 2, 1, 0.7, 1)))
+
+
+def _resolutions(particles: Table) -> Resolutions | None:
+    fits = {}
+    for code, name in SPECIES.items():
+        own = rows_of(
+            particles, (particles["pdg"] == code) & (abs(particles["response"]) < _OUTLIERS)
+        )
+        if len(own["pt"]) >= MIN_PROBES:
+            fits[name] = _core(own)
+    return Resolutions.model_validate(fits) if fits else None
+
+
+def _core(own: Table) -> list[float]:
+    offset = own["response"] - np.median(own["response"])
+    terms = np.column_stack([np.ones(len(offset)), pt_coordinate(own["pt"]), own["eta"] ** 2])
+
+    def log_likelihood(c: Floats) -> Floats:
+        core = log_expit(c[3]) + log_gaussian(offset, np.exp(terms @ c[:3]))
+        return np.logaddexp(core, log_expit(-c[3]) - np.log(2 * _OUTLIERS))
+
+    return _maximum(log_likelihood, (np.log(0.02), 0, 0, 3), (1, 0.5, 0.2, 1))[:3]

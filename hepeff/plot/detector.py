@@ -1,0 +1,125 @@
+"""Figures of a detector model's tags, losses, extra jets and missing momentum."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hepeff._arrays import Flags, Floats
+from hepeff.mem.transfer import fit_effects
+from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.effects import (
+    ExtraJets,
+    Losses,
+    MissingMomentum,
+    Origin,
+    Splitting,
+    Tagging,
+    quadrature,
+)
+from hepeff.mem.transfer.simulation import Simulation
+from hepeff.plot.report import Plot
+from hepeff.plot.style import BLUE
+
+_BINS = 8
+_ORIGINS = Origin.B, Origin.CHARM, Origin.LIGHT, Origin.GLUON, Origin.EXTRA
+_JET_PT, _PARTON_PT = "Jet $p_T$ [GeV]", "Parton $p_T$ [GeV]"
+
+
+def effects_plots(transfer: Transfer, simulation: Simulation) -> list[Plot]:
+    """One figure for each part of the model that was fitted."""
+    effects = transfer.effects
+    parts: list[tuple[str, object, Callable[..., None], str, float]] = [
+        ("tags", effects.working_point, partial(_tags, "btag"), "The b tags", 1),
+        ("score", effects.score, partial(_tags, "btag_score"), "The b-tag score", 1),
+        ("losses", effects.losses, partial(_losses, transfer), "Partons without a jet", 2),
+        ("extra_jets", effects.extra_jets, _extra_jets, "Jets without a parton", 2),
+        ("second_jets", effects.splitting, _second_jets, "Partons with two jets", 1),
+        ("missing_momentum", effects.missing_momentum, _missing, "The missing momentum", 1),
+    ]
+    return [
+        Plot(name, partial(draw, part, simulation), caption, (panels, 1))
+        for name, part, draw, caption, panels in parts
+        if part is not None
+    ]
+
+
+def _rates(ax: Axes, x: Floats, happened: Flags, chance: Floats, label: str) -> None:
+    """The observed and the expected rate in groups of equal size along x."""
+    if len(x) < fit_effects.MIN_PROBES:
+        return
+    groups = np.array_split(np.argsort(x), _BINS)
+    centres = [np.median(x[rows]) for rows in groups]
+    observed, expected = (np.array([y[rows].mean() for rows in groups]) for y in (happened, chance))
+    (line,) = ax.plot(centres, expected)
+    error = np.sqrt(expected * (1 - expected) * _BINS / len(x))
+    ax.errorbar(centres, observed, error, fmt="o", color=line.get_color(), label=label)
+    ax.legend(loc="upper right", ncols=2)
+
+
+def _tags(key: str, model: Tagging, simulation: Simulation, figure: Figure) -> None:
+    ax, middle = figure.subplots(), len(model.edges) // 2
+    above = [*model.edges[middle + 1 :], np.inf]
+    for origin in _ORIGINS:
+        jets = fit_effects.rows_of(simulation.tags, simulation.tags["origin"] == origin)
+        chance = sum(np.exp(model.log_probability(each, jets["pt"])[:, origin]) for each in above)
+        _rates(ax, jets["pt"], jets[key] > model.edges[middle], np.asarray(chance), origin.key)
+    label = "Tagged" if key == "btag" else f"Score above {model.edges[middle]:.3g}"
+    ax.set(xlabel=_JET_PT, ylabel=label, ylim=(0, 1.2))
+
+
+def _losses(transfer: Transfer, model: Losses, simulation: Simulation, figure: Figure) -> None:
+    (pt_min, eta_max), (left, right) = simulation.acceptance, figure.subplots(1, 2)
+    partons = fit_effects.central(simulation.partons, eta_max)
+    passing = fit_effects.chance_of_passing(transfer, partons, pt_min)
+    lost, chance = partons["jets"] == 0, 1 - fit_effects.chance_of_jet(model, partons, passing)
+    is_b, is_close = partons["origin"] == Origin.B, partons["distance"] < 1
+    for label, rows in {"b": is_b, "others": ~is_b}.items():
+        _rates(left, partons["pt"][rows], lost[rows], chance[rows], label)
+    _rates(right, partons["distance"][is_close], lost[is_close], chance[is_close], "all")
+    left.set(xlabel=_PARTON_PT, ylabel="Without a jet", ylim=(0, 1.1))
+    right.set(xlabel=r"$\Delta R$ to the nearest parton", ylim=(0, 1.1))
+
+
+def _second_jets(model: Splitting, simulation: Simulation, figure: Figure) -> None:
+    ax = figure.subplots()
+    for label, is_b in {"b": True, "others": False}.items():
+        is_own = (simulation.partons["origin"] == Origin.B) == is_b
+        seen = fit_effects.rows_of(simulation.partons, is_own & (simulation.partons["jets"] > 0))
+        chance = -np.expm1(model.log_single(seen["jet_pt"], is_b, simulation.acceptance[0]))
+        _rates(ax, seen["jet_pt"], seen["jets"] > 1, chance, label)
+    ax.set(xlabel="Sum of the jets' $p_T$ [GeV]", ylabel="With two jets")
+    ax.set_ylim(0, 1.4 * ax.get_ylim()[1])
+
+
+def _counts(ax: Axes, x: Floats, edges: Floats, expected: Floats) -> None:
+    counts = np.ma.masked_equal(np.histogram(x, edges)[0], 0)
+    ax.errorbar((edges[1:] + edges[:-1]) / 2, counts, np.sqrt(counts), fmt="ok", label="Simulation")
+    ax.stairs(expected, edges, color=BLUE, linewidth=2, label="Model", baseline=None)
+    ax.legend(loc="upper right")
+
+
+def _extra_jets(model: ExtraJets, simulation: Simulation, figure: Figure) -> None:
+    (pt_min, eta_max), (left, right) = simulation.acceptance, figure.subplots(1, 2)
+    jets, events = simulation.extra_jets, len(simulation.events["ht"])
+    edges = np.geomspace(max(pt_min, 1), jets["pt"].max(), 21)
+    above = [model.expected(pt, eta_max) for pt in edges]
+    _counts(left, jets["pt"], edges, -events * np.diff(above))
+    left.set(xlabel=_JET_PT, ylabel="Jets per bin", xscale="log", yscale="log")
+    edges = np.linspace(0, eta_max, 11)
+    within = [model.expected(pt_min, eta) for eta in edges]
+    _counts(right, np.abs(jets["eta"]), edges, events * np.diff(within))
+    right.set(xlabel=r"Jet $|\eta|$", ylim=(0, 1.3 * right.get_ylim()[1]))
+
+
+def _missing(model: MissingMomentum, simulation: Simulation, figure: Figure) -> None:
+    ax, events = figure.subplots(), simulation.events
+    events = fit_effects.rows_of(events, np.isfinite(events["excess"]))
+    pull = np.abs(fit_effects.noise_of(model, events)) / model.width(events["ht"])
+    edges, unit = np.linspace(0, 8, 25), float(model.width(0))
+    radius, steps = quadrature(unit * edges[:-1], unit * edges[1:], 4)
+    share = (2 * np.pi * radius * np.exp(model.log_density(radius, 0)) * steps).sum(axis=1)
+    _counts(ax, pull, edges, len(pull) * share)
+    ax.set(xlabel="Noise / its width in the event", ylabel="Events per bin", yscale="log")
