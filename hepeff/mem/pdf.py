@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepeff._arrays import Flags, Floats
+from hepeff._lanes.core import LANES
 from hepeff.errors import InputError
 from hepeff.mem import _pdf_kernels as kernels
 from hepeff.mem._pdf_continuation import continued
@@ -21,6 +22,8 @@ from hepeff.mem.beams import PROTON, Beams
 __all__ = ["DEFAULT_PDF", "PDF", "PartonLuminosity"]
 
 DEFAULT_PDF = "NNPDF23_lo_as_0130_qed"
+# A lepton beam enters the kernels as a parton with this code, whose x and x f are both this number.
+_LEPTON, _LEPTON_X = -1000, 0.5
 # The lower bound on x f that each value of LHAPDF's ForcePositive stands for.
 _FLOORS = {"0": -np.inf, "1": 0.0, "2": 1e-10}
 
@@ -47,7 +50,7 @@ class PDF:
         self._choice("Interpolator", ["logcubic"])
         self._extrapolator = self._choice("Extrapolator", ["continuation", "nearest", "error"])
         self._floor = _FLOORS[self._choice("ForcePositive", _FLOORS)]
-        self._log_x, self._log_q = np.log(self._x), np.log(self._q)
+        self._log_x, self._log_q = (kernels.Axis.of(np.log(k)) for k in (self._x, self._q))
         self.x_range, self.q_range = ((float(k[0]), float(k[-1])) for k in (self._x, self._q))
         # The last column stays zero, for the flavours that the set lacks.
         self._table = np.pad(values, ((1, 1), (1, 1), (0, 1)))
@@ -68,19 +71,16 @@ class PDF:
         found = np.zeros(x.shape)
         if (pdg or 21) in self.flavours:
             values = self._values(self._columns([pdg]), x[is_physical], q[is_physical])
-            if np.isnan(values).any():
+            if np.isnan(values[:, 0]).any():
                 self._refuse_range()
             found[is_physical] = values[:, 0]
         return found[()]
 
     def alpha_s(self, q: ArrayLike) -> Floats:
         """The strong coupling at the scale q (GeV), from the set's own table."""
-        knots, padded, slope = self._alpha_s_table
         log_q = np.log(np.asarray(q, float))
-        inside = np.maximum(log_q, knots[0]).flatten()
-        values = kernels.spline(knots, padded, inside).reshape(log_q.shape)
         # Below the table LHAPDF continues with a power law.
-        return values * np.exp(slope * np.minimum(log_q - knots[0], 0.0))
+        return kernels.spline(*self._alpha_s_table, log_q.ravel()).reshape(log_q.shape)[()]
 
     def check_beams(self, scale: float | None) -> None:
         """Refuse a set that cannot stand for proton beams, at this scale if it is fixed."""
@@ -95,7 +95,7 @@ class PDF:
             self._refuse_range()
 
     @functools.cached_property
-    def _alpha_s_table(self) -> tuple[Floats, Floats, float]:
+    def _alpha_s_table(self) -> tuple[kernels.Axis, Floats, float]:
         cure = "use a fixed scale and alpha_s"
         self._choice("AlphaS_Type", ["ipol"], cure)
         try:
@@ -113,7 +113,7 @@ class PDF:
         knots = np.log(q)
         second = np.argmax(knots > knots[0])
         slope = np.log(values[second] / values[0]) / (knots[second] - knots[0])
-        return knots, np.pad(values, 1), slope
+        return kernels.Axis.of(knots), np.pad(values, 1), slope
 
     def _choice(self, key: str, known: Collection[str], cure: str = "choose another set") -> str:
         if (value := str(self._info[key]).lower()) not in known:
@@ -129,15 +129,22 @@ class PDF:
         raise InputError(msg)
 
     def _columns(self, pdgs: Sequence[int]) -> Floats:
+        """The table of these flavours, filled up with columns of zeros to whole lanes."""
         known = {pdg: column for column, pdg in enumerate(self.flavours)}
-        return np.ascontiguousarray(self._table[:, :, [known.get(pdg or 21, -1) for pdg in pdgs]])
+        columns = [known.get(pdg or 21, -1) for pdg in pdgs] + [-1] * (-len(pdgs) % LANES)
+        return np.ascontiguousarray(self._table[:, :, columns])
+
+    def _frozen(self, table: Floats, x: Floats, q: Floats) -> Floats:
+        """x f of shape (points, columns), held constant beyond the edges of the grid."""
+        with np.errstate(all="ignore"):
+            return kernels.interpolate(self._log_x, self._log_q, table, x, np.log(q))
 
     def _is_inside(self, x: Floats, q: Floats) -> Flags:
         return (x >= self._x[0]) & (x <= self._x[-1]) & (q >= self._q[0]) & (q <= self._q[-1])
 
     def _values(self, table: Floats, x: Floats, q: Floats) -> Floats:
         """x f of shape (points, flavours) for 0 < x <= 1; NaN where LHAPDF would raise an error."""
-        frozen = functools.partial(kernels.interpolate, self._log_x, self._log_q, table)
+        frozen = functools.partial(self._frozen, table)
         values, outside = frozen(x, q), ~self._is_inside(x, q)
         if self._extrapolator == "error":
             values[outside] = np.nan
@@ -167,17 +174,26 @@ class PartonLuminosity:
         channels_initials: Sequence[Sequence[tuple[int, ...]]],
         beams: Beams | None = None,
     ) -> None:
-        beams = beams or Beams()
-        rows = [(i, *pair) for i, pairs in enumerate(channels_initials) for pair in pairs]
-        first, second = (sorted({row[1 + beam] for row in rows}) for beam in (0, 1))
-        pairs = [(channel, first.index(a), second.index(b)) for channel, a, b in rows]
-        self._pairs = np.array(pairs, np.int64).reshape(-1, 3), len(channels_initials)
-        self._densities = [
-            functools.partial(_lepton_densities, [pdg == beams.pdgs[beam] for pdg in pdgs])
-            if beams.is_lepton[beam]
-            else _PartonDensities(pdf, [beams.in_proton(beam, pdg) for pdg in pdgs])
-            for beam, pdgs in enumerate((first, second))
+        self._pdf, self._beams = pdf, (beams := beams or Beams())
+        leptons = [beam for beam in (0, 1) if beams.is_lepton[beam]]
+        channels = [
+            [pair for pair in pairs if all(pair[beam] == beams.pdgs[beam] for beam in leptons)]
+            for pairs in channels_initials
         ]
+        partons = [
+            [
+                _LEPTON if beam in leptons else beams.in_proton(beam, pair[beam])
+                for pairs in channels
+                for pair in pairs
+            ]
+            for beam in (0, 1)
+        ]
+        pdgs = sorted({*partons[0], *partons[1]})
+        first, second = (np.searchsorted(pdgs, side) for side in partons)
+        self._pairs = kernels.Pairs(first, second, np.cumsum([len(pairs) for pairs in channels]))
+        self._table, self._lepton = pdf._columns(pdgs), np.flatnonzero(np.equal(pdgs, _LEPTON))
+        self._table[:, :, self._lepton] = _LEPTON_X
+        self._last_scale: tuple[float, Floats] = np.nan, np.empty(0)
 
     def __call__(self, x1: Floats, x2: Floats, q: float | Floats) -> Floats:
         """Shape (channels, n) from float64 arrays of length n; 0 unless a hadron's 0 < x < 1.
@@ -187,44 +203,38 @@ class PartonLuminosity:
         if x1.shape != x2.shape or (isinstance(q, np.ndarray) and q.shape != x1.shape):
             msg = "x1, x2 and an array of scales must have one length"
             raise InputError(msg)
-        first, second = self._densities
-        return kernels.sum_pairs(first(x1, q), second(x2, q), *self._pairs)
-
-
-def _lepton_densities(is_beam: Sequence[bool], x: Floats, q: float | Floats) -> Floats:
-    return np.outer(is_beam, np.ones_like(x))
-
-
-class _PartonDensities:
-    """The number densities of some partons in a proton, of shape (partons, n)."""
-
-    def __init__(self, pdf: PDF, pdgs: Sequence[int]) -> None:
-        self._pdf, self._table = pdf, pdf._columns(pdgs)
-        self._log_x, self._log_q = pdf._log_x, pdf._log_q
-        self._last_scale: tuple[float, Floats] = np.nan, np.empty(0)
-
-    def __call__(self, x: Floats, q: float | Floats) -> Floats:
         pdf = self._pdf
-        if isinstance(q, np.ndarray):
-            out = kernels.densities(self._log_x, self._log_q, self._table, pdf._floor, x, q)
+        if len(self._lepton):
+            x1, x2 = np.where(np.reshape(self._beams.is_lepton, (2, 1)), _LEPTON_X, [x1, x2])
+        if isinstance(q, np.ndarray) or not pdf.q_range[0] <= q <= pdf.q_range[1]:
+            with np.errstate(all="ignore"):
+                table, log_q = self._table, np.log(np.broadcast_to(q, x1.shape))
         else:
-            scale, cubics = self._last_scale
-            if q != scale:
-                cubics = self._cubics(q)
-                self._last_scale = q, cubics
-            out = kernels.densities_at_one_scale(self._log_x, cubics, pdf._floor, x)
-            q = np.full(len(x), q, float)
-        # The kernels freeze the grid at its edges, which few points ever pass.
-        rows = kernels.beyond_grid(x, q, pdf.x_range, pdf.q_range)
-        if len(rows):
-            out[:, rows] = pdf._values(self._table, x[rows], q[rows]).T / x[rows]
+            if q != self._last_scale[0]:
+                self._last_scale = q, self._cubics(q)
+            table, log_q = self._last_scale[1], np.empty(0)
+        out, beyond = kernels.luminosity(
+            pdf._log_x, pdf._log_q, table, pdf._floor, self._pairs, x1, x2, log_q
+        )
+        if len(beyond):
+            scales = np.broadcast_to(q, x1.shape)[beyond]
+            out[:, beyond] = self._extrapolated(x1[beyond], x2[beyond], scales)
+        return out
+
+    def _extrapolated(self, x1: Floats, x2: Floats, q: Floats) -> Floats:
+        first, second = (self._pdf._values(self._table, x, q).T / x for x in (x1, x2))
+        first[self._lepton] = second[self._lepton] = 1.0
+        a, b, ends = self._pairs
+        out = np.zeros((len(ends), len(q)))
+        np.add.at(out, np.searchsorted(ends, np.arange(len(a)), "right"), first[a] * second[b])
         return out
 
     def _cubics(self, q: float) -> Floats:
         """At one scale the spline is a cubic on each interval of ln x: four values fix it."""
         nodes = np.linspace(0, 1, 4)
-        steps = np.diff(self._log_x)[:, None]
-        x = np.minimum(np.exp(self._log_x[:-1, None] + steps * nodes), 1.0).ravel()
-        values = kernels.interpolate(self._log_x, self._log_q, self._table, x, np.full_like(x, q))
+        knots = self._pdf._log_x.knots
+        steps = np.diff(knots)[:, None]
+        x = np.minimum(np.exp(knots[:-1, None] + steps * nodes), 1.0).ravel()
+        values = self._pdf._frozen(self._table, x, np.full_like(x, q))
         in_t = np.linalg.inv(np.vander(nodes, increasing=True)) @ values.reshape(len(steps), 4, -1)
         return in_t / (steps ** np.arange(4))[:, :, None]

@@ -1,6 +1,7 @@
 """What a matrix element depends on, found by evaluating it. That works for plug-ins too."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -9,19 +10,30 @@ from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.kinematics import from_rest_frame, phase_space
 from hepeff.kinematics.phase_space import MAX_DAUGHTERS
-from hepeff.mem.process import Process
+from hepeff.mem.process import Evaluator, Process
 
 # The kinetic energy of the final state in GeV, and the rapidity of the collision.
 _ENERGY, _RAPIDITY = 500.0, 0.3
 # A parameter is moved by this share of its value, or from zero to this value.
 _NUDGE = 1e-3
+# The kinetic energies in GeV, and the number of points at each, at which single precision is tried.
+# Cancellations between diagrams grow with the energy.
+_TRIAL_ENERGIES, _TRIALS = (100.0, 1000.0), 32
 
 
-def generic_points(process: Process, count: int) -> Floats:
+def generic_points(process: Process, count: int, kinetic: float = _ENERGY) -> Floats:
     """Momenta (particles, 4, count) that are on shell, balanced, and special in no other way."""
-    masses, (first, second) = [leg.mass for leg in process.legs], process.beam_masses
+    masses = tuple(leg.mass for leg in process.legs)
+    return _points(process.beam_masses, masses, count, kinetic).copy()
+
+
+@functools.lru_cache(maxsize=32)
+def _points(
+    beam_masses: tuple[float, ...], masses: tuple[float, ...], count: int, kinetic: float
+) -> Floats:
+    first, second = beam_masses
     if len(masses) > 1:
-        total = sum(masses) + first + second + _ENERGY
+        total = sum(masses) + first + second + kinetic
         final = generic_decays(total, masses, count)
     else:
         total = max(masses[0], first + second + 1.0)
@@ -32,7 +44,7 @@ def generic_points(process: Process, count: int) -> Floats:
     return boosted_along_z(np.concatenate([beams, final], axis=1).transpose(1, 2, 0), _RAPIDITY)
 
 
-def generic_decays(total: float, masses: list[float], count: int, seed: int = 0) -> Floats:
+def generic_decays(total: float, masses: Sequence[float], count: int, seed: int = 0) -> Floats:
     """Shape (count, daughters, 4). Too many for one flat decay come from two clusters."""
     if len(masses) <= MAX_DAUGHTERS:
         return phase_space(total, masses, count, seed)
@@ -49,6 +61,17 @@ def boosted_along_z(momenta: Floats, rapidity: float | Floats) -> Floats:
     cosh, sinh = np.cosh(rapidity), np.sinh(rapidity)
     boosted = np.stack([cosh * e + sinh * pz, px, py, sinh * e + cosh * pz], axis=1)
     return np.ascontiguousarray(boosted)
+
+
+def quickest_evaluator(process: Process, channels: Sequence[int], tolerance: float) -> Evaluator:
+    """In single precision if that is within this relative `tolerance` at all trial points."""
+    exact = process.evaluator(channels)
+    if not tolerance:
+        return exact
+    quick = process.evaluator(channels, single_precision=True)
+    trials = [generic_points(process, _TRIALS, energy) for energy in _TRIAL_ENERGIES]
+    points = np.concatenate(trials, axis=2)
+    return quick if np.allclose(quick(points), exact(points), rtol=tolerance, atol=0) else exact
 
 
 def parameter_notes(process: Process) -> Iterator[str]:

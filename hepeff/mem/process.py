@@ -103,7 +103,7 @@ class Process:
         self.channels = self._find_channels()
         finals = [final for channel in self.channels for _, final in channel.flavours]
         self.legs = without_idle_b_quarks(self.legs, finals)
-        self._evaluators: dict[tuple[int, ...], Evaluator] = {}
+        self._evaluators: dict[tuple[tuple[int, ...], bool], Evaluator] = {}
 
     def __repr__(self) -> str:
         chosen = {k: v for k, v in self._origin.items() if v != _STANDARD_ORIGIN[k]} | self._given
@@ -140,18 +140,23 @@ class Process:
         """Whether the string fixes a helicity, which makes |M|² depend on the frame."""
         return bool(re.search(r"\{(?![ ,]*u[ ,]*\})", self.string, re.IGNORECASE))
 
-    def evaluator(self, channels: Sequence[int] | None = None) -> Evaluator:
+    def evaluator(
+        self, channels: Sequence[int] | None = None, *, single_precision: bool = False
+    ) -> Evaluator:
         """A function that computes these channels (default: all) together, sharing their work.
 
         The momenta are the two beams and then `legs`, as (E, px, py, pz) in GeV. They must be on
         shell and balanced. A point's result does not depend on the other points, bit for bit.
+
+        `single_precision` is twice as fast. Its relative error is typically 1e-6, but reaches 1e-2
+        at rare points where diagrams cancel. It makes no difference to a plug-in.
         """
         key = tuple(range(len(self.channels)) if channels is None else channels)
-        if key not in self._evaluators:
+        if (key, single_precision) not in self._evaluators:
             if not key or not all(0 <= index < len(self.channels) for index in key):
                 msg = f"channels must be some of 0 to {len(self.channels) - 1}, not {key}"
                 raise InputError(msg)
-            compute, particles = self._compile(key), 2 + len(self.legs)
+            compute, particles = self._compile(key, single_precision), 2 + len(self.legs)
             reference = self.parameters["alpha_s"]
 
             def evaluate(momenta: Floats, alpha_s: Floats | None = None) -> Floats:
@@ -163,8 +168,8 @@ class Process:
                     return compute(momenta, _FIXED_COUPLING)
                 return compute(momenta, np.full(momenta.shape[2], alpha_s / reference))
 
-            self._evaluators[key] = evaluate
-        return self._evaluators[key]
+            self._evaluators[key, single_precision] = evaluate
+        return self._evaluators[key, single_precision]
 
     def matrix_element(
         self,
@@ -244,9 +249,11 @@ class Process:
         self._amplitudes = cached_channels(self.string, theory)
         return self._amplitudes.channels
 
-    def _compile(self, channels: tuple[int, ...]) -> Callable[[Floats, Floats], Floats]:
+    def _compile(
+        self, channels: tuple[int, ...], single: bool
+    ) -> Callable[[Floats, Floats], Floats]:
         """A function of the momenta and of each point's relative αs, which is empty if fixed."""
-        return self._amplitudes.bind(channels, self._couplings)
+        return self._amplitudes.bind(channels, self._couplings, single)
 
 
 @functools.cache

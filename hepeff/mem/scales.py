@@ -3,6 +3,7 @@
 One scale serves for both factorisation and renormalisation.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -14,7 +15,7 @@ from hepeff.errors import InputError, suggest
 from hepeff.mem.beams import Beams, as_beams, positive_energy
 from hepeff.mem.models.standard import DEFAULTS
 from hepeff.mem.pdf import PDF, PartonLuminosity
-from hepeff.mem.probing import boosted_along_z
+from hepeff.mem.probing import boosted_along_z, quickest_evaluator
 from hepeff.mem.process import Process
 
 __all__ = ["SCALES", "PartonicDensity"]
@@ -28,16 +29,27 @@ _ROUNDING = 1e-9
 @kernel
 def _transverse_masses(momenta: Floats, groups: Ints, count: int) -> Floats:
     """sqrt(E² - pz²) of each group of final-state legs, shape (count, n)."""
-    masses = np.zeros((count, momenta.shape[2]))
+    n = momenta.shape[2]
+    plus, minus = np.zeros((count, n)), np.zeros((count, n))
+    for leg, group in enumerate(groups):
+        e, z, forward, backward = (
+            momenta[2 + leg, 0],
+            momenta[2 + leg, 3],
+            plus[group],
+            minus[group],
+        )
+        for point in range(n):
+            forward[point] += e[point] + z[point]
+            backward[point] += e[point] - z[point]
     for group in range(count):
-        for point in range(momenta.shape[2]):
-            e = z = 0.0
-            for leg in range(len(groups)):
-                if groups[leg] == group:
-                    e += momenta[2 + leg, 0, point]
-                    z += momenta[2 + leg, 3, point]
-            masses[group, point] = math.sqrt(max((e - z) * (e + z), 0.0))
-    return masses
+        for point in range(n):
+            plus[group, point] = math.sqrt(max(plus[group, point] * minus[group, point], 0.0))
+    return plus
+
+
+def _total(rows: Floats) -> Floats:
+    """Row after row; NumPy's own sum would round differently for a single point."""
+    return functools.reduce(np.add, rows)
 
 
 def _of_hard_particles(process: Process, momenta: Floats) -> Floats:
@@ -57,7 +69,7 @@ def partonic_energy(process: Process, momenta: Floats) -> Floats:
 def ht(process: Process, momenta: Floats) -> Floats:
     """The sum of the transverse masses after all decays; MadGraph's choice 2."""
     count = len(process.legs)
-    return _transverse_masses(momenta, np.arange(count), count).cumsum(axis=0)[-1]
+    return _total(_transverse_masses(momenta, np.arange(count), count))
 
 
 def half_ht(process: Process, momenta: Floats) -> Floats:
@@ -67,7 +79,7 @@ def half_ht(process: Process, momenta: Floats) -> Floats:
 
 def half_hard_ht(process: Process, momenta: Floats) -> Floats:
     """Half the sum of the transverse masses before the decays."""
-    return 0.5 * _of_hard_particles(process, momenta).cumsum(axis=0)[-1]
+    return 0.5 * _total(_of_hard_particles(process, momenta))
 
 
 def mean_hard_mt(process: Process, momenta: Floats) -> Floats:
@@ -119,6 +131,10 @@ class PartonicDensity:
         Keeps the subprocesses for whose final PDG codes it is true.
     signed
         Whether |M|² may be negative, as a plug-in's interference term is. If not, that gives NaN.
+    tolerance
+        The relative rounding error that the caller accepts in |M|². Single precision, which is
+        twice as fast, is used if it meets this at 64 trial points. Rare points are worse (see
+        `Process.evaluator`): that averages out of an integral, but not out of a difference.
     """
 
     def __init__(
@@ -130,6 +146,7 @@ class PartonicDensity:
         flavour_filter: Callable[[tuple[int, ...]], bool] | None = None,
         *,
         signed: bool = True,
+        tolerance: float = 0.0,
     ) -> None:
         if isinstance(scale, str) and scale not in SCALES:
             hint = suggest(scale, SCALES) or f"; give a number or one of {', '.join(SCALES)}"
@@ -153,9 +170,9 @@ class PartonicDensity:
         if isinstance(scale, str):
             _check_running(process, pdf)
         self.process, self._signed = process, signed
-        self._pdf = pdf
+        self._pdf, self._is_polarised = pdf, process.is_polarised
         self._luminosity = PartonLuminosity(pdf, list(initials.values()), beams)
-        self._squares = process.evaluator(tuple(initials))
+        self._squares = quickest_evaluator(process, tuple(initials), tolerance)
 
     def __call__(self, momenta: Floats) -> Floats:
         """Shape (n,) from momenta (particles, 4, n), beams first; 0 outside 0 < x < 1."""
@@ -168,7 +185,7 @@ class PartonicDensity:
             alpha_s = self._pdf.alpha_s(q)
         first, second = self.beams.energies
         luminosity = self._luminosity(momenta[0, 0] / first, momenta[1, 0] / second, q)
-        if self.process.is_polarised:
+        if self._is_polarised:
             momenta = _in_partonic_frame(momenta)
         return _weighted_sum(luminosity, self._squares(momenta, alpha_s), self._signed)
 

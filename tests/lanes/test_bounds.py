@@ -8,9 +8,9 @@ import numba
 import numpy as np
 import pytest
 
-from hepeff._lanes.complex_numbers import from_parts, load, real, store
+from hepeff._lanes.complex_numbers import REGISTER_BYTES, constant, load, store
 from hepeff._lanes.core import LANES, SINGLE_LANES
-from hepeff._lanes.primitives import gather, get, lane_sum, lanes, put
+from hepeff._lanes.primitives import gather, get, lane_sum, put
 
 checked = numba.njit(boundscheck=True)
 
@@ -45,12 +45,13 @@ def test_gather_may_cross_rows_but_not_leave_the_array():
 def test_complex_numbers_stay_within_the_array():
     @checked
     def stored(array, start, written, read):
-        store(array, start, written, from_parts(lanes(1.0), lanes(2.0)))
-        return lane_sum(real(load(array, start, read)))
+        store(array, start, written, constant(array, 1.0, 2.0))
+        store(array, 0, 0, load(array, start, read))
 
-    array = np.zeros(4 * LANES)
-    assert stored(array, 0, 1, 1) == LANES
-    for places in [(1, 1, 0), (1, 0, 1), (0, -1, 0), (0, 0, 2)]:
+    array = np.zeros(4 * REGISTER_BYTES // 8)
+    stored(array, 0, 1, 1)
+    assert np.all(array.reshape(4, -1).T == [1, 2, 1, 2])
+    for places in [(8, 1, 0), (8, 0, 1), (0, -1, 0), (0, 0, 2)]:
         with pytest.raises(IndexError):
             stored(array, *places)
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from hepeff.errors import InputError
 from hepeff.mem.pdf import PDF
 from hepeff.mem.process import Leg, Process, Resonance
+from hepeff.mem.probing import generic_points, quickest_evaluator
 from hepeff.mem.scales import SCALES, PartonicDensity
 
 TTH = "p p > t t~ h, (t > w+ b, w+ > l+ vl), (t~ > w- b~, w- > l- vl~), h > b b~"
@@ -120,3 +121,30 @@ def test_scales_of_the_particles_before_their_decays(events):
     mt = np.sqrt(hard[:, 0] ** 2 - hard[:, 3] ** 2)
     assert_allclose(SCALES["half_hard_ht"](Process(TTH), momenta), mt.sum(axis=0) / 2)
     assert_allclose(SCALES["mean_hard_mt"](Process(TTH), momenta), np.cbrt(mt.prod(axis=0)))
+
+
+@pytest.mark.parametrize("scale", [91.188, "half_ht"])
+def test_single_precision_agrees_and_keeps_points_apart(scale):
+    process = Process(TTH)
+    momenta = generic_points(process, 43)
+    momenta[:, :, 5] = np.nan
+    exact, quick = (
+        PartonicDensity(process, PDF(), 13000, scale, tolerance=x, signed=False) for x in (0, 1e-4)
+    )
+    assert_allclose(quick(momenta), exact(momenta), rtol=1e-4)
+    assert np.sum(quick(momenta) != exact(momenta)) > 40
+    for density in exact, quick:
+        for part in slice(3, 4), slice(4, 7), slice(2, 21):
+            assert np.array_equal(density(momenta[:, :, part].copy()), density(momenta)[part])
+
+
+def test_single_precision_gives_way_where_it_would_fail():
+    # |M|² lies below or above the range of singles.
+    for ymt in 1e-25, 1e25:
+        process = Process("g g > t t~ h", ymt=ymt)
+        momenta = generic_points(process, 9)
+        quick = process.evaluator(single_precision=True)
+        assert np.array_equal(quick(momenta), process.evaluator()(momenta))
+    # Diagrams that grow as E⁴/m⁴ cancel, which takes all the digits of a single.
+    process = Process("w+ w- > w+ w-", mz=2.0, mw=1.5, mh=2.0, wz=0, ww=0, wh=0)
+    assert quickest_evaluator(process, [0], 1e-4) is process.evaluator([0])

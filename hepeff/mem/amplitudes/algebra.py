@@ -5,8 +5,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from hepeff.mem.amplitudes import machine
-from hepeff.mem.amplitudes.machine import DOT, LEFT, RIGHT, SCALAR, SCALE, SPIN, VECTOR
+from hepeff.mem.amplitudes import program
+from hepeff.mem.amplitudes.program import DOT, LEFT, RIGHT, SCALAR, SCALE, SPIN, VECTOR
 from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, scaled, term
 
 Polynomial = list[tuple[complex, list[Value]]]  # a sum of a number times scalars
@@ -23,8 +23,8 @@ def _cost(wave: Wave) -> tuple[int, int]:
 
 
 def _unit_number(vector: Wave) -> int | None:
-    is_unit = 0 <= vector.address <= machine.ONE
-    return (machine.ONE - vector.address) // machine.COMPLEX if is_unit else None
+    is_unit = 0 <= vector.address <= program.ONE
+    return (program.ONE - vector.address) // program.COMPLEX if is_unit else None
 
 
 class Algebra:
@@ -33,7 +33,7 @@ class Algebra:
 
     def unit(self, k: int) -> tuple[complex, Wave]:
         """The vector or spinor whose component k is one."""
-        return self.graph.prepared(machine.ONE - k * machine.COMPLEX)
+        return self.graph.prepared(program.ONE - k * program.COMPLEX)
 
     def dual(self, k: int) -> Value:
         """The vector whose product with another is that one's component k."""

@@ -70,7 +70,10 @@ class Channels:
         )
 
     def bind(
-        self, channels: tuple[int, ...], numbers: Mapping[str, float]
+        self,
+        channels: tuple[int, ...],
+        numbers: Mapping[str, float],
+        single: bool,
     ) -> Callable[[Floats, Floats], Floats]:
         """A function of the momenta and of each point's relative αs, which is empty if fixed."""
 
@@ -83,7 +86,7 @@ class Channels:
         masses += [math.copysign(1.0, mass(pdg)) for pdg in self._velocities.values()]
         if channels not in self._plans:
             self._plans[channels] = make_plan([self._amplitudes[i] for i in channels], len(masses))
-        run = self._plans[channels].bind(numbers, np.array(masses))
+        run = self._plans[channels].bind(numbers, np.array(masses), single)
 
         def evaluate(momenta: Floats, running: Floats) -> Floats:
             if len(running) and not self._can_run:

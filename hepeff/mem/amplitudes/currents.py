@@ -9,12 +9,12 @@ import numpy as np
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes import colour, machine
+from hepeff.mem.amplitudes import colour, program
 from hepeff.mem.amplitudes.algebra import parity
 from hepeff.mem.amplitudes.colour import Tensor
 from hepeff.mem.amplitudes.diagrams import Source
 from hepeff.mem.amplitudes.lorentz import Rules
-from hepeff.mem.amplitudes.machine import SCALAR, SCALE, VECTOR
+from hepeff.mem.amplitudes.program import SCALAR, SCALE, VECTOR
 from hepeff.mem.amplitudes.states import States
 from hepeff.mem.amplitudes.subprocesses import Tree
 from hepeff.mem.amplitudes.syntax import Particle
@@ -100,7 +100,7 @@ class Builder:
                 for tensor, (terms,) in sums[power].items():
                     # The machine applies the lowest power of a running coupling; the rest is here.
                     for _ in range(power - min(found)):
-                        running = graph.prepared(machine.RUNNING)
+                        running = graph.prepared(program.RUNNING)
                         terms = term(SCALE, running, graph.sum(SCALAR, terms))
                     self._add(together, tensor, (terms,), 1)
             parts += [(x, t, grade) for t, (x,) in self._in_basis(together, (SCALAR,)) if x]
@@ -119,7 +119,7 @@ class Builder:
         graded: dict[tuple[int, ...], _ColourSums] = {}
         for tag, (current, source) in tree.diagrams.ends:
             sums = graded.setdefault(tree.diagrams.orders.grade(tag), {})
-            ends = self._line(current, lines), self._source([source], lines)
+            ends = self._cut(current, source, lines)
             first, second = (self._theory.species[end.pdg] for end in ends)
             structure = _SINGLET if first.colour == 1 else _IDENTITY
             number, wires = wiring(structure, (second.colour, first.colour), -1)
@@ -130,12 +130,23 @@ class Builder:
                 self._add(sums.setdefault(a.power + b.power, {}), tensor, (terms,), number * factor)
         return graded
 
+    def _cut(self, line: Source, source: Source, lines: dict[object, Line]) -> tuple[Line, Line]:
+        """The two sides of a closing, the first with the propagator between them.
+
+        Where they have equally many legs, it goes on the side that has fewer numbers to multiply.
+        """
+        if not line.ways or line.legs.bit_count() != source.legs.bit_count():
+            return self._line(line, lines), self._source([source], lines)
+        sides = [(self._source([each], lines), each) for each in (line, source)]
+        (smaller, origin), (larger, _) = sorted(sides, key=lambda side: _size(side[0]))
+        return self._propagated(smaller, origin, lines), larger
+
     def _in_phase(self, value: tuple[complex, Wave], reference: complex) -> tuple[float, Wave]:
         """A real factor and a wave, whose product is the value without the reference's phase."""
         factor, wave = value[0] * abs(reference) / reference, value[1]
         if not factor.imag:
             return factor.real, wave
-        i = self._graph.prepared(machine.IMAGINARY)
+        i = self._graph.prepared(program.IMAGINARY)
         rotated = self._graph.sum(SCALAR, term(SCALE, i, (1.0, wave)))
         assert rotated
         return factor.imag, rotated[1]
@@ -184,23 +195,24 @@ class Builder:
     def _decay(self, tree: Tree, leg: int, named: Particle) -> Line:
         if (key := (tree, leg, named)) not in self._decays:
             sources = [source for _, (source,) in tree.diagrams.ends]
-            self._decays[key] = self._propagated(sources, self._legs(tree, leg), named)
+            lines = self._legs(tree, leg)
+            source = self._source(sources, lines)
+            self._decays[key] = self._propagated(source, sources[0], lines, named)
         return self._decays[key]
 
     def _line(self, source: Source, lines: dict[object, Line]) -> Line:
         key = source[:3]
         if key not in lines:
-            lines[key] = self._propagated([source], lines)
+            lines[key] = self._propagated(self._source([source], lines), source, lines)
         return lines[key]
 
     def _propagated(
-        self, sources: list[Source], lines: dict[object, Line], named: Particle | None = None
+        self, source: Line, origin: Source, lines: dict[object, Line], named: Particle | None = None
     ) -> Line:
         """`named` is the line's particle in the string, if the line is a decay."""
-        source = self._source(sources, lines)
         particle = self._theory.species[source.pdg]
         if source.legs not in self._momenta:
-            inputs = [self._line(part, lines) for part in sources[0].ways[0]]
+            inputs = [self._line(part, lines) for part in origin.ways[0]]
             parts = [self._graph.copy(self._momenta[line.legs]) for line in inputs]
             self._momenta[source.legs] = self._graph.sum(VECTOR, itertools.chain(*parts))
         p, fields = self._momenta[source.legs], []
@@ -212,10 +224,10 @@ class Builder:
                 self.velocities.setdefault(source.legs, source.pdg)
                 leg = self._leg_count + list(self.velocities).index(source.legs)
                 blocks = self._rules.propagate_on_shell(
-                    particle, blocks, p, leg, named.helicities, is_alone
+                    particle, blocks, p, source.legs, leg, named.helicities, is_alone
                 )
             else:
-                blocks = self._rules.propagate(particle, blocks, p, source.legs.bit_count())
+                blocks = self._rules.propagate(particle, blocks, p, source.legs)
             fields.append(Field(power, tensor, blocks))
         return source._replace(fields=fields)
 
@@ -270,6 +282,11 @@ class Builder:
             totals = sums.setdefault(tensor, tuple([] for _ in new))
             for total, terms in zip(totals, new, strict=True):
                 total += scaled(terms, number, name)
+
+
+def _size(line: Line) -> int:
+    """The number of its waves, counted over their helicities."""
+    return sum(len(block[1].helicities) for field in line.fields for block in field.blocks if block)
 
 
 def _fermion_sign(lines: Iterable[Line]) -> int:

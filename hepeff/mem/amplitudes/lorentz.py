@@ -7,12 +7,12 @@ massless ones in Feynman gauge, and all widths are fixed.
 
 from collections.abc import Iterator
 
-from hepeff.mem.amplitudes import machine
+from hepeff.mem.amplitudes import program
 from hepeff.mem.amplitudes.algebra import Algebra
-from hepeff.mem.amplitudes.machine import COPY, DOT, LEFT, RIGHT, SCALAR, SCALE, SPIN, VECTOR
+from hepeff.mem.amplitudes.program import COPY, DOT, LEFT, RIGHT, SCALAR, SCALE, SPIN, VECTOR
 from hepeff.mem.amplitudes.states import States, check_massive_tensor
 from hepeff.mem.amplitudes.templates import KINDS, Blocks
-from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, term
+from hepeff.mem.amplitudes.waves import Graph, Pole, Term, Value, Wave, term
 from hepeff.mem.models import model
 from hepeff.mem.models.model import Species
 
@@ -35,9 +35,9 @@ class Rules:
         return blocks
 
     def propagate(self, particle: Species, source: Blocks, p: Value, legs: int) -> Blocks:
-        """Apply the propagator to a source that holds this number of legs."""
+        """Apply the propagator to a source that holds this mask of legs."""
         graph, mass = self.graph, particle.mass
-        inverse = self._inverse(p, particle)
+        inverse = self._inverse(legs, particle)
         if particle.spin == model.SCALAR:
             return (graph.sum(SCALAR, term(SCALE, inverse, source[0], -1)),)
         if particle.spin == model.TENSOR:
@@ -55,7 +55,7 @@ class Rules:
                 for kind, same, other in zip((LEFT, RIGHT), source, source[::-1], strict=True)
             )
         terms = term(SCALE, inverse, source[0])
-        if mass and source[0] and not (legs == 2 and self._is_conserved(source[0][1])):
+        if mass and source[0] and not (legs.bit_count() == 2 and self._is_conserved(source[0][1])):
             terms += term(SCALE, self._algebra.dot(p, source[0]), p_over, -1, f"{mass}^-2")
         return (graph.sum(VECTOR, terms),)
 
@@ -64,6 +64,7 @@ class Rules:
         particle: Species,
         source: Blocks,
         p: Value,
+        legs: int,
         leg: int,
         helicities: frozenset[int],
         is_alone: bool,
@@ -81,7 +82,7 @@ class Rules:
         def states(is_incoming: bool, label: int | None) -> States:
             return States(graph, of_unit_mass, leg, is_incoming, label)
 
-        factor = self._inverse(p, particle)
+        factor = self._inverse(legs, particle)
         if spin == model.FERMION:  # Spinors of unit mass lack the factor √p² = p·v between them.
             mass = self._algebra.dot(p, states(True, None).momentum())
             factor = graph.sum(SCALAR, term(SCALE, factor, mass))
@@ -103,13 +104,11 @@ class Rules:
                 terms += term(SCALE, decay, block)
         return tuple(map(graph.sum, KINDS[spin], sums))
 
-    def _inverse(self, p: Value, particle: Species) -> Value:
-        """1 / (p² - m² + i m Γ)."""
-        assert p
-        poles = "0", "0"
-        if particle.mass:
-            poles = f"{particle.mass}^2", f"{particle.mass} {particle.width}"
-        return p[0] ** -2, self.graph.special(machine.PROPAGATOR, p, *poles)
+    def _inverse(self, legs: int, particle: Species) -> Value:
+        """1 / (p² - m² + i m Γ), with the momenta of this mask of legs."""
+        mass = particle.mass
+        names = (f"{mass}^2", f"{mass} {particle.width}") if mass else ("0", "0")
+        return self.graph.propagator(Pole(legs, *names))
 
     def _tensor_numerator(self, mass: str, source: Blocks, p: Value) -> Iterator[Value]:
         """Fierz and Pauli's Π S Π - Π tr(Π S)/3, with Π = g - p p/m² and S the symmetric part."""
@@ -165,8 +164,8 @@ class Rules:
         is_parallel = spin == model.FERMION and not others and _direction(first) is not None
         if spin != model.SCALAR and not is_parallel:
             return source
-        kind = machine.DIRECTION if is_parallel else machine.NORM
-        return tuple(x and (x[0], self.graph.special(kind, x, "1")) for x in source)
+        kind = program.DIRECTION if is_parallel else program.NORM
+        return tuple(x and (x[0], self.graph.merged(kind, x[1])) for x in source)
 
 
 def _direction(wave: Wave) -> tuple[Wave, Wave] | None:

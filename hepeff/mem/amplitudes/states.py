@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hepeff.errors import InputError
-from hepeff.mem.amplitudes import machine
+from hepeff.mem.amplitudes import program
 from hepeff.mem.amplitudes.algebra import Algebra
-from hepeff.mem.amplitudes.machine import LEFT, RIGHT, SCALE, SPIN, VECTOR
+from hepeff.mem.amplitudes.program import LEFT, RIGHT, SCALE, SPIN, VECTOR
 from hepeff.mem.amplitudes.templates import Blocks
 from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, term
 from hepeff.mem.models import model
@@ -50,7 +50,7 @@ class States(NamedTuple):
 
     def momentum(self) -> Value:
         """As it flows into the diagram."""
-        return 1.0 if self.is_incoming else -1.0, self._prepared(machine.MOMENTUM)[1]
+        return 1.0 if self.is_incoming else -1.0, self._prepared(program.MOMENTUM)[1]
 
     def blocks(self, helicities: frozenset[int] = frozenset()) -> Blocks:
         """`helicities` holds the signs of those to keep, or is empty for all."""
@@ -65,10 +65,10 @@ class States(NamedTuple):
             return (graph.sum(VECTOR, [each for h in kept for each in self._polarisation(h, h)]),)
         if particle.spin == model.TENSOR:
             return tuple(graph.sum(VECTOR, self._tensor(k)) for k in range(4))
-        large, small = self._prepared(machine.LARGE), self._prepared(machine.SMALL)
+        large, small = self._prepared(program.LARGE), self._prepared(program.SMALL)
         minus, plus = (
             self._prepared(at, state) if state in kept else None
-            for at, state in ((machine.MINUS, _MINUS), (machine.PLUS, _PLUS))
+            for at, state in ((program.MINUS, _MINUS), (program.PLUS, _PLUS))
         )
         flipped = small if particle.mass else None  # With `sign`, v is γ5 u.
         left = term(SCALE, large, minus) + term(SCALE, flipped, plus)
@@ -76,18 +76,18 @@ class States(NamedTuple):
         return graph.sum(LEFT, left), graph.sum(RIGHT, right)
 
     def _prepared(self, address: int, helicity: int | None = None) -> tuple[complex, Wave]:
-        address += machine.FIRST_LEG + self.leg * machine.LEG_SIZE
+        address += program.FIRST_LEG + self.leg * program.LEG_SIZE
         if self.label is None or helicity is None:
             return self.graph.prepared(address)
         return self.graph.prepared(address, self.label, helicity)
 
     def _polarisation(self, state: int, helicity: int) -> list[Term]:
         """A state of spin 1, counted as this helicity of the particle."""
-        spinors = [self._prepared(at, helicity) for at in (machine.MINUS, machine.PLUS)]
+        spinors = [self._prepared(at, helicity) for at in (program.MINUS, program.PLUS)]
         if state != _LONGITUDINAL:
             return term(SPIN, spinors[state], spinors[state], math.sqrt(2))
         terms = []
-        for at, order in (machine.LARGE, 1), (machine.SMALL, -1):
+        for at, order in (program.LARGE, 1), (program.SMALL, -1):
             root = self._prepared(at)
             a, b = (self.graph.sum(LEFT, term(SCALE, root, end)) for end in spinors[::order])
             terms += term(SPIN, a, b, 1.0, f"{self.particle.mass}^-1")

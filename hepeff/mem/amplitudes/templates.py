@@ -14,9 +14,9 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from hepeff.mem.amplitudes import machine, structures
+from hepeff.mem.amplitudes import program, structures
 from hepeff.mem.amplitudes.algebra import Algebra, Polynomial, parity
-from hepeff.mem.amplitudes.machine import DOT, LEFT, RIGHT, SCALAR, VECTOR
+from hepeff.mem.amplitudes.program import DOT, LEFT, RIGHT, SCALAR, VECTOR
 from hepeff.mem.amplitudes.structures import CHAIN, FIELD, MOMENTUM, SUMMED, Argument, Factor
 from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave
 from hepeff.mem.models import model
@@ -80,10 +80,10 @@ class Template:
                 values[wave] = graph.component(values[wave.part[0]], wave.part[1])
             elif wave.address < 0:
                 values[wave] = graph.sum(wave.kind, copied(wave.terms))
-            elif wave.address < machine.FIRST_LEG:
+            elif wave.address < program.FIRST_LEG:
                 values[wave] = graph.prepared(wave.address)
             else:
-                slot, block = divmod(wave.address - machine.FIRST_LEG, _LEAVES)
+                slot, block = divmod(wave.address - program.FIRST_LEG, _LEAVES)
                 values[wave] = fields[slot][1] if block == _MOMENTUM else fields[slot][0][block]
         return tuple(map(copied, self._sums))
 
@@ -150,7 +150,7 @@ class _Reduction:
         return parity([slot for chain in chains for slot in chain if slot != self._root])
 
     def _leaf(self, slot: float, block: int) -> Value:
-        address = machine.FIRST_LEG + _LEAVES * int(slot) + block
+        address = program.FIRST_LEG + _LEAVES * int(slot) + block
         return self._algebra.graph.prepared(address, int(slot), None if block == _MOMENTUM else 0)
 
     def _vector(self, argument: Argument) -> Value:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hepeff.mem.amplitudes import machine
+from hepeff.mem.amplitudes import program
 
 _UNPOLARISED = frozenset([0])
 # Numbers are ratios of small integers and their roots, so anything below this has cancelled.
@@ -28,6 +28,15 @@ class Wave:
     depth: int = 0  # the longest chain of waves below it
     address: int = -1  # of a wave that the machine prepares itself
     part: "tuple[Wave, int] | None" = None  # of a scalar that is a component of this vector
+    pole: "Pole | None" = None  # of a propagator
+
+
+class Pole(NamedTuple):
+    """The mask of the legs whose momenta a propagator carries, and the names of its m² and m Γ."""
+
+    legs: int
+    squared_mass: str
+    damping: str
 
 
 class Term(NamedTuple):
@@ -65,7 +74,7 @@ class Graph:
         self.spend = spend
         self._waves: dict[object, Wave] = {}
         self._products: dict[tuple[frozenset[int], frozenset[int]], frozenset[int]] = {}
-        self.one = self.prepared(machine.ONE)
+        self.one = self.prepared(program.ONE)
 
     def prepared(
         self, address: int, leg: int = 0, helicity: int | None = None
@@ -80,7 +89,7 @@ class Graph:
 
     def copy(self, value: Value, number: complex = 1.0, coupling: str = "1") -> list[Term]:
         """The term that is a multiple of one wave."""
-        return term(machine.COPY, self.one, value, number, coupling)
+        return term(program.COPY, self.one, value, number, coupling)
 
     def sum(self, kind: int, terms: Iterable[Term]) -> Value:
         numbers: dict[tuple[int, int, int, str], complex] = {}
@@ -96,13 +105,13 @@ class Graph:
                 [examples[place]._replace(number=x) for place, x in part]
                 for part in (real, imaginary)
             )
-            rest = term(machine.SCALE, self.prepared(machine.IMAGINARY), self.sum(kind, second))
+            rest = term(program.SCALE, self.prepared(program.IMAGINARY), self.sum(kind, second))
             return self.sum(kind, first + rest)
         kept, phase = sorted(real or imaginary), 1.0 if real else 1j
         if not kept:
             return None
         factor = kept[0][1]
-        if len(kept) == 1 and kept[0][0][::3] == (machine.COPY, "1"):
+        if len(kept) == 1 and kept[0][0][::3] == (program.COPY, "1"):
             return phase * factor, examples[kept[0][0]].b
         key = kind, *((place, round(number / factor, 13)) for place, number in kept)
         if key not in self._waves:
@@ -121,18 +130,21 @@ class Graph:
         factor, wave = vector
         if (key := (wave, k)) not in self._waves:
             shape = wave.helicities, wave.bits, wave.depth
-            self._waves[key] = Wave(len(self._waves), machine.SCALAR, (), *shape, part=key)
+            self._waves[key] = Wave(len(self._waves), program.SCALAR, (), *shape, part=key)
         return factor, self._waves[key]
 
-    def special(self, kind: int, value: Value, *couplings: str) -> Wave:
-        """A propagator or a merged decay: a function of one wave that has no helicity itself."""
-        assert value is not None
-        key = kind, value[1].index, couplings
-        if key not in self._waves:
-            terms = tuple(self.copy((1.0, value[1]), 1.0, name)[0] for name in couplings)
-            self._waves[key] = Wave(
-                len(self._waves), kind, terms, _UNPOLARISED, 0, value[1].depth + 1
-            )
+    def propagator(self, pole: Pole) -> tuple[complex, Wave]:
+        """1 / (p² - m² + i m Γ)."""
+        if pole not in self._waves:
+            index = len(self._waves)
+            self._waves[pole] = Wave(index, program.PROPAGATOR, (), _UNPOLARISED, 0, pole=pole)
+        return 1.0, self._waves[pole]
+
+    def merged(self, kind: int, wave: Wave) -> Wave:
+        """A NORM or a DIRECTION, which stands for all the helicities of a wave."""
+        if (key := (kind, wave)) not in self._waves:
+            terms = tuple(self.copy((1.0, wave)))
+            self._waves[key] = Wave(len(self._waves), kind, terms, _UNPOLARISED, 0, wave.depth + 1)
         return self._waves[key]
 
     def _product(self, a: Wave, b: Wave) -> frozenset[int]:

@@ -134,7 +134,9 @@ class FunctionProcess(Plugin):
             [Channel(tuple((tuple(a), tuple(b)) for a, b in group), None) for group in groups]
         )
 
-    def _compile(self, channels: tuple[int, ...]) -> Callable[[Floats, Floats], Floats]:
+    def _compile(
+        self, channels: tuple[int, ...], single: bool
+    ) -> Callable[[Floats, Floats], Floats]:
         def compute(momenta: Floats, running: Floats) -> Floats:
             points = momenta.transpose(2, 0, 1)
             points.flags.writeable = False

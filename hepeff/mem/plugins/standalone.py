@@ -126,7 +126,9 @@ class StandaloneProcess(Plugin):
         self._routes = list(groups)
         return self._checked([Channel(tuple(group), None) for group in groups.values()])
 
-    def _compile(self, channels: tuple[int, ...]) -> Callable[[Floats, Floats], Floats]:
+    def _compile(
+        self, channels: tuple[int, ...], single: bool
+    ) -> Callable[[Floats, Floats], Floats]:
         libraries = load_libraries(self._folder)
         values = np.array([self.parameters[name] for name in self._folder.parameters], float)
 
