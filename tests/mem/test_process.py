@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hepeff.errors import InputError
 from hepeff.mem.pdf import PDF
-from hepeff.mem.process import Leg, Process, Resonance
 from hepeff.mem.probing import generic_points, quickest_evaluator
+from hepeff.mem.process import Leg, Process, Resonance
 from hepeff.mem.scales import SCALES, PartonicDensity
 
 TTH = "p p > t t~ h, (t > w+ b, w+ > l+ vl), (t~ > w- b~, w- > l- vl~), h > b b~"

@@ -115,7 +115,7 @@ def _run_nodes(
     rows: Rows, poles: Rows, matrices: Numbers, work: Numbers, momenta: Floats, start: int
 ) -> None:
     """Nodes of one kind stand together, so each kind has a loop of its own."""
-    t = 0
+    t: Any = np.int64(0)  # A literal would have every node compiled twice.
     while code(rows, t) != END:
         while code(rows, t) == SCALAR:
             t = nodes.scalar(work, rows, t)
