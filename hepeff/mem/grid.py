@@ -18,9 +18,9 @@ from hepeff.mem.cross_section import (
     cross_section_scan,
     visible_cross_section,
 )
+from hepeff.mem.engine.cases import in_batches
 from hepeff.mem.engine.direct import weigh_directly
 from hepeff.mem.engine.pool import weigh_pooled
-from hepeff.mem.engine.reweight import Case
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING
@@ -93,22 +93,20 @@ def weigh_at(
         settings = replace(settings, fit=False, budget=None, tolerance=None)
     nominal = Weighing.of(events, parsed(hypotheses), settings, selected)
     weighings = [nominal.varied("grid", _variation(point, nominal)) for point in points]
-    weights = {}
+    versions, weights = [each.version for each in weighings], {}
     for name, weigher in nominal.weighers.items():
-        rows, found = (
-            np.flatnonzero(nominal.weighable(name)),
-            np.full((2, len(events), len(points)), MISSING),
-        )
+        weighers = [each.weighers[name] for each in weighings]
+        logp, error = np.full((2, len(events), len(points)), MISSING)
+        weights[name] = logp, error
         with np.errstate(all="ignore"):
-            for n, each in enumerate(weighings if weigher.is_direct else ()):
-                direct = weigh_directly(each.weighers[name], each.observations, rows)
-                found[:, rows, n] = direct["logp"], direct["logp_err"]
-            for i in () if weigher.is_direct else rows.tolist():
-                transfers = {each.transfer for each in weighings}
-                seen = {each: nominal.observations.event(i, each) for each in transfers}
-                cases = [Case(each.weighers[name], seen[each.transfer]) for each in weighings]
-                found[:, i] = weigh_pooled(cases, cases[0].event.seed(settings.seed))
-        weights[name] = found[0], found[1]
+            if weigher.is_direct:
+                (rows,) = np.nonzero(versions[0].wanted)
+                for n, each in enumerate(weighers):
+                    direct = weigh_directly(each, nominal.observations, rows)
+                    logp[rows, n], error[rows, n] = direct["logp"], direct["logp_err"]
+            else:
+                for cases in in_batches(versions, [weigher]):
+                    logp.T[:, cases.rows], error.T[:, cases.rows] = weigh_pooled(cases, weighers)
     return weights
 
 

@@ -4,18 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import awkward as ak
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hepeff._arrays import Flags
 from hepeff.errors import InputError
 from hepeff.mem.beams import beams_of
+from hepeff.mem.engine.branches import Columns, blank, fill
+from hepeff.mem.engine.cases import Version, in_batches
 from hepeff.mem.engine.direct import weigh_directly
 from hepeff.mem.engine.observation import Observations
-from hepeff.mem.engine.reweight import Case
 from hepeff.mem.engine.vary import weigh_variations
 from hepeff.mem.engine.weigher import Weigher
 from hepeff.mem.events.objects import jet_cuts_of
@@ -26,7 +27,6 @@ from hepeff.mem.status import MISSING, Status, has_weight
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.variations import Variation
 
-Columns = dict[str, NDArray[Any]]
 Hypotheses = Hypothesis | str | Sequence[Hypothesis | str]
 
 # The branches of a variation that is not `detailed`.
@@ -80,7 +80,7 @@ def weigh(
     detailed = [0, *(n for n, each in enumerate(variations.values(), 1) if each.detailed)]
     check_names(list(nominal.weighers), list(variations))
     with np.errstate(all="ignore"):
-        found = {name: _branches(name, weighings, detailed) for name in nominal.weighers}
+        found = _branches(weighings, detailed)
     columns = Weights()
     for n, prefix in enumerate(prefixes):
         own = [(f"{name}_{k}", x) for name, each in found.items() for k, x in each[n].items()]
@@ -146,38 +146,36 @@ class Weighing(NamedTuple):
             self.observations if variation.events is None else None,
         )
 
-    def weighable(self, name: str) -> Flags:
-        """Which events are selected and fit to be weighed under this hypothesis."""
-        settings = self.weighers[name].settings
+    @property
+    def version(self) -> Version:
+        """The events, of which those are wanted that are selected and fit to be weighed."""
+        settings = next(iter(self.weighers.values())).settings
         energy = sum(settings.collider.energies)
         is_usable = self.observations.usable(energy, needs_met=settings.recoil == "met")
-        return self.selected & is_usable
+        return Version(self.observations, self.transfer, self.selected & is_usable)
 
 
-def _branches(name: str, weighings: list[Weighing], detailed: list[int]) -> list[Columns]:
-    """One hypothesis's branches, without its name, for the nominal weighing and each variation."""
-    nominal, size = weighings[0], len(weighings[0].events)
-    weighable, results = np.array([each.weighable(name) for each in weighings]), []
-    for n, each in enumerate(weighings):
-        kept = [k for k in each.weighers[name].columns if n in detailed or k in _VARIED]
-        results.append({column: _blank(column, size) for column in kept})
-        results[n]["status"][:] = np.where(each.selected, Status.BAD_INPUT, Status.NOT_SELECTED)
-    if nominal.weighers[name].is_direct:
-        for each, wanted, columns in zip(weighings, weighable, results, strict=True):
-            found = weigh_directly(each.weighers[name], each.observations, np.flatnonzero(wanted))
-            for column, values in columns.items():
-                values[wanted] = found[column]
-        return results
-    for i in np.flatnonzero(weighable.any(axis=0)).tolist():
-        events = [each.observations.event(i, each.transfer) for each in weighings]
-        cases = {
-            n: Case(weighings[n].weighers[name], events[n])
-            for n in np.flatnonzero(weighable[:, i]).tolist()
-        }
-        seed = events[0].seed(nominal.settings.seed)
-        for n, row in weigh_variations(cases, seed, detailed).items():
-            for column in row.keys() & results[n].keys():
-                results[n][column][i] = row[column]
+def _branches(weighings: list[Weighing], detailed: list[int]) -> dict[str, list[Columns]]:
+    """Each hypothesis's branches, without its name, for the nominal weighing and each variation."""
+    versions, results, integrated = [each.version for each in weighings], {}, {}
+    for name in weighings[0].weighers:
+        weighers, own = [each.weighers[name] for each in weighings], []
+        for n, (weigher, each) in enumerate(zip(weighers, weighings, strict=True)):
+            own.append(
+                blank(
+                    [k for k in weigher.columns if n in detailed or k in _VARIED], len(each.events)
+                )
+            )
+            own[n]["status"][:] = np.where(each.selected, Status.BAD_INPUT, Status.NOT_SELECTED)
+            if weigher.is_direct:
+                (rows,) = np.nonzero(versions[n].wanted)
+                fill(own[n], rows, weigh_directly(weigher, each.observations, rows))
+        results[name] = own
+        if not weighers[0].is_direct:
+            integrated[name] = weighers
+    for cases in in_batches(versions, [weighers[0] for weighers in integrated.values()]):
+        for name, weighers in integrated.items():
+            weigh_variations(cases, weighers, detailed, results[name])
     return results
 
 
@@ -250,9 +248,3 @@ def _parse(text: str) -> Hypothesis:
 
 _parse_once = lru_cache(maxsize=64)(Hypothesis.parse)
 _weigher = lru_cache(maxsize=_KEPT)(Weigher)
-
-
-def _blank(column: str, length: int) -> NDArray[Any]:
-    if column == "status" or column.endswith("_jet"):
-        return np.full(length, -1, dtype=np.int32)
-    return np.full(length, MISSING)

@@ -23,10 +23,11 @@ def log_weights_at(branches, name, *values):
 
 
 def plug_in(square, **parameters):
-    """ZH with |M|² = square(energy of the first b quark / 100 GeV, parameters)."""
+    """ZH with |M|² = square(energy of the first b quark / 100 GeV, parameters) × the Higgs peak."""
 
     def function(momenta, initial, final, given):
-        return square(momenta[:, -2, 0] / 100, given) + 0 * momenta[:, 0, 0]
+        higgs = momenta[:, -2:].sum(axis=1) ** 2 @ [1, -1, -1, -1]
+        return square(momenta[:, -2, 0] / 100, given) / (1 + ((higgs - 125**2) / 0.8) ** 2)
 
     function.parameters, string = parameters, "u u~ > z h, z > mu+ mu-, h > b b~"
     return mem.Hypothesis("mine", mem.FunctionProcess(function, string))

@@ -9,89 +9,120 @@ from typing import NamedTuple
 import numpy as np
 
 from hepeff._arrays import Flags, Floats, Ints
-from hepeff.mem.engine.observation import Observation, Versions
+from hepeff.mem.engine import groups
+from hepeff.mem.engine.batch import Batch
+from hepeff.mem.engine.model import Model
 from hepeff.mem.particles import Role
 from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.settings import Settings
+from hepeff.mem.status import Status
 
 # Jets beyond those of the hard process: their mean number, with a spectrum of 1/pT² and flat in η.
 EXTRA_JETS = 1.5
 # At most this many jets beyond the legs take part, and fewer if they would give more assignments.
 MAX_SPARE_JETS, MAX_ASSIGNMENTS = 3, 2000
-# Only the leading leptons and photons are searched for a set that fits.
-MAX_EXACT_OBJECTS = 10
 
 
-class JetAssignments(NamedTuple):
-    """`jet` (assignments, legs) is each leg's jet or -1; `lost` is the jet leg that has none."""
+class Assignments(NamedTuple):
+    """A table with one row for each assignment, sorted by event.
 
-    lost: int | None
-    jet: Ints
+    Attributes
+    ----------
+    event
+        Its place in the batch.
+    flavours
+        The place, in `Model.flavours`, of the codes of the exactly measured legs.
+    exact
+        Of shape (rows, exactly measured legs): the place of each among the event's leptons and
+        photons.
+    rank
+        Of shape (rows, legs): the place of each leg's jet among the `candidate_jets`, or -1.
+    """
+
+    event: Ints
+    flavours: Ints
+    exact: Ints
+    rank: Ints
+
+    def take(self, rows: Ints) -> "Assignments":
+        return Assignments(*(column[rows] for column in self))
 
 
-def lepton_assignments(
-    event: Observation, flavours: frozenset[tuple[int, ...]]
-) -> list[tuple[int, ...]]:
-    """All orders, for the exactly measured legs, of the leading set of objects that fits them."""
-    pt = np.hypot(event.exact[:, 1], event.exact[:, 2])
-    leading = np.argsort(-pt, kind="stable")[:MAX_EXACT_OBJECTS].tolist()
-    orders = fitting_orders(tuple(event.pdg[leading].tolist()), flavours)
-    return [tuple(leading[i] for i in order) for order in orders]
+def assignments(
+    model: Model, batch: Batch, events: Ints
+) -> tuple[dict[int | None, Assignments], Ints]:
+    """The tables of these events for each lost leg, and each event's `Status` so far.
+
+    They hold all orders of the leading leptons and photons that fit, with those assignments of
+    jets that leave the fewest tagged jets off the b legs. One leg may be lost: always if a jet is
+    lacking, and also where the event may recoil, since radiation can then have taken its place.
+    """
+    topology, candidates = model.topology, candidate_jets(model.topology, batch)[events]
+    jets, tagged = (candidates >= 0).sum(axis=1), np.append(batch.tags, 0)[candidates].sum(axis=1)
+    status = np.full(len(events), Status.GOOD)
+    parts: dict[int | None, list[Assignments]] = {}
+    for (count, tags, *pdg), members in alike(np.c_[jets, tagged, batch.pdg[events]]):
+        orders = fitting_orders(tuple(filter(None, pdg)), model.flavours)
+        deals = _dealt(topology, count, tags, count < len(topology.jets) or not model.balanced)
+        if not (orders and deals):
+            status[members] = Status.TOO_FEW_JETS if orders else Status.WRONG_LEPTONS
+        for order, (lost, rank) in itertools.product(orders, deals):
+            event = events[members].repeat(len(rank))
+            flavours = np.full(len(event), model.flavours.index(tuple(pdg[i] for i in order)))
+            exact = np.tile(np.array(order, np.int64), (len(event), 1))
+            part = Assignments(event, flavours, exact, np.tile(rank, (len(members), 1)))
+            parts.setdefault(lost, []).append(part)
+    tables = {}
+    for lost in filter(parts.__contains__, [None, *losable(topology)]):
+        table = Assignments(*map(np.concatenate, zip(*parts[lost], strict=True)))
+        tables[lost] = table.take(np.argsort(table.event, kind="stable"))
+    return tables, status
+
+
+def alike(table: Ints) -> Iterator[tuple[tuple[int, ...], Ints]]:
+    """Each distinct row, with the places where it stands."""
+    found: dict[tuple[int, ...], list[int]] = {}
+    for n, row in enumerate(table.tolist()):
+        found.setdefault(tuple(row), []).append(n)
+    return ((row, np.array(members)) for row, members in found.items())
 
 
 @lru_cache(maxsize=4096)
 def fitting_orders(
-    pdg: tuple[int, ...], flavours: frozenset[tuple[int, ...]]
+    pdg: tuple[int, ...], flavours: tuple[tuple[int, ...], ...]
 ) -> list[tuple[int, ...]]:
     """The orders, as places in `pdg`, of the first objects that have one of these flavours."""
     contents = {tuple(sorted(final)) for final in flavours}
-    for chosen in itertools.combinations(range(len(pdg)), len(next(iter(flavours)))):
+    for chosen in itertools.combinations(range(len(pdg)), len(flavours[0])):
         if tuple(sorted(pdg[i] for i in chosen)) in contents:
             orders = itertools.permutations(chosen)
             return [order for order in orders if tuple(pdg[i] for i in order) in flavours]
     return []
 
 
-def jet_assignments(
-    topology: Topology, event: Observation, *, balanced: bool
-) -> list[JetAssignments]:
-    """The assignments that leave the fewest tagged jets off the b legs.
+def candidate_jets(topology: Topology, batch: Batch) -> Ints:
+    """The jets that take part in each event's assignments: tagged ones first, then by falling pT.
 
-    One leg may be lost: always if a jet is lacking, and also where the event may recoil, since
-    radiation can then have taken its place.
+    The rows are padded with -1, and end with one, which the rank -1 of a leg without a jet finds.
     """
-    ranked = candidate_jets(topology, event)
-    tagged = 0 if event.tags is None else int(event.tags[ranked].sum())
-    may_lose = len(ranked) < len(topology.jets) or not balanced
-    # The index -1 of a leg without a jet finds the entry appended last.
-    return [
-        JetAssignments(lost, np.append(ranked, -1)[ranks])
-        for lost, ranks in _dealt(topology, len(ranked), tagged, may_lose)
-    ]
+    order = np.lexsort((-batch.jet_pt, -batch.tags, batch.jet_owner))
+    rank, most = groups.places(batch.jet_counts), _jets_considered(topology)
+    table, is_taken = np.full((len(batch), most + 1), -1), rank < most
+    table[batch.jet_owner[is_taken], rank[is_taken]] = order[is_taken]
+    return table
 
 
-def candidate_jets(topology: Topology, event: Observation) -> Ints:
-    """The jets that take part in the assignments: the tagged ones first, then by falling pT."""
-    tags = np.zeros(len(event.jets), np.int64) if event.tags is None else event.tags
-    return np.lexsort((-event.jet_pt, -tags))[: _jets_considered(topology)]
+def log_priors(
+    batch: Batch, event: Ints, jet: Ints, is_b: Flags, settings: Settings
+) -> tuple[Floats, Floats]:
+    """ln of the density of the jets left over, and ln of the tags' odds against right tags.
 
-
-def log_prior(
-    versions: Versions, version: Ints, jet: Ints, is_b: Flags, settings: Settings
-) -> Floats:
-    """ln of the density of the jets left over, times the tags' probability over that of right tags.
-
-    `jet` (assignments, legs with a jet) points into the jets of all `versions`, `version` says
-    whose they are, and `is_b` marks the b legs.
+    `jet` has the shape (assignments, legs with a jet), and `is_b` marks the b legs among those.
     """
-    log_extra = log_extra_density(versions.jet_pt, settings)
-    value = versions.total(log_extra)[version] - log_extra[jet].sum(axis=1)
-    if versions.tags is not None:
-        right = versions.tags[jet[:, is_b]].sum(axis=1)
-        value += log_tag_odds(
-            versions.total(versions.tags)[version] - right, is_b.sum() - right, settings
-        )
-    return value
+    log_extra, right = log_extra_density(batch.jet_pt, settings), batch.tags[jet[:, is_b]].sum(1)
+    log_odds = log_tag_odds(batch.total(batch.tags)[event] - right, is_b.sum() - right, settings)
+    left_over = batch.total(log_extra)[event] - log_extra[jet].sum(axis=1)
+    return left_over, log_odds * batch.has_tags[event]
 
 
 def log_extra_density(pt: Floats, settings: Settings) -> Floats:
@@ -110,6 +141,16 @@ def log_tag_odds(mistags: Floats | Ints, missed: Floats | float, settings: Setti
 def count_assignments(topology: Topology, jets: int) -> int:
     """With a jet on every leg, before tags prune them; swaps within a class count once."""
     return math.perm(jets, len(topology.jets)) // len(topology.variants)
+
+
+def count_rows(topology: Topology, jets: Ints) -> Ints:
+    """About the most assignments that events with so many jets can have, with any lost leg."""
+    considered, lost = np.minimum(jets, _jets_considered(topology)), len(losable(topology))
+    counts = [
+        count_assignments(topology, n) + lost * count_assignments(topology, n + 1) // (n + 1)
+        for n in range(_jets_considered(topology) + 1)
+    ]
+    return np.take(counts, considered)
 
 
 def losable(topology: Topology) -> list[int]:

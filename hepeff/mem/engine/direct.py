@@ -1,30 +1,23 @@
 """Weights with nothing to integrate, as of four leptons, for many events at once."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepeff._arrays import Floats, Ints
 from hepeff._lanes.core import LANES
-from hepeff.mem.engine.assignments import (
-    MAX_EXACT_OBJECTS,
-    fitting_orders,
-    log_extra_density,
-    log_tag_odds,
-)
-from hepeff.mem.engine.integrand import partons
+from hepeff.mem.engine.assignments import alike, fitting_orders, log_extra_density, log_tag_odds
+from hepeff.mem.engine.branches import Columns, leg_branches
 from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.observation import Observations
-from hepeff.mem.engine.standin import log_cheap_integrand
-from hepeff.mem.engine.weigher import Weigher, leg_branches
+from hepeff.mem.engine.surrogate import log_cheap_integrand
+from hepeff.mem.engine.term import partons
+from hepeff.mem.engine.weigher import Weigher
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status
 
 
-def weigh_directly(weigher: Weigher, events: Observations, rows: Ints) -> dict[str, NDArray[Any]]:
+def weigh_directly(weigher: Weigher, events: Observations, rows: Ints) -> Columns:
     """The branches of these events, which must be usable.
 
     The weight is a sum over the processes and over the orders of identical leptons or photons, and
@@ -34,10 +27,12 @@ def weigh_directly(weigher: Weigher, events: Observations, rows: Ints) -> dict[s
     logp, logw, log_best = np.full((3, len(events)), -np.inf)
     status = np.full(len(events), Status.WRONG_LEPTONS, dtype=np.int32)
     is_broken, log_rest = np.zeros(len(events), dtype=bool), _log_rest(events, weigher.settings)
-    for own, pdg, objects in _by_flavours(events, rows):
+    momenta, codes = events.leading(rows)
+    for padded, members in alike(codes):
+        own, pdg = rows[members], tuple(filter(None, padded))
         for model in weigher.models:
             for order in fitting_orders(pdg, model.flavours):
-                p = events.exact[objects[:, order]]
+                p = momenta[members[:, None], order]
                 p[:, :, 0] = np.sqrt((p[:, :, 1:] ** 2).sum(axis=2) + model.topology.masses**2)
                 density, log_damping, measure = _evaluate(model, tuple(pdg[i] for i in order), p)
                 is_broken[own] |= ~np.isfinite(density)
@@ -58,21 +53,6 @@ def weigh_directly(weigher: Weigher, events: Observations, rows: Ints) -> dict[s
     return {name: values[rows] for name, values in (found | {"status": status}).items()}
 
 
-def _by_flavours(events: Observations, rows: Ints) -> Iterator[tuple[Ints, tuple[int, ...], Ints]]:
-    """The events whose leading leptons and photons have the same codes; those, and the objects."""
-    pt = np.hypot(events.exact[:, 1], events.exact[:, 2])
-    ranked = np.append(np.lexsort((-pt, events.exact_owner)), -1)
-    counts = np.diff(events.exact_first)[rows]
-    rank = np.arange(min(counts.max(initial=0), MAX_EXACT_OBJECTS))
-    objects = ranked[np.where(rank < counts[:, None], events.exact_first[rows, None] + rank, -1)]
-    codes = np.append(events.pdg, 0)[objects]
-    groups: dict[tuple[int, ...], list[int]] = {}
-    for n, pdg in enumerate(codes.tolist()):
-        groups.setdefault(tuple(pdg), []).append(n)
-    for pdg, members in groups.items():
-        yield rows[members], pdg, objects[members]
-
-
 def _log_rest(events: Observations, settings: Settings) -> Floats:
     """ln W but for the boost's damping: every jet is an extra one, and no momentum is missing."""
     each = log_extra_density(np.hypot(events.jets[:, 1], events.jets[:, 2]), settings)
@@ -91,7 +71,7 @@ def _evaluate(model: Model, flavours: tuple[int, ...], p: Floats) -> tuple[Float
     # A lepton or photon is a density in (E, θ, φ), so d³p/2E leaves pT/2.
     measure = (model.constant * np.prod(np.hypot(p[:, :, 1], p[:, :, 2]) / 2, axis=1))[padded]
     log_damping = np.zeros(padded.shape)
-    log_cheap_integrand(packs, measure, log_damping, model.stand_in)
+    log_cheap_integrand(packs, measure, log_damping, model.surrogate)
     momenta = partons(packs, rows, model.topology.variants, np.zeros(size, np.int64))
     density, measure = model.density(flavours)(momenta)[:size], measure.take(rows)
     return np.where(measure > 0, density, 0.0), log_damping.take(rows), measure

@@ -10,7 +10,7 @@ from hepeff._jit import inlined, kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.functions import clip, exp, log
 from hepeff._lanes.primitives import Lanes, fabs, floor, gather, get, if_positive, lanes, put, sqrt
-from hepeff.mem.engine.observation import RATIO_GRID
+from hepeff.mem.engine.batch import RATIO_GRID
 from hepeff.mem.phasespace.vectors import Vector, dot3, load, total, transverse
 
 # The share of partons within the acceptance that merge into another jet or a lepton's cone.
@@ -20,17 +20,28 @@ _FIRST, _STEP, _NODES = float(RATIO_GRID[0]), float(RATIO_GRID[1] - RATIO_GRID[0
 
 
 class Detector(NamedTuple):
-    """What was measured, for each assignment of a group.
+    """What was measured, for each assignment of a term.
 
-    `row` (assignments, measured legs) points into `table` and `measured`. The transverse momenta
-    of the `balancing` legs sum to `recoil` within `resolution`; 0 means that they balance exactly.
+    Attributes
+    ----------
+    log_prior
+        The part of ln W that does not depend on the momenta.
+    legs, entry
+        The legs that have a jet; and for each assignment and such leg, the row of `table`.
+    table, inverse_energy
+        ln W on `RATIO_GRID`, and one over the measured energy, for each jet and kind of parton.
+    balancing, recoil, resolution
+        The transverse momenta of these legs sum to `recoil` within `resolution`, in GeV. A
+        resolution of 0 means that they balance exactly.
+    lost, pt_min, eta_max
+        The leg that has no jet, or -1; and the cuts that the jets have passed.
     """
 
     log_prior: Floats
     legs: Ints
-    row: Ints
+    entry: Ints
     table: Floats
-    measured: Floats
+    inverse_energy: Floats
     balancing: Ints
     recoil: Floats
     resolution: float
@@ -40,24 +51,25 @@ class Detector(NamedTuple):
 
 
 @kernel
-def log_response(p: Floats, assignment: Ints, detector: Detector) -> Floats:
-    """ln W, with the assignment's prior, at each point."""
-    log_prior, legs, row, table, measured, balancing, recoil, resolution, lost = detector[:9]
-    out = np.empty((len(p), LANES))
+def log_response(p: Floats, packs: Ints, row: Ints, detector: Detector) -> Floats:
+    """ln W, with the prior, at these `packs` of the momenta `p`, each in the assignment `row`."""
+    out, legs, resolution = np.empty((len(packs), LANES)), detector.legs, detector.resolution
     normalisation = math.log(2 * math.pi * resolution**2)
-    for i in range(len(p)):
-        a = assignment[i]
-        value = lanes(log_prior[a])
+    for n in range(len(packs)):
+        i, a = packs[n], row[n]
+        value = lanes(detector.log_prior[a])
         for k in range(len(legs)):
-            ratio = get(p, (i, legs[k], 0, 0)) * (1 / measured[row[a, k]])
-            value += _interpolate(table, row[a, k], ratio)
+            entry = detector.entry[a, k]
+            ratio = get(p, (i, legs[k], 0, 0)) * detector.inverse_energy[entry]
+            value += _interpolate(detector.table, entry, ratio)
         if resolution > 0:
-            _, px, py, _ = total(p, i, balancing)
-            px, py = px - recoil[a, 0], py - recoil[a, 1]
+            _, px, py, _ = total(p, i, detector.balancing)
+            px, py = px - detector.recoil[a, 0], py - detector.recoil[a, 1]
             value -= (px * px + py * py) * (0.5 / resolution**2) + normalisation
-        if lost >= 0:
-            value += log(_chance_of_loss(load(p, i, lost), detector.pt_min, detector.eta_max))
-        put(out, (i, 0), value)
+        if detector.lost >= 0:
+            parton = load(p, i, detector.lost)
+            value += log(_chance_of_loss(parton, detector.pt_min, detector.eta_max))
+        put(out, (n, 0), value)
     return out
 
 

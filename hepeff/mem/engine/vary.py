@@ -1,133 +1,143 @@
-"""One event's results under systematic variations, from the nominal points and summits."""
+"""Events' results under systematic variations, from the nominal points and maxima."""
 
-import math
 from collections.abc import Collection
-from contextlib import suppress
 
 import numpy as np
 
-from hepeff._arrays import Floats
-from hepeff._lanes.core import LANES
-from hepeff.mem.engine.climb import Slope
-from hepeff.mem.engine.maximise import Candidate, Maximum, maximum_at
-from hepeff.mem.engine.reweight import MOST_DIVERGENCE, Case, Match, Sample, by_weigher
-from hepeff.mem.engine.weigher import Outcome, Row, best_point, posterior
-from hepeff.mem.status import MISSING, NotANumberError
-
-# A summit that starts this far below a variation's best, in ln w, is not climbed. The others have
-# moved by a fraction of their width, which takes few steps.
-_WINDOW, _STEPS = 0.5, 8
+from hepeff._arrays import Flags, Floats, Ints
+from hepeff.mem.engine import groups
+from hepeff.mem.engine.branches import Columns, Fits, blank, fill, posterior_branches
+from hepeff.mem.engine.cases import Cases, by_weigher
+from hepeff.mem.engine.climb import Peaks, climb
+from hepeff.mem.engine.reweight import Match, Sample, match
+from hepeff.mem.engine.term import Chart
+from hepeff.mem.engine.tuning import TUNING
+from hepeff.mem.engine.weigher import Outcome, Weigher
+from hepeff.mem.status import MISSING, has_weight
 
 
 def weigh_variations(
-    cases: dict[int, Case], seed: int, detailed: Collection[int]
-) -> dict[int, Row]:
-    """The rows of these cases, of which the first is integrated as if there were no others.
+    cases: Cases, weighers: list[Weigher], detailed: Collection[int], results: list[Columns]
+) -> None:
+    """Fill in each version's `results`. An event's first version is weighed as if it were alone.
 
-    A case that its points cannot stand for is integrated afresh, and its points then serve those
-    that are left. Of a reweighted case, only one in `detailed` gets more than the weights.
+    A version that its points cannot stand for is integrated afresh, and its points then serve those
+    that are left. Of a reweighted version, only one in `detailed` gets more than the weights.
     """
-    waiting, rows = dict(cases), {}
-    while waiting:
-        key = next(iter(waiting))
-        case = waiting.pop(key)
-        # The same random numbers keep an optimizer, which has no points to reweight, on its path.
-        outcome = case.weigher(case.event, seed)
-        rows[key] = outcome.row
-        if outcome.integral is None or not waiting:
-            continue
-        sample = Sample(case, outcome.integral)
-        for weigher, keys in by_weigher(waiting).items():
-            # Whatever fails here is integrated afresh, and gets its own status there.
-            with suppress(NotANumberError):
-                matched, match = sample.match(weigher, [waiting[each].event for each in keys])
-                if match is not None:
-                    keys = [keys[n] for n in matched]
-                    wanted = [each in detailed for each in keys]
-                    for n, row in _reweighted(sample, outcome, match, wanted).items():
-                        rows[keys[n]] = row
-                        del waiting[keys[n]]
-    return rows
+    is_waiting, grouped = cases.event >= 0, by_weigher(weighers)
+    while is_waiting.any():
+        first, has_more = is_waiting.argmax(axis=0), is_waiting.any(axis=0)
+        for weigher, versions in grouped.items():
+            (own,) = np.nonzero(has_more & np.isin(first, versions))
+            if not len(own):
+                continue
+            source = np.full(len(cases.rows), -1)
+            source[own], is_waiting[first[own], own] = cases.event[first[own], own], False
+            outcome = weigher(cases.batch, source[own], keeps_points=len(weighers) > 1)
+            for version in versions:
+                (rows,) = np.nonzero((source >= 0) & (first == version))
+                found = {name: values[source[rows]] for name, values in outcome.columns.items()}
+                fill(results[version], cases.rows[rows], found)
+            if outcome.integrals is None or not is_waiting[:, own].any():
+                continue
+            source[~has_weight(outcome.columns["status"][source])] = -1
+            matches = {
+                other: match(cases.batch, weigher, other, cases.targets(theirs, source, is_waiting))
+                for other, theirs in grouped.items()
+            }
+            wanted = np.any([(each.target >= 0).any(axis=0) for each in matches.values()], axis=0)
+            outcome.integrals.run(TUNING.varying.precision, wanted)
+            sample = Sample(outcome.integrals, wanted)
+            for other, theirs in grouped.items():
+                is_detailed = np.isin(theirs, list(detailed))
+                is_done, varied = _reweighted(sample, outcome, matches[other], is_detailed, other)
+                for version, done, columns in zip(theirs, is_done, varied, strict=True):
+                    (rows,) = np.nonzero((source >= 0) & done[source])
+                    found = {name: values[source[rows]] for name, values in columns.items()}
+                    fill(results[version], cases.rows[rows], found)
+                    is_waiting[version, rows] = False
 
 
 def _reweighted(
-    sample: Sample, nominal: Outcome, match: Match, detailed: list[bool]
-) -> dict[int, Row]:
-    """The rows of those versions whose shift is known better than a new integral would know it."""
-    log_factors = sample.log_factors(match)
-    peak = log_factors.max(axis=1)
-    factors = np.exp(log_factors - peak[:, None])
-    mean = factors @ sample.weight
-    factors /= mean[:, None]
-    shift, error = peak + np.log(mean), np.sqrt(sample.variance(factors))
-    is_good = factors**2 @ sample.weight < MOST_DIVERGENCE
-    is_good &= error < max(sample.integral.precision, nominal.row["logp_err"])
-    good = np.flatnonzero(is_good & (nominal.row["logp"] + shift > MISSING)).tolist()
-    rows = {
-        n: {
-            "logp": nominal.row["logp"] + shift[n],
-            "logp_err": math.hypot(nominal.row["logp_err"], error[n]),
-            "status": nominal.row["status"],
+    sample: Sample, nominal: Outcome, found: Match, is_detailed: Flags, weigher: Weigher
+) -> tuple[Flags, list[Columns]]:
+    """For each version, which events' shifts are known better than a new integral would know them,
+    and the branches of all events."""
+    events, before = found.target.shape[1], nominal.columns
+    log_factors = sample.log_factors(found)
+    peak = np.array([groups.largest(sample.event, each, events) for each in log_factors])
+    factors = np.exp(log_factors - peak[:, sample.event])
+    mean = sample.mean(factors)
+    factors /= mean[:, sample.event]
+    logp, error = before["logp"] + peak + np.log(mean), np.sqrt(sample.variance(factors))
+    is_good = (sample.mean(factors**2) < TUNING.varying.divergence) & (logp > MISSING)
+    is_good &= error < np.maximum(sample.integrals.precision, before["logp_err"])
+    varied = [
+        blank(weigher.columns if whole else ["logw"], events)
+        | {
+            "logp": value,
+            "logp_err": np.hypot(before["logp_err"], shift),
+            "status": before["status"],
         }
-        for n in good
-    }
-    integrating, terms = (
-        sample.case.weigher.settings.method == "integrate",
-        sample.integral.survey.terms,
-    )
-    if nominal.maximum is not None:
-        fitted = [n for n in good if detailed[n] or not integrating]
-        maxima = _refitted(nominal.maximum.summits, match, fitted)
-        for n in fitted:
-            if n not in maxima:
-                del rows[n]
-            elif not detailed[n]:
-                rows[n]["logw"] = maxima[n][1].log_weight
-            else:
-                (start, maximum), shares = maxima[n], sample.shares(nominal.shares, factors[n])
-                share = shares[terms.index(start.slope.term)][start.assignment]
-                rows[n] |= best_point(maximum) | {"assignment_prob": share}
-                # An integral's fit is that of the most probable assignment, which may have changed.
-                if integrating and share < max(each.max() for each in shares):
-                    del rows[n]
-    for n, row in rows.items():
-        if integrating and detailed[n]:
-            row |= posterior(terms, *_moved(sample, nominal.row, factors[n]))
-    return rows
+        for whole, value, shift in zip(is_detailed, logp, error, strict=True)
+    ]
+    integrating = weigher.settings.method == "integrate"
+    if weigher.settings.fit:
+        needs_fit = is_good & (is_detailed | (not integrating))[:, None]
+        has_fit, sampler = np.zeros_like(is_good), sample.integrals.sampler
+        for version, event, row, peaks in _refitted(nominal, found, needs_fit):
+            has_fit[version, event] = True
+            fits = (
+                Fits.of(peaks).branches() if is_detailed[version].any() else {"logw": peaks.value}
+            )
+            for n in np.unique(version).tolist():
+                (own,) = np.nonzero(version == n)
+                fill(varied[n], event[own], {name: values[own] for name, values in fits.items()})
+                if is_detailed[n]:
+                    shares = sample.shares(nominal.shares, factors[n])
+                    varied[n]["assignment_prob"][event[own]] = shares[row[own]]
+                    # An integral's fit is that of the most probable assignment, which may change.
+                    most = groups.largest(sampler.event, shares, events)[event[own]]
+                    has_fit[n, event[own]] = (shares[row[own]] >= most) | (not integrating)
+        is_good &= has_fit | ~needs_fit
+    for n in np.flatnonzero(is_detailed & integrating):
+        varied[n] |= _moved_neutrinos(sample, before, factors[n])
+    return is_good, varied
 
 
-def _moved(sample: Sample, nominal: Row, factors: Floats) -> tuple[Floats, Floats]:
+def _moved_neutrinos(sample: Sample, nominal: Columns, factors: Floats) -> Columns:
     """The neutrinos' nominal mean and spread, changed by as much as the factors change them."""
-    before, after = sample.neutrinos(np.ones_like(factors)), sample.neutrinos(factors)
-    mean, spread = (
-        np.array([[nominal.get(f"nu{n + 1}_p{k}{end}", 0.0) for k in "xyz"] for n in range(len(a))])
-        for end, a in zip(("", "_std"), before, strict=True)
-    )
-    return mean + after[0] - before[0], np.maximum(spread + after[1] - before[1], 0.0)
+    before, after = (posterior_branches(*sample.neutrinos(x)) for x in (factors**0, factors))
+    moved = {name: nominal[name] + after[name] - before[name] for name in after}
+    return {name: np.maximum(x, 0.0) if name.endswith("_std") else x for name, x in moved.items()}
 
 
 def _refitted(
-    summits: tuple[Candidate, ...], match: Match, versions: list[int]
-) -> dict[int, tuple[Candidate, Maximum]]:
-    """For each of these versions, the best summit after a climb from its nominal place."""
-    best: dict[int, tuple[Candidate, Maximum]] = {}
-    for nominal in dict.fromkeys(each.slope for each in summits if versions):
-        own = [each for each in summits if each.slope is nominal]
-        start, version = np.tile(np.arange(len(own)), len(versions)), np.repeat(versions, len(own))
-        assignment = np.array([each.assignment for each in own])[start]
-        variant, rows = np.array([each.variant for each in own])[start], np.arange(len(start))
-        slope = Slope(match.term(nominal.term, version, assignment))
-        y = np.array([each.y for each in own])[start] * nominal.width[assignment] / slope.width
-        heights = slope.heights(y, rows, variant, np.zeros((1, y.shape[1])))[1]
-        heights = heights.reshape(len(versions), -1)
-        rows = np.flatnonzero(heights > heights.max(axis=1, keepdims=True) - _WINDOW)
-        if not len(rows):
-            continue
-        found = slope.climb(y[rows], rows, variant[rows], _STEPS, math.inf)
-        points = slope.points(found.y, rows)
-        for k, row in enumerate(rows.tolist()):
-            n, value = int(version[row]), float(found.value[k])
-            if value > (best[n][1].log_weight if n in best else MISSING):
-                maximum = maximum_at(points, k * LANES, value, slope.term, variant[row])
-                best[n] = own[start[row]], maximum
-    return best
+    nominal: Outcome, found: Match, wanted: Flags
+) -> list[tuple[Ints, Ints, Ints, Peaks]]:
+    """The best maximum of each wanted version and event, after a climb from the nominal ones.
+
+    For each term: the versions, the nominal events and rows, and the maxima.
+    """
+    tuning, climbed = TUNING.varying, []
+    for peaks, row in nominal.maxima:
+        version, own = np.nonzero(wanted[:, peaks.event])
+        if len(own) and peaks.variant is not None:
+            chart = Chart(found.term(peaks.chart.term, version, own), peaks.chart.mapping)
+            y = peaks.y[own] * peaks.chart.width[own] / chart.width
+            starts = Peaks(chart, y, peaks.variant[own], peaks.value[own])
+            # Versions may share an event of the batch, so none competes with another here.
+            summits = climb(starts, tuning.steps, tuning.tolerance)
+            climbed.append((version, peaks.event[own], row[own], summits))
+    if not climbed:
+        return []
+    case = np.concatenate([version * wanted.shape[1] + event for version, event, _, _ in climbed])
+    value = np.concatenate([summits.value for *_, summits in climbed])
+    is_best = np.zeros(len(case), dtype=bool)
+    is_best[groups.best(case, np.where(value > MISSING, value, -np.inf))] = True
+    parts = map(np.flatnonzero, np.split(is_best, np.cumsum([len(x[0]) for x in climbed])[:-1]))
+    return [
+        (version[own], event[own], row[own], summits.take(own))
+        for (version, event, row, summits), own in zip(climbed, parts, strict=True)
+        if len(own)
+    ]

@@ -1,173 +1,130 @@
-"""Weigh one event under one hypothesis, and name the results."""
+"""Weigh a batch of events under one hypothesis."""
 
-import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._arrays import Floats
-from hepeff.mem.engine.explore import explore
-from hepeff.mem.engine.integrand import Term, terms_of
-from hepeff.mem.engine.integrate import Integral
-from hepeff.mem.engine.maximise import Maximum, log_peak_volume, maximise, maximise_plainly
+from hepeff._arrays import Flags, Floats, Ints
+from hepeff.mem.engine import groups
+from hepeff.mem.engine.batch import Batch
+from hepeff.mem.engine.branches import Columns, Fits, blank, branch_names, fill, posterior_branches
+from hepeff.mem.engine.integral import Integrals
+from hepeff.mem.engine.maximise import Maxima, highest, maximise
 from hepeff.mem.engine.model import Model
-from hepeff.mem.engine.observation import Observation
-from hepeff.mem.engine.survey import Round, Survey
+from hepeff.mem.engine.paper import log_peak_volume, maximise_plainly
+from hepeff.mem.engine.sampler import Sampler
+from hepeff.mem.engine.term import Term, terms_of
+from hepeff.mem.engine.tuning import TUNING
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.pdf import PDF
-from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.settings import Settings
-from hepeff.mem.status import MISSING, NotANumberError, Status
-
-_AXES = ("px", "py", "pz")
-
-Row = dict[str, float]
+from hepeff.mem.status import MISSING, Status, has_weight
 
 
 class Outcome(NamedTuple):
-    """An event's named results, and the integral and the maximum that they come from.
+    """The branches of all events of a batch, and what they come from.
 
-    `shares` holds, for each term, each assignment's share of the integral.
+    `shares` holds each row's share of its event's integral, and `maxima` the local maxima that
+    come close to the best.
     """
 
-    row: Row
-    integral: Integral | None = None
-    maximum: Maximum | None = None
-    shares: tuple[Floats, ...] = ()
+    columns: Columns
+    integrals: Integrals | None = None
+    shares: Floats = np.empty(0)
+    maxima: tuple[Maxima, ...] = ()
 
 
 class Weigher:
-    """One hypothesis under fixed settings. Its results are rows of named numbers."""
+    """One hypothesis under fixed settings."""
 
     def __init__(self, hypothesis: Hypothesis, settings: Settings) -> None:
         self.settings = settings
         pdf = PDF(settings.pdf)
         self.models = [Model(p, settings, pdf) for p in hypothesis.processes]
-        self.columns = list(dict.fromkeys(self._columns()))
+        topologies = [model.topology for model in self.models]
+        self.columns = list(dict.fromkeys(branch_names(topologies, settings)))
         # Whether every leg is measured exactly, which leaves nothing to integrate.
-        self.is_direct = not any(m.topology.jets or m.topology.invisible for m in self.models)
+        self.is_direct = not any(each.jets or each.invisible for each in topologies)
 
-    def _columns(self) -> Iterator[str]:
-        integrating, fit = self.settings.method == "integrate", self.settings.fit
-        yield from ["logw"] * (fit and not integrating)
-        yield from ("logp", "logp_err", "status")
-        yield from ("log_me", "assignment_prob") * fit
-        for topology in (model.topology for model in self.models):
-            names = topology.leg_names
-            for leg in topology.invisible:
-                for suffix in ("", "_std") if integrating else ("",) * fit:
-                    yield from (f"{names[leg]}_{axis}{suffix}" for axis in _AXES)
-            if fit:
-                yield from (f"{names[leg]}_jet" for leg in topology.jets)
-                yield from (f"fit_{name}_{part}" for name in names for part in ("E", *_AXES))
-                yield from (f"{name}_mass" for name in topology.resonance_names)
+    def __call__(self, batch: Batch, events: Ints, *, keeps_points: bool = False) -> Outcome:
+        """Weigh these events of the batch. With `keeps_points`, the integrals can be reweighted.
 
-    def __call__(self, event: Observation, seed: int) -> Outcome:
-        """A weight of zero is an ordinary outcome at a point: have NumPy's warnings off."""
-        try:
-            return self._weighed(event, np.random.default_rng(seed))
-        except NotANumberError:
-            return Outcome({"status": Status.NOT_A_NUMBER})
-
-    def _weighed(self, event: Observation, rng: np.random.Generator) -> Outcome:
-        found = [terms_of(model, event) for model in self.models]
-        terms = [term for each in found if isinstance(each, list) for term in each]
+        A weight of zero is an ordinary outcome at a point: have NumPy's warnings off.
+        """
+        outcome = Outcome(blank(self.columns, len(batch)))
+        status, is_broken = outcome.columns["status"], batch.is_broken.copy()
+        status[events] = Status.NOT_A_NUMBER
+        events = events[~is_broken[events]]
+        terms, status[events] = terms_of(self.models, batch, events)
         if not terms:
-            return Outcome({"status": max(each for each in found if isinstance(each, Status))})
+            return outcome
         if self.settings.optimizer:
-            outcome = Outcome(self._plainly(terms, rng))
-        else:
-            outcome = self._surveyed(terms, rng)
-        row = outcome.row
-        if not row or min(row["logp"], row.get("logw", 0.0)) <= MISSING:
-            return Outcome({"status": Status.NO_SOLUTION})
-        if not all(map(math.isfinite, row.values())):
-            raise NotANumberError
-        is_short = row.get("logp_err", 0.0) > (self.settings.target_precision or math.inf)
-        return outcome._replace(row=row | {"status": Status.IMPRECISE if is_short else Status.GOOD})
+            self._search(terms, outcome.columns)
+        if (precision := self.settings.target_precision) is not None:
+            most_picks = TUNING.picks_to_reweight if keeps_points else TUNING.maximising.picks
+            cost = max(model.exact_cost for model in self.models)
+            integrals = Integrals(Sampler(terms, batch.seed), precision, cost, most_picks)
+            integrals.run(precision)
+            outcome = self._read(integrals, outcome.columns)
+            is_broken |= integrals.sampler.is_broken
+        self._judge(outcome.columns, is_broken)
+        return outcome
 
-    def _integrated(
-        self, terms: list[Term], rng: np.random.Generator
-    ) -> tuple[Survey, list[Round], Integral]:
-        settings, precision = self.settings, self.settings.target_precision
-        assert precision is not None
-        thorough = settings.method == "integrate" or settings.precision is not None
-        survey, rounds = explore(terms, rng, thorough=thorough)
-        integral = Integral(survey, precision)
-        if rounds:
-            integral.run(precision)
-        return survey, rounds + integral.last_rounds, integral
+    def _search(self, terms: list[Term], columns: Columns) -> None:
+        """The paper's maximum, and Laplace's estimate of the integral."""
+        # A maximum over a lost jet has other dimensions than one without: they never compete.
+        complete = np.concatenate([[-1], *(term.event for term in terms if term.lost is None)])
+        for term in terms:
+            if term.lost is not None:
+                term = term.take(np.flatnonzero(~np.isin(term.event, complete)))
+            if len(term):
+                fits = maximise_plainly(term)
+                best = columns["logw"][fits.term.event]
+                fits = fits.take(np.flatnonzero(np.isnan(fits.value) | (fits.value > best)))
+                if len(fits.term):
+                    logp = fits.value + log_peak_volume(fits)
+                    fill(columns, fits.term.event, fits.branches() | {"logp": logp})
 
-    def _surveyed(self, terms: list[Term], rng: np.random.Generator) -> Outcome:
-        integrating = self.settings.method == "integrate"
-        survey, rounds, integral = self._integrated(terms, rng)
-        if not integral.exists:
-            return Outcome({})
-        shares, terms, maximum = survey.shares(), survey.terms, None
-        row = {"logp": integral.log_value, "logp_err": integral.error}
-        if self.settings.fit:
-            largest = max(each.max() for each in shares)
-            most_probable = [each == largest for each in shares]
+    def _read(self, integrals: Integrals, columns: Columns) -> Outcome:
+        """Fill in the integrals' results, and the best fits that start from their points."""
+        sampler, integrating = integrals.sampler, self.settings.method == "integrate"
+        (events,) = np.nonzero(integrals.error < np.inf)
+        columns["logp"][:] = MISSING
+        found = {"logp": integrals.log_value, "logp_err": integrals.error}
+        shares, maxima = sampler.shares(), []
+        if self.settings.fit and not self.settings.optimizer:
+            is_complete = np.concatenate([[t.lost is None] * len(t) for t in sampler.terms])
+            is_likeliest = (
+                shares == groups.largest(sampler.event, shares, sampler.events)[sampler.event]
+            )
+            lacks_fit = integrals.error < np.inf
             # A maximum over a lost jet has other dimensions than one without: they never compete.
-            complete = [np.full(len(term), term.lost is None) for term in terms]
-            for allowed in [most_probable] * integrating + [complete, [~each for each in complete]]:
-                maximum = maximum or maximise(survey, rounds, allowed)
-            if maximum is None:
-                return Outcome({})
-            row |= best_point(maximum)
-            row["assignment_prob"] = shares[terms.index(maximum.term)][maximum.assignment]
+            for allowed in [is_likeliest] * integrating + [is_complete, ~is_complete]:
+                if (allowed := allowed & lacks_fit[sampler.event]).any():
+                    maxima += maximise(integrals, allowed)
+                    for each in maxima:
+                        lacks_fit[each.peaks.event] = False
+            for peaks, row in highest(maxima):
+                fit = Fits.of(peaks).branches() | {"assignment_prob": shares[row]}
+                fill(columns, peaks.event, fit)
+            events = events[~lacks_fit[events]]
         if integrating:
-            row |= posterior(terms, *integral.neutrinos)
-        return Outcome(row, integral, maximum, tuple(shares))
+            found |= posterior_branches(*integrals.neutrinos)
+        fill(columns, events, {name: values[events] for name, values in found.items()})
+        if self.settings.optimizer:
+            return Outcome(columns)
+        return Outcome(columns, integrals, shares, tuple(maxima))
 
-    def _plainly(self, terms: list[Term], rng: np.random.Generator) -> Row:
-        complete = [term for term in terms if term.lost is None]
-        seed = int(rng.integers(2**31))
-        found = (maximise_plainly(term, self.settings, seed) for term in complete or terms)
-        maximum = max(filter(None, found), key=lambda each: each.log_weight, default=None)
-        if maximum is None:
-            return {}
-        row = best_point(maximum)
-        if self.settings.precision is None:
-            return row | {"logp": maximum.log_weight + log_peak_volume(maximum)}
-        *_, integral = self._integrated(terms, rng)
-        if not integral.exists:
-            return {}
-        return row | {"logp": integral.log_value, "logp_err": integral.error}
-
-
-def posterior(terms: list[Term], mean: Floats, spread: Floats) -> Row:
-    """The branches of the neutrinos' mean and spread."""
-    row: Row = {}
-    for n in range(max(len(term.model.topology.invisible) for term in terms)):
-        for k, axis in enumerate(_AXES):
-            row |= {f"nu{n + 1}_{axis}": mean[n, k], f"nu{n + 1}_{axis}_std": spread[n, k]}
-    return row
-
-
-def best_point(maximum: Maximum) -> Row:
-    """The branches of the best fit."""
-    term = maximum.term
-    topology = term.model.topology
-    names, order = topology.leg_names, topology.variants[maximum.variant]
-    p, jet = maximum.p[order], term.jet[maximum.assignment, order]
-    row = {"logw": maximum.log_weight, "log_me": maximum.log_weight - maximum.log_response}
-    row |= {f"{names[leg]}_jet": jet[leg] for leg in topology.jets}
-    return row | leg_branches(topology, p)
-
-
-def leg_branches(topology: Topology, p: Floats) -> dict[str, Any]:
-    """The branches of fitted momenta, of shape (legs, 4) or (events, legs, 4)."""
-    names, p = topology.leg_names, p.T
-    row = {
-        f"fit_{name}_{part}": p[k, leg]
-        for leg, name in enumerate(names)
-        for k, part in enumerate(("E", *_AXES))
-    }
-    for leg in topology.invisible:
-        row |= {f"{names[leg]}_{axis}": row[f"fit_{names[leg]}_{axis}"] for axis in _AXES}
-    for name, resonance in zip(topology.resonance_names, topology.resonances, strict=True):
-        e, px, py, pz = p[:, resonance.legs].sum(axis=1)
-        row[f"{name}_mass"] = np.sqrt(np.maximum(e * e - (px * px + py * py + pz * pz), 0))
-    return row
+    def _judge(self, columns: Columns, is_broken: Flags) -> None:
+        """Set the statuses, and blank the events that have no weight."""
+        status, logp = columns["status"], columns["logp"]
+        is_open = status == Status.GOOD
+        is_short = columns["logp_err"] > (self.settings.target_precision or np.inf)
+        status[is_open & is_short] = Status.IMPRECISE
+        status[is_open & ~np.isfinite(list(columns.values())).all(axis=0)] = Status.NOT_A_NUMBER
+        status[is_open & (np.minimum(logp, columns.get("logw", logp)) <= MISSING)] = (
+            Status.NO_SOLUTION
+        )
+        status[is_open & is_broken] = Status.NOT_A_NUMBER
+        (failed,) = np.nonzero(~has_weight(status))
+        fill(columns, failed, blank([name for name in columns if name != "status"], len(failed)))

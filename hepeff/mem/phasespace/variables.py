@@ -136,17 +136,6 @@ def _stretched(t: Lanes, shape: int, centre: float, width: float) -> tuple[Lanes
     return 2.0 * u - 1.0, 2 * LOGISTIC_SLOPE * u * (1.0 - u)
 
 
-def coordinates_of(x: Floats, shapes: Ints, centre: Floats, width: Floats) -> Floats:
-    """Roughly the inverse of `values_at`, for rows of variables with their centres and widths."""
-    grid = np.linspace(-6, 6, 16 * LANES)
-    t = (x - centre) / width
-    for k in np.flatnonzero((shapes != Shape.LINEAR) & (shapes < Shape.POLE)):
-        ranges = centre[:1, k, None].copy(), width[:1, k, None].copy()
-        packs = grid.reshape(-1, 1, LANES), np.zeros(16, np.int64), shapes[k, None].copy()
-        t[:, k] = np.interp(x[:, k], values_at(*packs, *ranges, np.ones((16, LANES))).ravel(), grid)
-    return t[:, shapes < Shape.POLE]
-
-
 def plain_shapes(shapes: Ints) -> Ints:
     """With every resonance as the paper has it: a variable, shaped as a Breit-Wigner."""
     return np.where(shapes >= Shape.RESONANCE, Shape.PEAK, shapes)

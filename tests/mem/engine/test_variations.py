@@ -7,6 +7,7 @@ import pytest
 from hepeff import mem
 from hepeff.errors import InputError
 from hepeff.mem import Grid, Hypothesis, Settings, Status, Variation, weigh, weigh_grid
+from hepeff.mem.engine.batch import Batch
 from hepeff.mem.engine.observation import Observations
 from hepeff.mem.weights import prepare
 from hepeff.ntuple import Source
@@ -175,11 +176,12 @@ def test_events_with_nothing_to_integrate_get_what_the_integrator_gives():
     found = weigh(events, hypothesis, settings)
     assert found["zz_status"].tolist() == [0, 0, 0, Status.WRONG_LEPTONS, Status.WRONG_LEPTONS]
     weigher = prepare(hypothesis, settings)["zz"]
-    for i in range(3):
-        event = Observations(events).event(i, mem.load_transfer("gaussian:0.15"))
-        with np.errstate(all="ignore"):
-            row = weigher(event, 0).row
-        assert found["zz_logw"][i] == pytest.approx(row["logw"], abs=1e-9)
-        # The integrator shares 64 exact points among the orders of the leptons.
-        assert found["zz_logp"][i] == pytest.approx(row["logp"], abs=1 / 64)
+    rows, transfer = np.arange(3), mem.load_transfer("gaussian:0.15")
+    with np.errstate(all="ignore"):
+        batch = Batch.of(Observations(events), rows, transfer, rows.astype(np.uint64))
+        sampled = weigher(batch, rows).columns
+    np.testing.assert_allclose(found["zz_logw"][:3], sampled["logw"], atol=1e-9)
+    # The integrator shares at least 64 exact points among the orders of the leptons.
+    np.testing.assert_allclose(found["zz_logp"][:3], sampled["logp"], atol=1 / 64)
+    for i in rows:
         assert found["zz_logp"][i] == weigh(events[i : i + 1], hypothesis)["zz_logp"][0]

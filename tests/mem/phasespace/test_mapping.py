@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 from scipy.special import k1
+from scipy.stats import qmc
 
 from hepeff.errors import InputError
 from hepeff.mem import Process
-from hepeff.mem.engine.proposal import SLOTS, Proposal
+from hepeff.mem.engine.mixture import HEIGHT
+from hepeff.mem.engine.mixture import quantiles as t_quantiles
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
@@ -90,12 +92,28 @@ def measured_objects(mapping, n, rng):
     return p, volume
 
 
+class Bell:
+    """An importance density of Student's t that follows the moments of its weighted points."""
+
+    def __init__(self, d):
+        self.mean, self.covariance = np.zeros(d), np.eye(d)
+
+    def draw(self, n, rng):
+        u = qmc.Sobol(len(self.mean), rng=rng).random_base2(n.bit_length())[:n]
+        z = t_quantiles()[(u * len(t_quantiles())).astype(int)]
+        factor = np.linalg.cholesky(self.covariance)
+        density = (HEIGHT / (1 + z**2 / 5) ** 4).prod(axis=1) / np.diag(factor).prod()
+        self.t = self.mean + z @ factor.T
+        return packed(self.t), packed(1 / (n * density))
+
+    def adapt(self, weight):
+        weight = np.minimum(weight, 2 * weight.sum() / np.sqrt(len(weight)))
+        self.mean = np.average(self.t, axis=0, weights=weight)
+        self.covariance = 0.3 * self.covariance + 0.85 * np.cov(self.t.T, aweights=weight)
+
+
 def bell(mapping):
-    """A proposal with one component that adapts, in cell 1."""
-    d = len(mapping.variables) - len(mapping.flat)
-    proposal = Proposal(1, np.zeros(d, bool), 1.0)
-    proposal.start_at(np.zeros((1, d)), np.array([1]))
-    return proposal
+    return Bell(len(mapping.variables) - len(mapping.flat))
 
 
 def sample(mapping, proposal, n, rng, measured=None, integrand=thermal):
@@ -111,9 +129,9 @@ def sample(mapping, proposal, n, rng, measured=None, integrand=thermal):
         else:
             ranges.append((variable.shape, variable.centre, variable.width))
     shapes, centre, width = zip(*ranges, strict=True)
-    packs = n // 8 * (np.arange(SLOTS) == 1)
-    t, cell, jacobian = proposal.draw(packs, packs.astype(float), rng)
-    x = values_at(t, 0 * cell, indices(shapes), np.array([centre]), np.array([width]), jacobian)
+    t, jacobian = proposal.draw(n, rng)
+    ranges = indices(shapes), np.array([centre]), np.array([width])
+    x = values_at(t, np.zeros(len(t), int), *ranges, jacobian)
     x[:, mapping.flat] = rng.random(x[:, mapping.flat].shape)
     p, volume = (
         measured_objects(mapping, n, rng) if measured is None else (measured.repeat(n, 0), 1)
@@ -123,7 +141,7 @@ def sample(mapping, proposal, n, rng, measured=None, integrand=thermal):
     origin = (8 * found.origin[:, None] + np.arange(8)).ravel()[valid]
     p = unpacked(found.p)[valid]
     weight = np.bincount(origin, found.jacobian.ravel()[valid] * integrand(p), n)
-    proposal.adapt(t, packs, packed(weight))
+    proposal.adapt(weight)
     return unpacked(x)[origin], p, origin, weight.sum()
 
 
@@ -185,16 +203,6 @@ def test_circles_give_the_plain_integral(string, lost):
     }
     plain = integral(Mapping(topology, balanced=False, lost=lost, smooth=True), **event)
     assert integral(mapping, **event) == pytest.approx(plain, rel=0.04)
-
-
-def test_a_mixture_integrates_to_one_whichever_component_draws():
-    proposal, rng = Proposal(1, np.array([False, True, True]), 1.3), np.random.default_rng(0)
-    proposal.start_at(np.array([[1.0, 2.5, 0.0], [0.0, 0.0, -0.5]]), np.array([1, 3]))
-    packs = np.array([8000, 2000, 0, 3000, 0, 0])
-    t, _, volume = proposal.draw(packs, packs.astype(float), rng)
-    for centre in ([0, 0, 0], [1, 2.5, 0], [0, 0, -2.2]):
-        gaussian = np.exp(-0.5 * ((t - np.array(centre)[:, None]) ** 2).sum(axis=1) / 0.5**2)
-        assert (gaussian * volume).sum() == pytest.approx((0.5 * np.pi) ** 1.5, rel=0.02)
 
 
 @pytest.mark.parametrize("lost", [None, 2, 4])

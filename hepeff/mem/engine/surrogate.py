@@ -1,8 +1,8 @@
-"""A cheap likeness of Σ f f |M|², which decides where exact amplitudes are spent.
+"""The surrogate: a cheap likeness of Σ f f |M|², which decides where exact amplitudes are spent.
 
-It holds the parton luminosity, the Breit-Wigners, the unpolarised decays of top quarks and power
-counting for the production. Every result is corrected by the exact value: a poor likeness costs
-time, not accuracy.
+It is the product of the parton luminosity, the Breit-Wigners, the unpolarised decays of top quarks
+and power counting for the production. Every result is corrected by the exact value, so a poor
+likeness costs time, not accuracy.
 """
 
 import itertools
@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined, kernel
@@ -18,7 +19,6 @@ from hepeff._lanes.functions import both, clip, log
 from hepeff._lanes.primitives import (
     Lanes,
     any_positive,
-    fabs,
     floor,
     gather,
     get,
@@ -47,30 +47,42 @@ _ONE_BY_ONE = 0.03
 _HIDDEN = 0.15
 
 
-class StandIn(NamedTuple):
+# A resonance: its m² and mΓ in GeV², and the height of its peak if only some diagrams have it.
+POLE = np.dtype([("mass_squared", float), ("mass_width", float), ("hidden_height", float)])
+# The legs of t > b w+, w+ > down up; the last two can be swapped if both are jets.
+TOP = np.dtype([("b", int), ("down", int), ("up", int), ("can_swap", float)])
+
+
+class Surrogate(NamedTuple):
     """The tables of one process.
 
-    `members` lists each resonance's legs, padded with -1. `poles` holds its m², its mΓ, the number
-    of widths around the pole that are left out and, for a hidden one, the height of its peak. A row
-    of `diagrams` lists the hidden ones that stand together, padded with -1. A row of `tops`
-    is the b, the W's down-type and up-type daughters, and whether those two may be swapped.
-    `radiated` are the jets of the production, `emitted` those and its photons, and `luminosity` a
-    logarithm over (ln x₁, ln x₂).
+    Attributes
+    ----------
+    poles, members
+        For each resonance its `POLE`, and its legs, padded with -1.
+    diagrams
+        A row lists the hidden resonances that stand together in a diagram, padded with -1.
+    tops
+        A `TOP` for each top quark.
+    radiated, emitted
+        The jets of the production; and those with its photons.
+    luminosity
+        A logarithm, on a grid in (ln x₁, ln x₂).
     """
 
     members: Ints
-    poles: Floats
+    poles: NDArray[np.void]
     diagrams: Ints
-    tops: Ints
+    tops: NDArray[np.void]
     radiated: Ints
     emitted: Ints
     luminosity: Floats
     beam_energies: tuple[float, float]
 
 
-def stand_in(
+def surrogate(
     process: Process, topology: Topology, pdf: PDF, beams: Beams, scale: float | str
-) -> StandIn:
+) -> Surrogate:
     resonances, legs = topology.resonances, topology.legs
     radiated = indices(leg for leg in topology.jets if legs[leg].mother < 0)
     photons = (leg for leg in topology.exact if topology.roles[leg] is Role.PHOTON)
@@ -87,7 +99,7 @@ def stand_in(
     luminosity = np.log(np.maximum(partons, 1e-12)) + 2 * min(
         2 - produced + len(radiated), 0
     ) * np.log(energy)
-    return StandIn(
+    return Surrogate(
         *_peaks(process, topology),
         _tops(topology),
         radiated,
@@ -97,11 +109,11 @@ def stand_in(
     )
 
 
-def _peaks(process: Process, topology: Topology) -> tuple[Ints, Floats, Ints]:
+def _peaks(process: Process, topology: Topology) -> tuple[Ints, NDArray[np.void], Ints]:
     """`members`, `poles` and `diagrams`; the topology's resonances come first, in its order."""
     peaks = {(r.legs, r.mass, r.width): n for n, r in enumerate(topology.resonances)}
     named, rows = {(r.legs, r.mass, r.width) for r in process.resonances}, set()
-    # All variants share a point, so the stand-in has the peaks of each.
+    # All variants share a point, so the surrogate has the peaks of each.
     for diagram, order in itertools.product(topology.hidden, topology.variants):
         own = ((tuple(sorted(order[list(r.legs)].tolist())), r.mass, r.width) for r in diagram)
         rows.add(tuple(peaks.setdefault(each, len(peaks)) for each in own))
@@ -109,13 +121,12 @@ def _peaks(process: Process, topology: Topology) -> tuple[Ints, Floats, Ints]:
         (
             mass**2,
             mass * width,
-            0.0,
             ((legs, mass, width) not in named) * _HIDDEN * (mass / width) ** 2,
         )
         for legs, mass, width in peaks
     ]
     members = _padded([legs for legs, _, _ in peaks])
-    return members, np.array(poles).reshape(-1, 4), _padded(sorted(rows))
+    return members, np.array(poles, POLE), _padded(sorted(rows))
 
 
 def _padded(rows: list[tuple[int, ...]]) -> Ints:
@@ -125,7 +136,7 @@ def _padded(rows: list[tuple[int, ...]]) -> Ints:
     return table
 
 
-def _tops(topology: Topology) -> Ints:
+def _tops(topology: Topology) -> NDArray[np.void]:
     rows = []
     for w in topology.resonances:
         top = topology.resonances[w.mother]
@@ -133,16 +144,18 @@ def _tops(topology: Topology) -> Ints:
             (b,) = set(top.legs) - set(w.legs)
             down, up = sorted(w.legs, key=lambda leg: topology.roles[leg] is Role.INVISIBLE)
             rows.append((b, down, up, topology.roles[up] is not Role.INVISIBLE))
-    return np.array(rows, dtype=np.int64).reshape(-1, 4)
+    return np.array(rows, TOP)
 
 
 @inlined
-def offshellness(p: Floats, i: int, members: Ints, poles: Floats, resonance: int) -> Lanes:
+def offshellness(
+    p: Floats, i: int, members: Ints, poles: NDArray[np.void], resonance: int
+) -> Lanes:
     """(s - m²) / mΓ."""
     v, k = load(p, i, members[resonance, 0]), 1
     while members[resonance, k] >= 0:
         v, k = add(v, load(p, i, members[resonance, k]), 1.0), k + 1
-    return (dot(v, v) - poles[resonance, 0]) * (1 / poles[resonance, 1])
+    return (dot(v, v) - poles[resonance].mass_squared) * (1 / poles[resonance].mass_width)
 
 
 @inlined
@@ -156,9 +169,9 @@ def collision(p: Floats, i: int) -> tuple[Vector, Lanes]:
 
 @kernel
 def log_cheap_integrand(
-    p: Floats, jacobian: Floats, log_response: Floats, tables: StandIn
+    p: Floats, jacobian: Floats, log_response: Floats, tables: Surrogate
 ) -> Floats:
-    """ln(stand-in × W) up to a constant, or -inf.
+    """ln(surrogate × W) up to a constant, or -inf.
 
     In place, it divides `jacobian` by the flux's ŝ, and adds the `boost_damping` to `log_response`.
     """
@@ -170,11 +183,11 @@ def log_cheap_integrand(
         above, below, hidden = lanes(1.0), lanes(1.0), lanes(0.0)
         for resonance in range(len(poles)):
             distance = offshellness(p, i, members, poles, resonance)
-            if poles[resonance, 3] > 0:
-                put(heights, (resonance, 0), poles[resonance, 3] / (1.0 + distance * distance))
+            height = poles[resonance].hidden_height
+            if height > 0:
+                put(heights, (resonance, 0), height / (1.0 + distance * distance))
             else:
                 below = below * (1.0 + distance * distance)
-            above = if_positive(poles[resonance, 2] - fabs(distance), lanes(0.0), above)
         for k in range(len(diagrams)):
             product, n = lanes(1.0), 0
             while diagrams[k, n] >= 0:
@@ -182,9 +195,10 @@ def log_cheap_integrand(
             hidden += product
         above = above * hidden
         for k in range(len(tops)):
-            b, down, up = load(p, i, tops[k, 0]), load(p, i, tops[k, 1]), load(p, i, tops[k, 2])
+            top = tops[k]
+            b, down, up = load(p, i, top.b), load(p, i, top.down), load(p, i, top.up)
             with_down, with_up, w = dot(b, down), dot(b, up), dot(down, up)
-            swapped = float(tops[k, 3]) * (with_up + w) * with_down
+            swapped = top.can_swap * (with_up + w) * with_down
             above = above * ((with_down + w) * with_up + swapped)
         if len(radiated):
             above = above * _radiation(p, i, radiated, v, energy)
