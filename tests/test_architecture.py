@@ -75,6 +75,7 @@ PUBLIC = {
         plot_scan plot_score plot_score_efficiency plot_significance plot_transfer
         plot_weights render_report scan_section separation_section
         plot_coverage plot_reweighted plot_weight_spread reweighting_section
+        Axis pair_maps plot_maps plot_projection plot_slices
     """,
 }
 

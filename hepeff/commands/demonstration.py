@@ -1,71 +1,110 @@
 """`hepeff demo`: both jobs on built-in input, in one report."""
 
+from collections.abc import Mapping
+from functools import partial
 from importlib.resources import as_file, files
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from hepeff import commands
+from hepeff._arrays import Floats
 from hepeff.commands.mem.options import Report
 from hepeff.commands.mem.report import compare
 from hepeff.commands.options import Demo
-from hepeff.commands.results import REPORT, Results, conclude, unconcluded
-from hepeff.plot import Section
+from hepeff.commands.results import REPORT, Results, conclude, style_of, unconcluded
+from hepeff.ntuple import OutputFolder
+from hepeff.plot import Plot, Section
+from hepeff.plot.panels import OTHERS
+from hepeff.plot.style import BLUE
 from hepeff.samples import true_efficiency
+
+_CASE, _CROSS_CHECK = "d0_tight", "mlp"
+# The true efficiency is counted at so many points, each in so many simulated collisions.
+_POINTS, _TRIALS = 100, 1_500_000
 
 
 def demo(options: Demo) -> Path:
-    results = Results(options, [], patterns=["efficiency/*", "mem/*"])
-    sections: list[Section] = []
-    with results.writing("hepeff demo", sections) as place, unconcluded():
-        sections += [
-            efficiency_demo(options, place / "efficiency"),
-            mem_demo(options, place / "mem"),
+    style_of(options)  # A label that cannot be drawn is refused before anything is removed.
+    # The steps write into their final places, since each output records the paths of its inputs.
+    # So an earlier demo is removed first, and not replaced at the end.
+    patterns = ["efficiency/*", "mem/*", "plots/*"]
+    with OutputFolder(options.output, [REPORT], patterns=patterns, force=options.force).writing():
+        pass
+    with unconcluded():
+        sections = [
+            efficiency_demo(options, options.output / "efficiency"),
+            mem_demo(options, options.output / "mem"),
         ]
+    with Results(options, []).writing("hepeff demo", sections):
+        pass
     conclude(f"Open {options.output / REPORT}")
     return options.output / REPORT
 
 
-def efficiency_demo(options: Demo, folder: Path, size: int = 100_000) -> Section:
-    """Generate B0 samples, fit and apply their efficiency, and compare it with the true one."""
-    run = {"seed": options.seed, "quiet": options.quiet}
-    made = commands.generate("b0", events=size, output=folder, **run)
+def efficiency_demo(options: Demo, folder: Path, size: int = 20_000) -> Section:
+    """Generate D0 samples, fit and apply their efficiency, and compare it with the true one."""
+    run = {"seed": options.seed, "quiet": options.quiet, "force": options.force}
+    made = commands.generate(_CASE, events=size, output=folder, **run)
     study = commands.eff_fit(
         original=folder / "original.root",
         selected=folder / "selected.root",
-        vars=made.variables,
+        vars=[f"decay.{name}" for name in made.variables],
+        decay=made.daughters,
+        identical=["pi1", "pi2"],
         generated=made.generated,
-        cross_check="legendre",
-        slices={"q2": "paper"},
+        cross_check=_CROSS_CHECK,
         output=folder,
         no_report=True,
         jobs=options.jobs,
         **run,
     )
     applied = folder / "model.json", folder / "selected.root"
-    commands.eff_apply(*applied, output=folder / "eff.root", quiet=options.quiet)
-
-    points = made.original[:300]
-    truth = true_efficiency("b0", points, trials=300_000, seed=options.seed).eff
-    models = study.model, study.cross_checks["legendre"][0]
-    estimates = [*(model(points, cross_fit=False).eff for model in models), truth.mean()]
-    errors = [np.sqrt(np.mean((estimate - truth) ** 2)) / truth.mean() for estimate in estimates]
-    introduction = (
-        f"The efficiency of an LHCb-like selection of B⁰ → K*⁰ μ⁺μ⁻ in q² and three angles, from "
-        f"{size:,} original and {size:,} selected events. In this simulation the true efficiency "
-        f"is known: at {len(points)} points the model is off by {errors[0]:.1%} RMS, Legendre "
-        f"moments by {errors[1]:.1%}, and a constant by {errors[2]:.1%}. The moments are "
-        "too stiff for its steep edges, so their closure below shows what a failure looks like."
+    commands.eff_apply(
+        *applied, output=folder / "eff.root", quiet=options.quiet, force=options.force
     )
-    # The last block lists the inputs, by paths in a draft of the folder that will be gone.
-    verdict, *evidence, _ = study.section().blocks
-    return Section("Efficiency: B⁰ → K*⁰ μ⁺μ⁻", [verdict, introduction, *evidence])
+
+    points = made.original[:_POINTS]
+    truth = true_efficiency(_CASE, points, _TRIALS, options.seed).eff
+    models = {"Model": study.model, "Network": study.cross_checks[_CROSS_CHECK][0]}
+    found = {name: model(points, cross_fit=False).eff for name, model in models.items()}
+    found = {name: eff / eff.mean() for name, eff in found.items()}
+    truth = truth / truth.mean()
+    errors = [np.sqrt(np.mean((estimate - truth) ** 2)) for estimate in (*found.values(), 1.0)]
+    introduction = (
+        f"This is the efficiency of an LHCb-like selection of D⁰ → K⁻π⁺π⁺π⁻ in five masses, from "
+        f"{size:,} original and {size:,} selected events. In this simulation the true efficiency "
+        f"is known. At {len(points)} points the model's shape is off by {errors[0]:.1%} RMS, that "
+        f"of the cross-check, a neural network, by {errors[1]:.1%}, and a constant by "
+        f"{errors[2]:.1%}. The network sees each decay in its rest frame. The model first learns "
+        "the selection in the laboratory, where it is simple, and then averages it over the "
+        "parent's momentum and the decay's orientation."
+    )
+    against_truth = Plot("truth", partial(_draw_against_truth, truth, found))
+    verdict, to_decide, *evidence = study.section().blocks
+    truth_section = Section("Against the true efficiency", [introduction, against_truth])
+    return Section("Efficiency: D⁰ → K⁻π⁺π⁺π⁻", [verdict, to_decide, truth_section, *evidence])
+
+
+def _draw_against_truth(truth: Floats, found: Mapping[str, Floats], figure: Figure) -> None:
+    ax = figure.subplots()
+    ax.axline((1, 1), slope=1, color="black", linewidth=0.8)
+    for layer, (name, colour) in enumerate(zip(found, (BLUE, *OTHERS), strict=False)):
+        ax.plot(truth, found[name], "o", color=colour, markersize=5, label=name, zorder=4 - layer)
+    ax.set(xlabel="True relative efficiency", ylabel="Estimated relative efficiency")
+    ax.legend(loc="upper left")
 
 
 def mem_demo(options: Demo, folder: Path) -> Section:
     """Weigh the built-in ttH and ttbb events, and compare them."""
     outputs = {name: folder / f"mem_{name}.root" for name in ("tth", "ttbb")}
-    run = {"seed": options.seed, "jobs": options.jobs, "quiet": options.quiet}
+    run = {
+        "seed": options.seed,
+        "jobs": options.jobs,
+        "quiet": options.quiet,
+        "force": options.force,
+    }
     for name, output in outputs.items():
         with as_file(files("hepeff.mem") / "data" / f"demo_{name}.lhe.gz") as path:
             commands.mem_run(path, hypothesis=list(outputs), smear=0.15, output=output, **run)

@@ -12,7 +12,7 @@ from hepeff.commands.values import Entries, Spelling, Texts
 class Demo(shared.Report, shared.Seeded, shared.Parallel, shared.Quiet):
     """Run both jobs on built-in input, and write ROOT files and report.html.
 
-    It fits the efficiency of B0 -> K*0 mu+ mu- in four dimensions, and separates ttH from ttbb
+    It fits the efficiency of D0 -> K- pi+ pi+ pi- in five dimensions, and separates ttH from ttbb
     with the matrix-element method. The first run also compiles the numerical kernels.
     """
 

@@ -1,14 +1,9 @@
-from .efficiency import (
-    plot_closure,
-    plot_efficiency,
-    plot_map,
-    plot_regions,
-    plot_score,
-    plot_score_efficiency,
-)
+from .closure import plot_closure, plot_regions, plot_score
+from .efficiency import plot_efficiency, plot_projection, plot_score_efficiency, plot_slices
 from .efficiency_report import efficiency_section
-from .labels import axis_label
+from .labels import Axis, axis_label
 from .likelihood import plot_contours, plot_profile
+from .maps import pair_maps, plot_map, plot_maps
 from .measurement import plot_likelihood, plot_transfer
 from .mem_report import scan_section, separation_section
 from .report import Plot, Report, Section, Table, Verdict, render_report
@@ -24,6 +19,7 @@ from .separation import (
 from .style import Style
 
 __all__ = [
+    "Axis",
     "Plot",
     "Report",
     "Section",
@@ -32,6 +28,7 @@ __all__ = [
     "Verdict",
     "axis_label",
     "efficiency_section",
+    "pair_maps",
     "plot_closure",
     "plot_contours",
     "plot_coverage",
@@ -40,7 +37,9 @@ __all__ = [
     "plot_efficiency",
     "plot_likelihood",
     "plot_map",
+    "plot_maps",
     "plot_profile",
+    "plot_projection",
     "plot_regions",
     "plot_reweighted",
     "plot_roc",
@@ -48,6 +47,7 @@ __all__ = [
     "plot_score",
     "plot_score_efficiency",
     "plot_significance",
+    "plot_slices",
     "plot_transfer",
     "plot_weight_spread",
     "plot_weights",

@@ -1,106 +1,84 @@
-"""Plots of an efficiency and of its closure. A `label` is matplotlib text for the x axis."""
+"""Plots of an efficiency along one variable. A `label` is matplotlib text, or an `Axis`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import mplhep
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
-from scipy.special import ndtri
 
 from hepeff._arrays import Floats
-from hepeff.plot.labels import axis_label, region_label
-from hepeff.plot.style import BLUE, RED, axes_or_new, plain_text
+from hepeff.errors import InputError, suggest
+from hepeff.plot import panels
+from hepeff.plot.labels import Axis, Label, Labels, axis_of, region_label
+from hepeff.plot.panels import OTHERS, contents, over
+from hepeff.plot.smoothing import CELLS_OF_CURVE, Cells, Projection, project
+from hepeff.plot.style import BLUE, axes_or_new, plain_text
 
 if TYPE_CHECKING:
     from hepeff.eff import Closure, Comparison
-    from hepeff.eff.export import EfficiencyMap
 
-ORIGINAL, SELECTED, CORRECTED = "#c9cdd4", RED, BLUE
-OTHERS = ("#f89c20", "#23824a", "#964a8b", "#222222")
+_COUNTED = "Counted"
 
 
-def plot_closure(
-    comparison: Comparison,
+def plot_projection(
+    closure: Closure,
+    variable: str,
     *,
-    ax: Axes | Sequence[Axes] | None = None,
-    label: str | None = None,
-    others: Mapping[str, Comparison] | None = None,
-    region: str | None = None,
-) -> tuple[Axes, Axes, Axes]:
-    """The original, selected and corrected distributions, their ratios, and the pulls.
+    region: str = "",
+    others: Mapping[str, Closure] | None = None,
+    ax: Axes | None = None,
+    labels: Labels | None = None,
+) -> Axes:
+    """The efficiency along a variable: counted in bins, and the model as a curve with its band.
 
-    `ax` is one subplot, which is split in three, or those three. `others` are the same comparison
-    for other models, by name; they appear in the ratio panel. `region` is the text for a
-    comparison in a region.
+    The curve is the model's mean over the original events, so it holds for their distribution in
+    the other variables. Events that get no weight, as in a veto, are left out of both.
+
+    Parameters
+    ----------
+    region
+        One of the closure's regions, such as a slice. By default all events.
+    others
+        The closures of other models on the same samples, by name. Each is drawn as a dashed curve.
     """
-    main, ratio, pull = _three_panels(ax)
-    original, edges = comparison.original.values(), comparison.original.axes[0].edges
-    mplhep.histplot(original, edges, ax=main, histtype="fill", color=ORIGINAL, label="Original")
-    mplhep.histplot(
-        comparison.selected.values(),
-        edges,
-        ax=main,
-        color=SELECTED,
-        linewidth=1.5,
-        label="Selected, scaled",
-    )
-    _points(main, edges, *_contents(comparison.corrected), CORRECTED, label="Corrected")
+    compared = [*closure.projections, *closure.spectators, *closure.regions]
+    by_place = {f"{c.variable} in {c.region}" if c.region else c.variable: c for c in compared}
+    if (place := f"{variable} in {region}" if region else variable) not in by_place:
+        msg = f"the closure has no comparison of {place!r}{suggest(place, by_place)}"
+        raise InputError(msg)
+    comparison, labels, examples = by_place[place], labels or {}, closure.examples
+    ax, axis = axes_or_new(ax), axis_of(variable, labels.get(variable))
+    cells = [Cells.across(comparison, CELLS_OF_CURVE, log=axis.log_x)]
+    curves = {
+        name: project(each.examples, cells, comparison.ranges)
+        for name, each in {"Model": closure, **(others or {})}.items()
+    }
+    counted = _counted(comparison, examples.mean, binomial=examples.is_binomial)
+    _draw(ax, comparison, axis, counted, curves, relative=not examples.is_absolute)
+    if region:
+        ax.set_title(region_label(region, labels), loc="right")
+    return ax
 
-    band = _over(_contents(comparison.original)[1], original)
-    ratio.stairs(1 + band, edges, baseline=1 - band, fill=True, color=ORIGINAL)
-    uncorrected = _over(comparison.selected.values(), original)
-    ratio.stairs(uncorrected, edges, baseline=None, color=SELECTED, linewidth=1.5)
-    for (name, other), colour in zip((others or {}).items(), OTHERS, strict=False):
-        their_edges = other.corrected.axes[0].edges
-        values = _over(other.corrected.values(), other.original.values())
-        ratio.stairs(values, their_edges, baseline=None, color=colour, linewidth=2)
-        main.plot([], [], color=colour, label=f"{plain_text(name)} (ratio)")
-    corrected, error = (_over(values, original) for values in _contents(comparison.corrected))
-    _points(ratio, edges, corrected, error, CORRECTED)
-    ratio.axhline(1, color="black", linewidth=0.8)
-    # Nearly empty bins must not set the scale.
-    precise = error < max(0.15, 2 * np.nanmedian(np.append(error, 0)))
-    is_off = np.abs(comparison.pulls.values()) > 3
-    shown = np.r_[uncorrected[precise], corrected[precise | is_off], 0.96, 1.04]
-    margin = 0.15 * np.ptp(shown)
-    ratio.set_ylim(shown.min() - margin, shown.max() + margin)
-    ratio.yaxis.set_major_locator(MaxNLocator(4, prune="both", steps=[1, 2, 5]))
 
-    pulls = comparison.pulls.values()
-    pull.axhspan(-2, 2, color=ORIGINAL, alpha=0.4, linewidth=0)
-    pull.stairs(pulls, edges, fill=True, color=CORRECTED)
-    reach = max(4.0, 1.15 * np.max(np.abs(pulls), initial=0, where=np.isfinite(pulls)))
-    pull.set(ylim=(-reach, reach), yticks=[-round(0.6 * reach), 0, round(0.6 * reach)])
-
-    for panel, text in ((main, "Events / bin"), (ratio, "Ratio"), (pull, "Pull")):
-        panel.set_ylabel(text, loc="top" if panel is main else "center")
-        panel.set_xlim(edges[0], edges[-1])
-        panel.set_xlabel("")
-    pull.set_xlabel(label or axis_label(comparison.variable))
-    highest = max(
-        h.values().max() for h in (comparison.original, comparison.selected, comparison.corrected)
-    )
-    main.set_ylim(
-        min(0, original.min()),
-        (1.35 + 0.17 * (bool(others) + bool(comparison.region))) * highest or 1,
-    )
-    main.legend(
-        ncols=3,
-        loc="upper center",
-        columnspacing=1,
-        handletextpad=0.4,
-        borderaxespad=0.9,
-        borderpad=0,
-        handlelength=1.3,
-        title=region or region_label(comparison.region, {}) or None,
-    )
-    fit = f"$\\chi^2$/ndf = {comparison.chi2:.1f}/{comparison.ndf:.1f}"
-    main.set_title(fit, loc="right")
-    return main, ratio, pull
+def plot_slices(
+    closure: Closure,
+    variable: str,
+    regions: Sequence[str],
+    axes: Sequence[Axes],
+    *,
+    others: Mapping[str, Closure] | None = None,
+    labels: Labels | None = None,
+) -> None:
+    """`plot_projection` in each of these regions, on one scale and with one legend."""
+    for region, ax in zip(regions, axes, strict=True):
+        plot_projection(closure, variable, region=region, others=others, ax=ax, labels=labels)
+    top = max(ax.get_ylim()[1] for ax in axes)
+    for ax in axes:
+        ax.set_ylim(0, top)
+    for ax in axes[1:]:
+        ax.legend([], [])
 
 
 def plot_efficiency(
@@ -109,50 +87,20 @@ def plot_efficiency(
     *,
     binomial: bool = False,
     ax: Axes | None = None,
-    label: str | None = None,
+    label: Label = None,
 ) -> Axes:
-    """The efficiency in one variable, counted and from the model.
+    """The efficiency in the bins of one comparison, counted and from the model.
 
     `mean` is the model's mean efficiency. With `binomial`, the error bars are those of selected
-    events that are a subset of the original ones.
+    events that are a subset of the original ones. `plot_projection` draws a smooth curve instead.
     """
-    ax = axes_or_new(ax)
-    edges = comparison.original.axes[0].edges
-    (original, original_error), (selected, selected_error) = map(
-        _contents, (comparison.original, comparison.selected)
-    )
-    counted = mean * _over(selected, original)
-    shared = 2 * counted if binomial else 0.0
-    variance = (1 - shared) * _over(selected_error, selected) ** 2 + _over(
-        original_error, original
-    ) ** 2
-    error = counted * np.sqrt(np.maximum(variance, 0))
+    ax, axis = axes_or_new(ax), axis_of(comparison.variable, label)
     corrected = comparison.corrected.values()
-    fitted = mean * _over(selected, corrected)
-    band = fitted * _over(comparison.model_error, corrected)
-    ax.stairs(fitted + band, edges, baseline=fitted - band, fill=True, color=CORRECTED, alpha=0.3)
-    ax.stairs(fitted, edges, baseline=None, color=CORRECTED, linewidth=2, label="Model")
-    _points(ax, edges, counted, error, "black", label="Selected / original")
-    reach = np.fmax(fitted, np.minimum(counted + error, 1.5 * fitted))
-    top = 1.3 * np.max(reach, initial=mean, where=np.isfinite(reach))
-    ax.set(xlim=edges[[0, -1]], ylim=(0, top), xlabel=label or axis_label(comparison.variable))
-    ax.set_ylabel(_quantity(mean == 1))
-    ax.legend(ncols=2, loc="upper center", columnspacing=1)
-    return ax
-
-
-def plot_score(closure: Closure, *, ax: Axes | None = None) -> Axes:
-    """The classifier's score in both samples."""
-    ax = axes_or_new(ax)
-    original, selected = closure.score.original, closure.score.selected
-    edges = original.axes[0].edges
-    shapes = [h.values() / h.values().sum() / np.diff(edges) for h in (original, selected)]
-    mplhep.histplot(shapes[0], edges, ax=ax, histtype="fill", color=ORIGINAL, label="Original")
-    mplhep.histplot(shapes[1], edges, ax=ax, color=SELECTED, linewidth=2, label="Selected")
-    ax.set(
-        xlim=edges[[0, -1]], ylim=(0, 1.3 * np.max(shapes)), xlabel="Score $s$", ylabel="Density"
-    )
-    ax.legend(ncols=2, loc="upper center")
+    fitted = mean * over(comparison.selected.values(), corrected)
+    cells = Cells(comparison.variable, comparison.edges, comparison.levels)
+    curve = Projection((cells,), fitted, fitted * over(comparison.model_error, corrected), 0.0)
+    counted = _counted(comparison, mean, binomial=binomial)
+    _draw(ax, comparison, axis, counted, {"Model": curve}, relative=mean == 1)
     return ax
 
 
@@ -162,84 +110,71 @@ def plot_score_efficiency(
     """The ratio of the two distributions of the score, and the function ε(s) fitted to it."""
     ax = axes_or_new(ax)
     edges, (scores, fitted) = closure.score.ratio.axes[0].edges, closure.score.curve
-    _points(ax, edges, *_contents(closure.score.ratio), "black", label="Selected / original")
-    ax.plot(scores, fitted, color=CORRECTED, label=r"$\varepsilon(s)$")
-    ax.set(
-        xlim=edges[[0, -1]],
-        ylim=(0, 1.35 * np.max(fitted)),
-        xlabel="Score $s$",
-        ylabel=_quantity(relative),
-    )
+    x = panels.centres(edges, Axis())
+    panels.points(ax, x, *contents(closure.score.ratio), "black", label=_COUNTED)
+    ax.plot(scores, fitted, color=BLUE, label=r"$\varepsilon(s)$")
+    ax.set(xlim=edges[[0, -1]], ylim=(0, 1.35 * np.max(fitted)))
+    ax.set(xlabel="Score $s$", ylabel=quantity(relative=relative))
     ax.legend(loc="upper left")
     return ax
 
 
-def plot_regions(
-    closure: Closure, *, ax: Axes | None = None, labels: Mapping[str, str] | None = None
-) -> Axes:
-    """How significantly each variable fails to close in each region, in standard deviations."""
-    ax = axes_or_new(ax)
-    regions = list(dict.fromkeys(comparison.region for comparison in closure.regions))
-    tested = {comparison.variable for comparison in closure.regions}
-    variables = [c.variable for c in closure.projections if c.variable in tested]
-    sigmas = np.full((len(regions), len(variables)), np.nan)
-    for c in closure.regions:
-        sigmas[regions.index(c.region), variables.index(c.variable)] = -ndtri(c.p_value / 2)
-    image = ax.imshow(np.minimum(sigmas, 6), cmap="YlOrRd", vmin=0, vmax=6, aspect="auto")
-    names = [(labels or {}).get(variable) or axis_label(variable) for variable in variables]
-    ax.set_xticks(range(len(variables)), names, rotation=25, ha="right", rotation_mode="anchor")
-    ax.set_yticks(range(len(regions)), [region_label(region, labels or {}) for region in regions])
-    ax.minorticks_off()
-    ax.tick_params(length=0, labelsize="small")
-    ax.figure.colorbar(image, ax=ax, label=r"Significance of $\chi^2$ [$\sigma$]")
-    return ax
-
-
-def plot_map(
-    binned: EfficiencyMap, *, ax: Axes | None = None, labels: Mapping[str, str] | None = None
-) -> Axes:
-    """An `efficiency_map` in two variables; bins without events stay white."""
-    ax = axes_or_new(ax)
-    x, y = binned.eff.axes
-    values = np.ma.masked_where(binned.total.values() <= 0, binned.eff.values())
-    mesh = ax.pcolormesh(x.edges, y.edges, values.T, cmap="viridis", rasterized=True)
-    xlabel, ylabel = ((labels or {}).get(axis.name) or axis_label(axis.name) for axis in (x, y))
-    ax.set(xlabel=xlabel, ylabel=ylabel)
-    ax.figure.colorbar(mesh, ax=ax, label=_quantity(not binned.absolute))
-    return ax
-
-
-def _quantity(relative: bool) -> str:
+def quantity(*, relative: bool) -> str:
     return "Relative efficiency" if relative else "Efficiency"
 
 
-def _three_panels(ax: Axes | Sequence[Axes] | None) -> tuple[Axes, Axes, Axes]:
-    if not isinstance(ax, Axes | None):
-        main, ratio, pull = ax
-        return main, ratio, pull
-    main = axes_or_new(ax)
-    place = main.get_subplotspec()
-    if place is None:
-        msg = "ax must be a subplot, or three axes"
-        raise ValueError(msg)
-    grid = place.subgridspec(3, 1, height_ratios=(3.2, 1.4, 1), hspace=0)
-    main.set_subplotspec(grid[0])
-    ratio, pull = (main.figure.add_subplot(grid[row], sharex=main) for row in (1, 2))
-    for upper in (main, ratio):
-        upper.tick_params(labelbottom=False)
-    return main, ratio, pull
+def _counted(comparison: Comparison, mean: float, *, binomial: bool) -> tuple[Floats, Floats]:
+    """Selected / original in each bin, and its errors downwards and upwards, shape (2, bins).
+
+    A binomial one has Wilson's interval, for the number of unweighted events with its variance.
+    """
+    original, original_error = contents(comparison.original)
+    selected, selected_error = (mean * each for each in contents(comparison.selected))
+    value = over(selected, original)
+    shared = 2 * value if binomial else 0.0
+    variance = over((1 - shared) * selected_error**2 + (value * original_error) ** 2, original**2)
+    errors = np.tile(np.sqrt(np.maximum(variance, 0)), (2, 1))
+    if binomial:
+        spread = value * (1 - value)
+        is_mixed = spread > 1e-9
+        count = np.where(is_mixed, over(spread, variance), over(original, original_error) ** 2)
+        middle = (count * value + 0.5) / (count + 1)
+        half = np.sqrt(count * np.maximum(spread, 0) + 0.25) / (count + 1)
+        wilson = np.array([value - middle + half, middle + half - value])
+        errors = np.where((spread > -1e-9) & np.isfinite(count), wilson, errors)
+    return value, errors
 
 
-def _contents(histogram: Any) -> tuple[Floats, Floats]:
-    return histogram.values(), np.sqrt(histogram.variances())
-
-
-def _over(numerator: Floats, denominator: Floats) -> Floats:
-    return np.divide(numerator, denominator, np.full(len(numerator), np.nan), where=denominator > 0)
-
-
-def _points(ax: Axes, edges: Floats, y: Floats, error: Floats, colour: str, **more: Any) -> None:
-    centres = (edges[1:] + edges[:-1]) / 2
-    ax.errorbar(
-        centres, y, np.abs(error), fmt="o", markersize=5, color=colour, linewidth=1.5, **more
-    )
+def _draw(
+    ax: Axes,
+    comparison: Comparison,
+    axis: Axis,
+    counted: tuple[Floats, Floats],
+    curves: Mapping[str, Projection],
+    *,
+    relative: bool,
+) -> None:
+    """The first curve is the model, and has the band."""
+    heights = []
+    for (name, curve), colour in zip(curves.items(), (BLUE, *OTHERS), strict=False):
+        (cells,) = curve.cells
+        edges = panels.drawn_edges(cells.edges, cells.levels)
+        x, places = panels.centres(edges, axis), np.arange(len(curve.eff))
+        if cells.levels is not None:  # A line across each category's own place.
+            ends = np.diff(edges)[:, None] * [-0.4, 0.4, np.nan]
+            x, places = (x[:, None] + ends).ravel(), np.repeat(places, 3)
+        y, is_model = curve.eff[places], colour == BLUE
+        ax.plot(x, y, color=colour, linestyle="-" if is_model else "--", label=plain_text(name))
+        if is_model and curve.error is not None:
+            band = curve.error[places]
+            ax.fill_between(x, y - band, y + band, color=colour, alpha=0.3, linewidth=0)
+        heights.append(y)
+    value, errors = counted
+    x = panels.centres(panels.drawn_edges(comparison.edges, comparison.levels), axis)
+    panels.points(ax, x, value, errors, "black", label=_COUNTED)
+    # A nearly empty bin must not set the scale.
+    highest = np.nanmax(np.r_[heights[0], 1e-30])
+    top = min(np.nanmax(np.r_[value + errors[1], highest]), 1.25 * highest)
+    ax.set(ylim=(0, 1.25 * top), ylabel=quantity(relative=relative))
+    panels.set_axis(ax, axis, comparison.edges, comparison.levels)
+    ax.legend(ncols=3, loc="upper center", columnspacing=0.9, handlelength=1.3, handletextpad=0.4)

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hepeff.eff.categories import Mean, name_of
+from hepeff.plot.labels import Labels, category_label
 from hepeff.plot.report import Plot, Section, Table
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_DRAWN = 40
 
 
-def category_sections(model: Model) -> list[Section]:
+def category_sections(model: Model, labels: Labels) -> list[Section]:
     """One section if the model has categories, and else none."""
     categories = model.categories
     if categories is None or len(categories.means) < 2:
@@ -49,14 +50,16 @@ def category_sections(model: Model) -> list[Section]:
     if len(means) <= _MOST_DRAWN:
         label = f"{model.normalisation.capitalize()} efficiency"
         size = (1.6, max(0.6, 0.3 + len(means) / 14))
-        blocks.insert(1, Plot("categories", lambda f: _draw(f, categories.means, label), "", size))
+        blocks.insert(
+            1, Plot("categories", lambda f: _draw(f, categories.means, label, labels), "", size)
+        )
     return [Section("Categories", blocks)]
 
 
-def _draw(figure: Figure, means: Sequence[Mean], label: str) -> None:
+def _draw(figure: Figure, means: Sequence[Mean], label: str, labels: Labels) -> None:
     ax, rows = figure.subplots(), np.arange(len(means))
     values, errors = [row.value for row in means], [row.error for row in means]
     ax.errorbar(values, rows, xerr=errors, fmt="o", color="black")
-    ax.set_yticks(rows, [name_of(row.category) for row in means], parse_math=False, size="small")
+    ax.set_yticks(rows, [category_label(row.category, labels) for row in means], size="small")
     ax.tick_params(axis="y", which="minor", left=False, right=False)
     ax.set(xlabel=label, ylim=(len(means) - 0.5, -0.5))

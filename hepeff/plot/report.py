@@ -51,6 +51,11 @@ class Section:
     folded: bool = False
 
 
+def decisions(rows: Sequence[tuple[str, str, str]]) -> Table:
+    """The table with which a report opens: each question, its finding, and what follows from it."""
+    return Table(rows, ("To decide", "What was found", "What to do"))
+
+
 @dataclass(frozen=True)
 class Report:
     """The page, and its figures as the contents of files, by file name."""

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from hepeff.plot.efficiency import ORIGINAL, _contents, _over, _points, _three_panels
-from hepeff.plot.labels import axis_label
-from hepeff.plot.report import Plot, Section, Table, Verdict
+from hepeff.plot import panels
+from hepeff.plot.labels import Label, Labels, axis_of
+from hepeff.plot.panels import GREY, contents, over
+from hepeff.plot.report import Plot, Section, Table, Verdict, decisions
 from hepeff.plot.style import BLUE, RED, axes_or_new
 
 if TYPE_CHECKING:
@@ -23,42 +24,32 @@ if TYPE_CHECKING:
 
 
 def plot_reweighted(
-    compared: BeforeAndAfter, *, ax: Axes | Sequence[Axes] | None = None, label: str | None = None
+    compared: BeforeAndAfter, *, ax: Axes | Sequence[Axes] | None = None, label: Label = None
 ) -> tuple[Axes, Axes, Axes]:
     """The data and the simulation before and after reweighting, their ratios, and the pulls after.
 
     `ax` is one subplot, which is split in three, or those three.
     """
-    main, ratio, pull = _three_panels(ax)
-    before, after = compared.before, compared.after
-    edges, (data, error) = after.original.axes[0].edges, _contents(after.original)
-    _points(main, edges, data, error, "black", label="Data")
-    band = _over(error, data)
-    ratio.stairs(1 + band, edges, baseline=1 - band, fill=True, color=ORIGINAL)
-    ratio.axhline(1, color="black", linewidth=0.8)
-    shown = [np.array([0.95, 1.05])]
-    for comparison, colour, name in ((before, RED, "Before"), (after, BLUE, "After")):
-        simulated = comparison.corrected.values()
-        main.stairs(simulated, edges, baseline=None, color=colour, linewidth=2, label=name)
-        ratio.stairs(_over(simulated, data), edges, baseline=None, color=colour, linewidth=2)
-        # Nearly empty bins must not set the scale.
-        shown.append(_over(simulated, data)[band < 0.15])
-    low, high = np.concatenate(shown).min(), np.concatenate(shown).max()
-    ratio.set_ylim(low - 0.15 * (high - low), high + 0.15 * (high - low))
-    ratio.yaxis.set_major_locator(MaxNLocator(4, prune="both", steps=[1, 2, 5]))
-
-    pulls = after.pulls.values()
-    pull.axhspan(-2, 2, color=ORIGINAL, alpha=0.4, linewidth=0)
-    pull.stairs(pulls, edges, fill=True, color=BLUE)
-    reach = max(4.0, 1.15 * np.abs(pulls).max())
-    pull.set(ylim=(-reach, reach), yticks=[-round(0.6 * reach), 0, round(0.6 * reach)])
-
-    for panel, text in ((main, "Events / bin"), (ratio, "Sim. / data"), (pull, "Pull")):
-        panel.set_ylabel(text, loc="top" if panel is main else "center")
-        panel.set_xlim(edges[0], edges[-1])
-    pull.set_xlabel(label or axis_label(compared.variable))
-    highest = max(data.max(), before.corrected.values().max(), after.corrected.values().max())
-    main.set_ylim(min(0, data.min()), 1.35 * highest)
+    main, ratio, pull = panels.three_panels(ax)
+    before, after, axis = compared.before, compared.after, axis_of(compared.variable, label)
+    edges, widths = panels.drawn_edges(after.edges, after.levels), panels.bin_widths(after, axis)
+    data, error = contents(after.original)
+    heights = np.array([data, before.corrected.values(), data + after.difference]) / widths
+    x = panels.centres(edges, axis)
+    panels.points(main, x, heights[0], error / widths, "black", label="Data")
+    main.stairs(heights[1], edges, baseline=None, color=RED, linewidth=1.5, label="Before")
+    main.stairs(heights[2], edges, baseline=None, color=BLUE, linewidth=2, label="After")
+    unweighted = over(heights[1], heights[0])
+    ratio.stairs(unweighted, edges, baseline=None, color=RED, linewidth=1.5)
+    panels.finish_comparison(
+        (main, ratio, pull),
+        after,
+        axis,
+        heights=heights,
+        before=unweighted,
+        legend_rows=1,
+        ratio_label="Sim. / data",
+    )
     main.legend(ncols=3, loc="upper center", columnspacing=1, handlelength=1.3)
     fits = f"{before.chi2:.0f}/{before.ndf:.0f} $\\to$ {after.chi2:.0f}/{after.ndf:.0f}"
     main.set_title(f"$\\chi^2$/ndf: {fits}", loc="right")
@@ -72,26 +63,25 @@ def plot_weight_spread(validation: Validation, *, ax: Axes | None = None) -> Axe
     ax.stairs(counts.values(), edges, fill=True, color=BLUE)
     ax.set(xscale="log", yscale="log", xlim=edges[[0, -1]], ylim=(0.5, None))
     ax.set(xlabel="Weight", ylabel="Simulated events / bin")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if edges[-1] < 300 * edges[0] else (1,)))
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    panels.plain_log_ticks(ax.xaxis, edges[0], edges[-1])
     return ax
 
 
-def plot_coverage(spectra: Spectra, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+def plot_coverage(spectra: Spectra, *, ax: Axes | None = None, label: Label = None) -> Axes:
     """Both samples out to their last events, and the data that the simulation does not cover."""
     ax, edges = axes_or_new(ax), spectra.data.axes[0].edges
-    simulated, (data, error) = spectra.simulation.values(), _contents(spectra.data)
-    ax.stairs(simulated, edges, fill=True, color=ORIGINAL, label="Simulation")
+    simulated, (data, error) = spectra.simulation.values(), contents(spectra.data)
+    ax.stairs(simulated, edges, fill=True, color=GREY, label="Simulation")
     ax.stairs(spectra.uncovered.values(), edges, fill=True, color=RED, alpha=0.7, label="Uncovered")
-    _points(ax, edges, np.where(data > 0, data, np.nan), error, "black", label="Data")
     both, widths = np.r_[simulated, data], np.diff(edges)
+    axis = replace(axis_of(spectra.variable, label), log_x=bool(widths[-1] > 2 * widths[0]))
+    x = panels.centres(edges, axis)
+    panels.points(ax, x, np.where(data > 0, data, np.nan), error, "black", label="Data")
     highest = both.max()
     lowest = max(both[both > 0].min(), 1e-6 * highest) / 2
     ax.set(yscale="log", ylim=(lowest, highest * (highest / lowest) ** 0.25), xlim=edges[[0, -1]])
-    ax.set(xlabel=label or axis_label(spectra.variable), ylabel="Events / bin")
-    if widths[-1] > 2 * widths[0]:
-        ax.set_xscale("log")
+    ax.set_ylabel("Events / bin")
+    panels.set_axis(ax, axis, edges)
     ax.legend(ncols=3, loc="upper center", columnspacing=0.8, handlelength=1, handletextpad=0.4)
     return ax
 
@@ -100,7 +90,7 @@ def reweighting_section(
     reweighter: Reweighter,
     validation: Validation,
     *,
-    labels: Mapping[str, str] | None = None,
+    labels: Labels | None = None,
     appendix: Sequence[Section] = (),
 ) -> Section:
     """The verdict first, then the evidence for it; `labels` are matplotlib texts by variable."""
@@ -117,11 +107,11 @@ def reweighting_section(
     level: Any = "bad" if not validation.passed else "warning" if warnings else "good"
     blocks: list[Any] = [
         Verdict(validation.headline, detail, level),
-        Table(_facts(reweighter, validation)),
+        decisions(_decisions(validation)),
     ]
     explained = (
         "The simulation before and after reweighting, scaled to the data. Only what the simulation "
-        "covers is shown. The grey band is the data's error; the pulls count every error."
+        "covers is shown. The bars of the ratio hold the errors of both samples, as the pulls do."
     )
     plots = drawn("reweighted", plot_reweighted, validation.variables, 1.25)
     blocks.append(Section("Before and after", [explained, *plots]))
@@ -139,8 +129,47 @@ def reweighting_section(
     blocks.append(Section("Where the simulation covers the data", [*covered, *plots]))
     tests = [(kind, f"{p_value:.2g}") for kind, p_value in validation.tests.items()]
     tests.append(("all together", f"{validation.p_value:.2g}"))
-    blocks.append(Section("The tests", [Table(tests, ("Test", "p-value"))]))
+    blocks.append(
+        Section(
+            "The weights in numbers, and the tests",
+            [Table(_facts(reweighter, validation)), Table(tests, ("Test", "p-value"))],
+        )
+    )
     return Section("Reweighting", [*blocks, *appendix])
+
+
+def _decisions(validation: Validation) -> list[tuple[str, str, str]]:
+    spread, gap = validation.spread, validation.coverage.uncovered
+    rows = [
+        (
+            "Can the weights be used?",
+            f"{validation.headline}.",
+            "Yes, for what depends on the variables of the fit."
+            if validation.passed
+            else "Not yet. Check that both samples have the same selection, and that the variables "
+            "are independent of the mass from which sWeights were made.",
+        ),
+        (
+            "Is enough simulation left?",
+            f"Its effective size is {spread.effective_after:,.0f} events, "
+            f"{spread.effective_after / spread.effective_before:.0%} of what it was. A weight is "
+            f"known to {spread.median_error:.1%} in the median.",
+            "Carry the weights' error to your result with hepeff reweight apply --variations.",
+        ),
+        (
+            "Does the simulation cover the data?",
+            f"{gap.share:.2%} ± {gap.error:.2%} of the data lie where it does not.",
+            "No weight makes up for those. If they matter, cut them or simulate them.",
+        ),
+    ]
+    if validation.spectators:
+        worst = min(validation.spectators, key=lambda each: each.after.p_value)
+        found = (
+            f"The spectator that agrees least is {worst.variable} (p = {worst.after.p_value:.2g})."
+        )
+        advice = "If one differs and matters to you, add it to the variables."
+        rows.append(("Is a variable missing?", found, advice))
+    return rows
 
 
 def _facts(reweighter: Reweighter, validation: Validation) -> list[tuple[str, str]]:

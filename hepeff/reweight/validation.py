@@ -13,6 +13,7 @@ from hepeff._arrays import Floats
 from hepeff.eff.checks.binning import bin_index
 from hepeff.eff.checks.comparison import histogram
 from hepeff.eff.checks.correction import draw_probes, unseen_members
+from hepeff.eff.checks.display import Bins, checked_bins, rebinned
 from hepeff.eff.checks.residuals import Residuals
 from hepeff.eff.checks.results import THRESHOLD, Comparison, Discrepancy
 from hepeff.eff.checks.shapes import compare_shapes, project
@@ -157,14 +158,17 @@ def validate(
     data_ids: ArrayLike | None = None,
     check_units: bool = True,
     spectators: Sequence[str] = (),
+    bins: Bins | None = None,
     seed: int = 0,
 ) -> Validation:
     """Compare samples, which are given as to `fit`: its own, or new ones.
 
-    `spectators` are further columns to compare, which the weights were not fitted in.
+    `spectators` are further columns to compare, which the weights were not fitted in. `bins` holds
+    the edges between which a column is shown; the verdict does not depend on them.
     """
     model, variables = reweighter.ratio, reweighter.variables
     spectators = [name for name in dict.fromkeys(spectators) if name not in variables]
+    edges = checked_bins(bins, [*variables, *spectators])
     table = joined(
         Sample("simulation", simulation, simulation_weight, simulation_ids),
         Sample("data", data, data_weight, data_ids),
@@ -190,10 +194,10 @@ def validate(
         )
         probes = draw_probes(model, table, rows, seed)
         shapes = compare_shapes(rows, probes, columns, variables, (), None)
-        after = project(rows, probes, columns)
+        after = rebinned(project(rows, probes, columns), edges, rows, probes, columns)
         plain = Residuals.of(table.passed, table.total, 1.0 * good, normalised=True, own=False)
         unvaried = replace(probes, variations=np.zeros((len(probes.index), 1), np.float32))
-        before = project(plain, unvaried, columns)
+        before = rebinned(project(plain, unvaried, columns), edges, plain, unvaried, columns)
     pairs = [BeforeAndAfter(*each) for each in zip(columns, before, after, strict=True)]
     return Validation(
         simes(list(shapes.tests.values())),

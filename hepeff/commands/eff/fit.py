@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from itertools import combinations
 from typing import Any
 
 from hepeff import eff
 from hepeff.commands.eff import options as described
+from hepeff.commands.eff.axes import axes_of
 from hepeff.commands.eff.loader import Loader
-from hepeff.commands.eff.study import HISTOGRAMS, Study, axis_labels, model_file
+from hepeff.commands.eff.study import HISTOGRAMS, Study, model_file
 from hepeff.commands.results import REPORT, SUMMARY, Results
 from hepeff.eff.decay_variables import PREFIX
 from hepeff.eff.declarations import veto_columns
@@ -36,7 +38,7 @@ def fit(options: described.Fit) -> Study | None:
     readers, reading, lacking = _open_for_fit(options, sources, texts)
     loader = Loader(options, readers, variables, options.decay, reading, lacking)
     reading.lists = tuple(n for n in variables if any(n in r.lists for r in readers.values()))
-    labels = axis_labels(reading, texts, options)
+    labels = axes_of(options, reading, _drawn(options, variables, options.decay))
     provenance = Provenance("eff fit", options.config(), dict(sources.items()))
     others = list(dict.fromkeys(options.cross_check))
     for name, methods in _METHODS_OF.items():
@@ -96,7 +98,7 @@ def closure(options: described.Closure) -> Study | None:
     taken["event_id"] = options.event_id or reading.event_id
     options = options.model_copy(update=taken)
     loader = Loader(options, readers, model.variables, model.decay, reading, lacking)
-    labels = axis_labels(reading, texts, options)
+    labels = axes_of(options, reading, _drawn(options, model.variables, model.decay))
     provenance = Provenance("eff closure", options.config(), dict(sources.items()), [options.model])
     results = Results(options, [SUMMARY, HISTOGRAMS], provenance)
     if options.dry_run:
@@ -109,6 +111,12 @@ def closure(options: described.Closure) -> Study | None:
     study = Study(model, found, provenance, labels, loader.original)
     study.write(results, with_models=False)
     return study
+
+
+def _drawn(options: described.Study, variables: Sequence[str], decay: Sequence[str]) -> list[str]:
+    """What stands on an axis. A model without variables is tested in the masses of pairs."""
+    masses = [f"m({a} {b})" for a, b in combinations(decay, 2)]
+    return [*(variables or masses), *options.spectators, *options.slices]
 
 
 def _sources(options: described.Study) -> dict[Role, Source]:
@@ -225,6 +233,7 @@ def _closure(
             **samples,
             spectators=options.spectators,
             regions=loader.regions or None,
+            bins=loader.bins,
             tolerance=options.tolerance,
             seed=options.seed,
         )

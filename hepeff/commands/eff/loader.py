@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from hepeff import eff
+from hepeff._arrays import Floats
+from hepeff.commands.eff.axes import bins_of
 from hepeff.commands.eff.flat import flat_original
 from hepeff.commands.eff.options import Study
 from hepeff.eff import chunks
 from hepeff.eff.columns import column
 from hepeff.eff.files.reader import Columns, Reader, Rows
 from hepeff.eff.files.reading import Reading, Role, inputs_of
-from hepeff.errors import InputError, suggest
+from hepeff.errors import InputError
 from hepeff.jobs import progress_bar
 
 # The bins of q² in GeV² in which arXiv:1602.03758 tests its correction.
@@ -47,6 +49,7 @@ class Loader:
         self._flat, self._selected_only = flat_original(options, reading.daughters), selected_only
         self._columns = list(dict.fromkeys([*variables, *options.spectators, *options.slices]))
         self.original: Columns = {}
+        self.bins: dict[str, Floats] = {}
         self.chunks: eff.Chunks | None = None
         self._has_ids: dict[Role, bool] = {}
         self._entries: dict[Role, np.ndarray] = {}
@@ -54,9 +57,6 @@ class Loader:
         self.regions = {name: {_flag(cut): (0.5, 1.5)} for name, cut in options.region.items()}
         for variable, edges in self._edges.items():
             self.regions |= eff.slices(variable, edges)
-        for name in sorted(options.axis.keys() - self._columns if variables else ()):
-            msg = f"--axis {name}: no such variable{suggest(name, self._columns)}"
-            raise InputError(msg)
         self._needs = {role: self._needed(role) for role in readers}
         for role, reader in readers.items():
             reading.find_lists(reader, self._texts(role))
@@ -114,6 +114,7 @@ class Loader:
             arguments |= {"original": self._flat, "original_cut": self._options.original.cut}
         self.original = self._kept_original(arguments)
         self._check_regions(self.original)
+        self.bins = bins_of(self._options, self.original, arguments.get("selected", {}))
         ids = {key: values for key, values in arguments.items() if key.endswith("_ids")}
         # Trees that number their events differently share the last number, that of the event.
         shared = min((values.shape[1] for values in ids.values()), default=0)

@@ -128,9 +128,46 @@ def _check_needs_files(role: str, sample: Sample, but: set[str]) -> None:
         raise ValueError(msg)
 
 
-class Study(
-    Samples, shared.OptionalReport, shared.Seeded, shared.Parallel, shared.DryRun, shared.Quiet
-):
+def _value_names(value: Any) -> dict[str, dict[float, str]]:
+    """Texts such as "Polarity=-1:MagDown,1:MagUp", or {"Polarity": {-1: "MagDown"}}."""
+    if isinstance(value, Mapping) and all(isinstance(each, Mapping) for each in value.values()):
+        return dict(value)
+    found = {}
+    for variable, text in assignments(value).items():
+        pairs = [item.split(":", 1) for item in split(text)]
+        try:
+            found[variable] = {float(number): name.strip() for number, name in pairs}
+        except ValueError:
+            msg = f"{text!r} is not of the form VALUE:NAME,..., as in -1:MagDown,1:MagUp"
+            raise ValueError(msg) from None
+        if len(found[variable]) < len(pairs):
+            msg = f"{text!r} names a value twice"
+            raise ValueError(msg)
+    return found
+
+
+class Axes(shared.OptionalReport):
+    """How a report shows each variable. No verdict depends on these."""
+
+    axis: Annotated[Assignments, Spelling("VAR=TEXT")] = {}
+    """The label of a variable, with its unit."""
+    bins: Annotated[Assignments, Spelling("VAR=N[:LOW:HIGH]")] = {}
+    """The bins in which a variable is shown; VAR=0,1,2.5 gives their edges. The verdict does not
+    depend on them."""
+    log_x: NameSet = ()
+    """Variables with a logarithmic axis, and with bins that are even on it."""
+    log_y: Annotated[NameSet, UNRECORDED] = ()
+    """Variables whose distributions have a logarithmic axis of events."""
+    value_names: Annotated[
+        dict[str, dict[float, str]],
+        BeforeValidator(_value_names),
+        Spelling("VAR=VALUE:NAME,...", repeats=True),
+        UNRECORDED,
+    ] = {}
+    """The names of the values of a category, as in Polarity=-1:MagDown,1:MagUp."""
+
+
+class Study(Samples, Axes, shared.Seeded, shared.Parallel, shared.DryRun, shared.Quiet):
     """What `fit` and `closure` share: the samples, where closure is tested, and the folder."""
 
     spectators: NameSet = ()
@@ -142,8 +179,6 @@ class Study(
     """Test closure in this region."""
     tolerance: Annotated[float, Field(ge=0, lt=1), Spelling("X")] = 0
     """A relative discrepancy, such as 0.005, that closure does not count against the model."""
-    axis: Annotated[Assignments, Spelling("VAR=TEXT")] = {}
-    """The label of a variable, with its unit."""
 
     @property
     def tested(self) -> list[str]:

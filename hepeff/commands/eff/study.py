@@ -1,7 +1,7 @@
 """The results of a fit or a closure test, and the files that hold them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -10,36 +10,18 @@ from typing import Any
 import numpy as np
 
 from hepeff import eff
-from hepeff.commands.eff import options as described
-from hepeff.commands.results import Results, conclude, style_of, write_summary
-from hepeff.eff.export.maps import EfficiencyMap, efficiency_map
-from hepeff.eff.files.reading import Reading
+from hepeff.commands.results import Results, conclude, write_summary
 from hepeff.eff.objects import for_each_object, list_lengths
 from hepeff.ntuple import Provenance, write_root, write_text
-from hepeff.plot import Section, Table, axis_label, efficiency_section
+from hepeff.plot import Axis, Section, Table, efficiency_section
 
 HISTOGRAMS = "closure.root"
 _EVENTS_SURVEYED = 20_000
 _ASYMMETRIES_PRINTED = 8
-# A mass above this is more likely in undeclared MeV than in GeV; its axis then names no unit.
-_LARGEST_IN_GEV = 100.0
 
 
 def model_file(cross_check: str | None = None) -> str:
     return f"model-{cross_check}.json" if cross_check else "model.json"
-
-
-def axis_labels(
-    reading: Reading, variables: Iterable[str], options: described.Study
-) -> dict[str, str]:
-    """The user's texts, now or in the fit, and symbols with units for hepeff's own names."""
-    large = [name for name, size in reading.sizes.items() if size.typical > _LARGEST_IN_GEV]
-    unsure = [] if reading.unit == "MeV" or reading.is_declared else large
-    labels = {
-        name: axis_label(name, None if name in unsure else reading.unit) for name in variables
-    }
-    texts = reading.labels | options.axis
-    return labels | {name: style_of(options).text(text) for name, text in texts.items()}
 
 
 @dataclass(frozen=True)
@@ -49,7 +31,7 @@ class Study:
     model: eff.Model
     closure: eff.Closure
     provenance: Provenance
-    labels: Mapping[str, str]
+    labels: Mapping[str, Axis]
     original: Mapping[str, Any] = field(repr=False)
     cross_checks: Mapping[str, tuple[eff.Model, eff.Closure]] = field(default_factory=dict)
 
@@ -102,8 +84,7 @@ class Study:
             self.closure,
             labels=self.labels,
             cross_checks={method: closure for method, (_, closure) in self.cross_checks.items()},
-            facts=[*self._spread_facts(), *self._cross_check_facts()],
-            binned=self._map(),
+            differences={method: self._difference(method) for method in self.cross_checks},
             appendix=[Section("Inputs and options", [Table(self._inputs())], folded=True)],
         )
 
@@ -133,12 +114,6 @@ class Study:
                 events[name] = np.resize([row.category[name] for row in categories.means], size)
         return events
 
-    def _map(self) -> EfficiencyMap | None:
-        """In the first two variables, as for a Dalitz plot."""
-        shown = [c for c in self.closure.projections if c.variable in self.model.variables][:2]
-        edges = {c.variable: c.original.axes[0].edges for c in shown}
-        return efficiency_map(self.model, edges, self._some_original) if len(edges) == 2 else None
-
     @cached_property
     def _surveyed(self) -> dict[str, eff.Prediction]:
         """Each model on some of the original events."""
@@ -149,18 +124,6 @@ class Study:
     def _difference(self, method: str) -> float:
         difference = self._surveyed[method].eff - self._surveyed[self.model.method].eff
         return float(np.sqrt(np.mean(difference**2)) / self.model.mean)
-
-    def _spread_facts(self) -> list[tuple[str, str]]:
-        found = self._surveyed[self.model.method]
-        good = found.status == eff.Status.GOOD
-        if not good.any():
-            return []
-        low, high = np.quantile(found.eff[good], [0.01, 0.99])
-        error = np.median(found.eff_err[good] / found.eff[good])
-        return [
-            ("Range", f"{low:.3g} to {high:.3g}, for 98% of the original events"),
-            ("Uncertainty at a point", f"{error:.1%} of the efficiency, in the median"),
-        ]
 
     def _cross_check_facts(self) -> list[tuple[str, str]]:
         return [

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepeff import plot, reweight
+from hepeff.commands.eff.axes import axes_of, bins_of
 from hepeff.commands.eff.weighted import WEIGHT, read_weighted
-from hepeff.commands.results import SUMMARY, Results, conclude, style_of, write_summary
+from hepeff.commands.results import SUMMARY, Results, conclude, write_summary
 from hepeff.commands.reweight import options as described
 from hepeff.commands.shared import FriendTree
 from hepeff.eff.files.reader import Reader, Rows
 from hepeff.eff.files.reading import Reading, SampleReading
-from hepeff.errors import InputError, suggest
+from hepeff.errors import InputError
 from hepeff.jobs import JobOptions, JobResult, progress_bar, run_job
 from hepeff.ntuple import Chunk, Provenance, write_text
 
@@ -59,10 +60,7 @@ def fit(options: described.Fit) -> Fitted:
     )
     with _in_own_words():
         reading.agree_on_unit(dict.fromkeys(readers.values(), texts), options.dimension)
-    for name in sorted(options.axis.keys() - texts):
-        msg = f"--axis {name}: no such variable{suggest(name, texts)}"
-        raise InputError(msg)
-    labels = {name: style_of(options).text(text) for name, text in options.axis.items()}
+    labels = axes_of(options, reading, texts)
     provenance = Provenance("reweight fit", options.config(), sources)
     results = Results(options, [MODEL, SUMMARY], provenance)
 
@@ -71,6 +69,7 @@ def fit(options: described.Fit) -> Fitted:
     given["check_units"] = not (any(units) or options.dimension)
     for role, sample in samples.items():
         given |= _read(readers[role], role, sample, texts, options)
+    bins = bins_of(options, given["simulation"])
     with progress_bar(1, "fit", unit="step", quiet=options.quiet) as bar:
 
         def advance(done: int, total: int) -> None:
@@ -81,7 +80,7 @@ def fit(options: described.Fit) -> Fitted:
         fitted = reweight.fit(
             **given, variables=options.vars, jobs=options.jobs, provenance=stored, progress=advance
         )
-    found = reweight.validate(fitted, **given, spectators=options.spectators)
+    found = reweight.validate(fitted, **given, spectators=options.spectators, bins=bins)
     section = plot.reweighting_section(fitted, found, labels=labels)
     with results.writing("hepeff reweight fit", [section]) as place:
         write_text(place / MODEL, fitted.to_json())

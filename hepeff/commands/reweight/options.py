@@ -1,10 +1,8 @@
 """The descriptions of the commands `hepeff reweight ...`."""
 
-from typing import Annotated
-
 from hepeff.commands import shared
-from hepeff.commands.eff.options import Dimensions, StoredModel
-from hepeff.commands.values import Assignments, Cut, Expression, Names, NameSet, Spelling
+from hepeff.commands.eff.options import Axes, Dimensions, StoredModel
+from hepeff.commands.values import Cut, Expression, Names, NameSet
 
 
 class Sample(shared.Input):
@@ -16,9 +14,7 @@ class Sample(shared.Input):
     """The weight of each event of the input, which may be negative."""
 
 
-class Fit(
-    shared.Units, Dimensions, shared.OptionalReport, shared.Seeded, shared.Parallel, shared.Quiet
-):
+class Fit(shared.Units, Dimensions, Axes, shared.Seeded, shared.Parallel, shared.Quiet):
     """Fit the weights that give a simulation the data's distribution, and test them.
 
     Writes model.json, summary.json and report.html.
@@ -35,8 +31,6 @@ class Fit(
     event_id: Names = ()
     """Rows that agree in these branches are one event, and are never split between training and
     test."""
-    axis: Annotated[Assignments, Spelling("VAR=TEXT")] = {}
-    """The label of a variable, with its unit."""
 
 
 class Apply(StoredModel, shared.InputArgument, Dimensions, shared.FriendTree):

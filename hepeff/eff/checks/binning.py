@@ -1,7 +1,7 @@
 """The bins and the regions of a closure test, and the sums of the rows in them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -57,6 +57,7 @@ class Binned:
     axis: Axis
     sums: Floats
     shifts: Floats
+    ranges: Ranges = field(default_factory=dict, kw_only=True)
 
 
 def slices(variable: str, edges: ArrayLike) -> dict[str, dict[str, tuple[float, float]]]:
@@ -151,10 +152,11 @@ def fill(
                 axis,
                 np.zeros((len(axis.edges), COLUMNS)),
                 np.zeros((len(axis.edges), probes.variations.shape[1])),
+                ranges=ranges,
             )
             for name, axis in axes.items()
         ]
-        for region, _, axes in plan
+        for region, ranges, axes in plan
     ]
 
     def add(field: str, numbers: Any, terms: Any) -> None:

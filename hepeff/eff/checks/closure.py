@@ -12,6 +12,7 @@ from hepeff._arrays import Floats
 from hepeff.eff.categories import name_of
 from hepeff.eff.checks.binning import Regions
 from hepeff.eff.checks.correction import decay_features, draw_probes, evaluate, score_curve
+from hepeff.eff.checks.display import Bins, checked_bins, examples, rebinned
 from hepeff.eff.checks.residuals import Residuals
 from hepeff.eff.checks.results import Closure, Discrepancy
 from hepeff.eff.checks.shapes import compare_shapes
@@ -44,6 +45,7 @@ def closure(
     check_units: bool = True,
     spectators: Sequence[str] = (),
     regions: Regions | None = None,
+    bins: Bins | None = None,
     tolerance: float = 0.0,
     seed: int = 0,
 ) -> Closure:
@@ -61,6 +63,9 @@ def closure(
     regions
         Each region's name, and its ranges ``low <= column < high``; `slices` makes such a
         mapping. By default, slices of every variable. Each of the model's categories is tested too.
+    bins
+        For a variable or a spectator, the edges of the bins in which the result holds its
+        comparisons. The verdict does not depend on them: it rests on bins that closure chooses.
     tolerance
         A relative discrepancy, such as 0.005, that does not count against the model. Millions of
         events make significant what may be far below an analysis's other uncertainties.
@@ -93,6 +98,7 @@ def closure(
             variables=[name for name in columns if name not in extra],
             spectators=[name for name in extra if name in spectators],
             regions=regions,
+            bins=checked_bins(bins, list(columns)),
             normalised=not model.absolute or passed is None,
             quasi_random=made.exact_original,
             generated=None if expected is None else float(expected.sum()),
@@ -135,6 +141,7 @@ def _test(
     variables: list[str],
     spectators: list[str],
     regions: Regions | None,
+    bins: dict[str, Floats],
     normalised: bool,
     quasi_random: bool,
     generated: float | None,
@@ -181,12 +188,20 @@ def _test(
         tests,
         max(discrepancies, key=lambda discrepancy: abs(discrepancy.pull), default=nothing),
         float(np.clip(table.total[~found.good].sum() / table.total.sum(), 0.0, 1.0)),
-        shapes.projections,
-        shapes.spectators,
-        shapes.regions,
+        rebinned(shapes.projections, bins, rows, probes, columns),
+        rebinned(shapes.spectators, bins, rows, probes, columns),
+        rebinned(shapes.regions, bins, rows, probes, columns),
         shapes.classifier,
         score_curve(model, rows, found, scale),
         cross_fitted=found.own,
         tests_scale=not normalised or generated is not None,
         tolerance=tolerance,
+        examples=examples(
+            columns,
+            table.total,
+            found,
+            probes,
+            scale / rows.even_factor,
+            is_absolute=model.absolute,
+        ),
     )

@@ -92,6 +92,10 @@ def compare(found: Differences, rows: Residuals) -> Comparison:
         chi2,
         ndf,
         p_value,
+        found.values,
+        np.sqrt(np.maximum(total, 0.0)),
+        binned.axis.levels,
+        binned.ranges,
     )
 
 

@@ -1,11 +1,12 @@
 """What a closure test returns: everything that a report shows, as histograms and numbers."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from hist import Hist
 
-from hepeff._arrays import Floats
+from hepeff._arrays import Floats, Singles
 from hepeff.eff.notebook import html_table
 
 # A right model fails once in so many tries: about three standard deviations.
@@ -30,6 +31,13 @@ class Comparison:
     ndf
         The mean of `chi2` for a right model. On a model's own samples it is smaller than the
         number of bins, by what the fit has absorbed.
+    difference, error
+        Corrected minus original in each bin, and its whole error. The pull is their ratio, but for
+        the skewness of small counts and for the tolerance.
+    levels
+        If each bin holds one value of the variable, as for a category, those values.
+    ranges
+        The limits ``low <= column < high`` of the events that were compared.
     """
 
     variable: str
@@ -42,6 +50,14 @@ class Comparison:
     chi2: float
     ndf: float
     p_value: float
+    difference: Floats
+    error: Floats
+    levels: Floats | None
+    ranges: Mapping[str, tuple[float, float]]
+
+    @property
+    def edges(self) -> Floats:
+        return self.original.axes[0].edges
 
     def summary(self) -> dict[str, Any]:
         names = ("variable", "region", "chi2", "ndf", "p_value")
@@ -69,6 +85,34 @@ class ScoreCurve:
     selected: Hist[Any]
     ratio: Hist[Any]
     curve: tuple[Floats, Floats]
+
+
+@dataclass(frozen=True, repr=False)
+class Examples:
+    """A random part of the original events, over which plots average the model.
+
+    Attributes
+    ----------
+    columns, weight, eff
+        The variables, own weights and efficiencies of events to which the model gives a weight.
+    shifts
+        Shape (events, variations): how far each variation of the model moves `eff`.
+    without_weight
+        The variables of the same share of those to which it gives none, as in a veto.
+    mean
+        The factor from selected / original of a `Comparison` to the efficiency.
+    is_binomial
+        Whether that ratio is the share of the original events that pass.
+    """
+
+    columns: Mapping[str, Floats]
+    weight: Floats
+    eff: Floats
+    shifts: Singles
+    without_weight: Mapping[str, Floats]
+    mean: float
+    is_absolute: bool
+    is_binomial: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,6 +151,7 @@ class Closure:
     cross_fitted: bool
     tests_scale: bool
     tolerance: float
+    examples: Examples
 
     @property
     def passed(self) -> bool:

@@ -132,6 +132,24 @@ def test_varied_weights_give_the_error_of_a_yield_despite_bad_events(bench):
     assert np.linalg.norm(shifts) == pytest.approx(error, rel=0.1)
 
 
+def test_bins_and_axes_are_the_users(bench):
+    bench.write_pair(1000, 1000)
+    fit = f"eff fit {PAIR} --vars x,y --method legendre --no-report -o fit"
+    for options, complaint in {
+        "--bins z=5": "--bins z: no such variable",
+        "--bins x=many": "give N, N:LOW:HIGH",
+        "--bins x=5:1000:2000": "holds no event",
+        "--bins x=0,0.5,0.2": "rising",
+        "--bins x=5:0:1 --log-x x": "above 0",
+        "--value-names x=up": "VALUE:NAME",
+    }.items():
+        assert complaint in bench.refusal(f"{fit} {options}")
+    bench.run(f"{fit} --bins x=2:0.01:1 --log-x x --bins y=0,0.2,1")
+    with uproot.open("fit/closure.root") as file:
+        assert file["projections/x/pulls"].axis().edges() == pytest.approx([0.01, 0.1, 1])
+        assert file["projections/y/pulls"].axis().edges() == pytest.approx([0, 0.2, 1])
+
+
 def test_formulas_are_drawn_only_on_request(bench):
     bench.write_pair(500, 500)
     fit = rf"eff fit {PAIR} --vars x --method legendre --axis 'x=$\nosuch$' --force -o fit"
