@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,19 @@ settings.load_profile("quick")
 def data_dir():
     """The project's own example events and reference values."""
     return Path(__file__).parent.parent / "data"
+
+
+@pytest.fixture
+def run_page(data_dir, tmp_path):
+    """Run the examples of a page of docs/ in `tmp_path`, and `then` more code with their names."""
+
+    def run(page, then=""):
+        macro, path = data_dir.parent / "macros/run_page.py", data_dir.parent / "docs" / page
+        command = [sys.executable, macro, path, "--then", then]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stdout[-2000:] + result.stderr[-4000:]
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,46 +1,60 @@
-"""Run the examples of each page of the manual, in order, in an empty folder with `data` in it."""
+"""Run the examples of the manual and of the docstrings, and check the manual's links."""
 
-import os
+import doctest
+import importlib
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
+import hepeff
+
 PROJECT = Path(__file__).parent.parent
-BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PAGES = sorted((PROJECT / "docs").glob("*.md"))
+PACKAGE = Path(hepeff.__file__).parent
+PAGES = sorted((PROJECT / "docs").rglob("*.md"))
+# tests/slow runs the tutorials that it names, at their full size.
+SLOW = (PROJECT / "tests/slow/test_tutorials.py").read_text(encoding="utf-8")
 
 
-def as_script(page):
-    """One Python program, so that a block can use the names of those before it."""
-    text, lines = page.read_text(encoding="utf-8"), ["import subprocess as _subprocess"]
-    for block in BLOCK.finditer(text):
-        language, code = block.groups()
-        if language == "bash":
-            code = f"_subprocess.run(['bash', '-e', '-o', 'pipefail', '-c', {code!r}], check=True)"
-        # Blank lines make a traceback name the line of the page.
-        padded = "\n" * text.count("\n", 0, block.start(2)) + code
-        lines.append(f"exec(compile({padded!r}, {str(page)!r}, 'exec'))")
-    return "\n".join(lines)
+def holding(pattern, paths):
+    return [path for path in paths if re.search(pattern, path.read_text(encoding="utf-8"), re.M)]
+
+
+def name_of(page):
+    return page.relative_to(PROJECT / "docs").as_posix()
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text(encoding="utf-8"))], ids=lambda p: p.name
+    "page",
+    [p for p in holding("^```(python|bash)$", PAGES) if f'"{name_of(p)}"' not in SLOW],
+    ids=name_of,
 )
-def test_examples_run(page, tmp_path):
+def test_examples_run(page, run_page, tmp_path):
     (tmp_path / "data").symlink_to(PROJECT / "data")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    result = subprocess.run(
-        [sys.executable, "-c", as_script(page)],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path, "MPLBACKEND": "Agg"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert result.returncode == 0, result.stdout[-2000:] + result.stderr[-4000:]
+    run_page(name_of(page))
+
+
+@pytest.mark.parametrize("page", holding("^```pycon$", PAGES), ids=name_of)
+def test_sessions_print_what_they_show(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    plt.close("all")
+    assert found.attempted
+    assert not found.failed
+
+
+@pytest.mark.parametrize(
+    "path", holding("^ *>>> ", sorted(PACKAGE.rglob("*.py"))), ids=lambda p: p.stem
+)
+def test_docstrings_print_what_they_show(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+    found = doctest.testmod(importlib.import_module(".".join(parts).removesuffix(".__init__")))
+    assert found.attempted
+    assert not found.failed
 
 
 def test_links_between_files_lead_somewhere():
