@@ -23,12 +23,16 @@ copybutton_exclude = ".linenos, .gp, .go"
 
 # In docstrings, `name` is code, as it is in Markdown.
 default_role = "literal"
-autodoc_default_options = {"members": True, "exclude-members": "model_config, model_post_init"}
+autodoc_default_options = {
+    "members": True,
+    "special-members": "__call__",
+    "exclude-members": "model_config, model_post_init",
+}
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
-autodoc_preserve_defaults = True
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_attr_annotations = False
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 

@@ -47,7 +47,13 @@ def plot_closure(
     ratio.stairs(uncorrected, edges, baseline=None, color=RED, linewidth=1.5)
     for (name, other), colour in zip((others or {}).items(), OTHERS, strict=False):
         x = panels.centres(panels.drawn_edges(other.edges, other.levels), axis)
-        look: dict[str, Any] = {"color": colour, "marker": "x", "linestyle": "none", "zorder": 3}
+        look: dict[str, Any] = {
+            "color": colour,
+            "marker": "s",
+            "fillstyle": "none",
+            "ms": 8,
+            "ls": "",
+        }
         ratio.plot(x, 1 + over(other.difference, other.original.values()), **look)
         main.plot([], [], label=f"{plain_text(name)} (ratio)", **look)
     panels.finish_comparison(

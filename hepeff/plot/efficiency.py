@@ -50,7 +50,7 @@ def plot_projection(
         raise InputError(msg)
     comparison, labels, examples = by_place[place], labels or {}, closure.examples
     ax, axis = axes_or_new(ax), axis_of(variable, labels.get(variable))
-    cells = [Cells.across(comparison, CELLS_OF_CURVE, log=axis.log_x)]
+    cells = [Cells.across(comparison, CELLS_OF_CURVE, log=axis.log_x, fine_ends=True)]
     curves = {
         name: project(each.examples, cells, comparison.ranges)
         for name, each in {"Model": closure, **(others or {})}.items()

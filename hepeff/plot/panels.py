@@ -132,6 +132,9 @@ def finish_comparison(
     ratio.axhline(1, color="black", linewidth=0.8)
     # Nearly empty bins must not set the scale, unless they are what is wrong.
     is_precise = error < max(0.15, 2 * np.nanmedian(np.append(error, 0)))
+    # Nor may a large distortion before the correction make the error bars too small to see.
+    limit = max(0.25, 8 * np.nanmedian(np.append(error, 0)))
+    before = np.clip(before, 1 - limit, 1 + limit)
     seen = np.r_[before[is_precise], value[is_precise | (np.abs(pulls) > 3)], 0.96, 1.04]
     margin = 0.15 * (np.nanmax(seen) - np.nanmin(seen))
     ratio.set_ylim(np.nanmin(seen) - margin, np.nanmax(seen) + margin)

@@ -37,8 +37,9 @@ _BAY = 4
 # The values of λ that are tried, for a mean weight of 1 in a cell. The width of the smoothing is
 # about λ^(1/4) cells.
 _PENALTIES = 10.0 ** np.arange(-2, 6)
-# The best λ leaves as much noise as bias, and in colours the eye sees only the noise.
-_CALMER_MAPS = 10
+# The best λ leaves as much noise as bias, but the eye takes the noise for structure, most of all in
+# colours. So λ is raised by this factor, for one variable and for two.
+_CALMER = {1: 3.0, 2: 10.0}
 # This pull towards the overall mean only decides cells that no event and no neighbour does.
 _RIDGE = 1e-7
 
@@ -51,12 +52,21 @@ class Cells(NamedTuple):
     levels: Floats | None
 
     @classmethod
-    def across(cls, comparison: Comparison, count: int, *, log: bool = False) -> Cells:
-        """`count` cells over the range of a comparison, or its own bins if it is a category."""
+    def across(
+        cls, comparison: Comparison, count: int, *, log: bool = False, fine_ends: bool = False
+    ) -> Cells:
+        """`count` cells over the range of a comparison, or its own bins if it is a category.
+
+        An efficiency often falls steeply at a kinematic limit. With `fine_ends` the cells are five
+        times as fine there as in the middle, so that a curve can follow it and still be calm.
+        """
         edges = comparison.edges
         if comparison.levels is None:
-            spacing = np.geomspace if log and edges[0] > 0 else np.linspace
-            edges = spacing(edges[0], edges[-1], count + 1)
+            share = np.linspace(0, 1, count + 1)
+            share -= fine_ends * np.sin(2 * np.pi * share) / (3 * np.pi)
+            low, high = edges[0], edges[-1]
+            inner = low * (high / low) ** share if log and low > 0 else low + (high - low) * share
+            edges = np.r_[low, inner[1:-1], high]
         return cls(comparison.variable, edges, comparison.levels)
 
 
@@ -89,8 +99,7 @@ def project(examples: Examples, cells: Sequence[Cells], ranges: Ranges | None = 
     weight = weight * (prod(shape) / np.abs(weight).sum())
     sums = sparse.csr_array((weight, (index, np.arange(len(rows)))), (prod(shape), len(rows)))
     roughness = _roughness(cells)
-    penalty = _cross_validated(abs(sums), eff - eff.mean(), roughness)
-    penalty *= _CALMER_MAPS if len(cells) == 2 else 1
+    penalty = _CALMER[len(cells)] * _cross_validated(abs(sums), eff - eff.mean(), roughness)
 
     # With signed weights, Σ w ε and Σ w are smoothed alike and divided. Otherwise Σ w gives 1.
     shifts = examples.shifts[rows] if len(cells) == 1 else np.empty((len(rows), 0))
