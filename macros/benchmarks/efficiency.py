@@ -176,6 +176,9 @@ def run_case(name: str, case: Case, method: str, peers: list[str]) -> str:
     ]
     tables, estimates = peer_inputs(case), {}
     for peer in peers:
+        if "selected_weight" in options:  # The peers are set up for samples without weights.
+            cells.append("–")
+            continue
         estimate, seconds = timed(PEERS[peer], *tables)
         cells.append(f"{shape_error(estimate, case):.2%} ({seconds:.1f})")
         estimates[peer] = estimate
@@ -194,6 +197,7 @@ def main() -> None:
     )
     parser.add_argument("cases", nargs="*", help=f"folders, or any of {', '.join(CASES)}")
     parser.add_argument("--method", default="auto", choices=eff.METHODS)
+    parser.add_argument("--seed", type=int, default=0, help="of the samples; 0 was tuned on")
     parser.add_argument("--peers", type=names, default=list(PEERS), help="'' for none")
     parser.add_argument("--decay", type=names, default=[], help="for folders")
     parser.add_argument("--identical", type=names, default=[], action="append", help="for folders")
@@ -205,7 +209,7 @@ def main() -> None:
     with threadpool_limits(1):
         for name in arguments.cases or [name for name in CASES if name != "huge"]:
             if name in CASES:
-                case = CASES[name]()
+                case = CASES[name](seed=arguments.seed)
             else:
                 case = from_folder(Path(name), arguments.decay, arguments.identical)
             print(run_case(Path(name).name, case, arguments.method, arguments.peers), flush=True)

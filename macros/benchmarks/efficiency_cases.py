@@ -185,8 +185,8 @@ def tracked_decay(mass, daughters, identical, pt_cuts, size, seed=0) -> Case:
 D0_DECAY = {"decay": ["K", "pi1", "pi2", "pi3"], "identical": [("pi1", "pi2")]}
 
 
-def paper_decay(name: str, size: int, options: dict[str, Any]) -> Case:
-    made = samples.generate(name, size + PROBES, seed=1)
+def paper_decay(name: str, size: int, options: dict[str, Any], seed: int = 0) -> Case:
+    made = samples.generate(name, size + PROBES, seed=1 + seed)
     original, selected = (
         {name: np.asarray(events[name]) for name in made.variables}
         | {name: kinematics.as_array(events[name]) for name in options.get("decay", ())}

@@ -11,6 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
+from hepeff import kinematics
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff.eff.laboratory.candidates import Candidates
 from hepeff.eff.laboratory.errors import linear_slopes, variations
@@ -20,15 +21,17 @@ from hepeff.eff.laboratory.regression import regress
 from hepeff.eff.laboratory.selection import Selection
 from hepeff.eff.laboratory.series import Series
 from hepeff.eff.laboratory.tuning import TUNING
-from hepeff.eff.laboratory.update import Update, expand_likelihood, update
+from hepeff.eff.laboratory.update import Update, chunks_of, expand_likelihood, update
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.first_stage import FirstStage
 from hepeff.eff.learn.problem import Problem
-from hepeff.eff.program import Program
+from hepeff.eff.program import Outputs, Program
 from hepeff.eff.recipe import Recipe, run
 
 # One point in so many is computed twice, to tell what the series cannot follow from the noise.
 REPEAT_ONE_IN = 8
+# The events among which the corners are sought.
+CORNER_POOL = 65_536
 # The least mean r of a decay, over that of all: it keeps the ratio of two such means finite.
 LEAST = 0.003
 # The logit of a mean efficiency must stay finite.
@@ -63,14 +66,16 @@ def distil(
     candidates: Candidates,
     events: float,
     rng: np.random.Generator,
-) -> FirstStage:
+) -> tuple[FirstStage, float]:
     """Fit the series at rows from `pool`, as precisely as so many selected `events` deserve.
 
-    `inputs` are those of the table, shape (inputs, rows), and `problem` has the same rows.
+    `inputs` are those of the table, shape (inputs, rows), and `problem` has the same rows. The
+    second result is the probability that the efficiency holds more than the selections explain.
     """
     daughters = len(candidates.groups[0])
     coefficients, size, count = _budget(events, daughters)
-    rows = np.resize(pool, size)
+    corners = _corners(decays_of(inputs[:, pool[:CORNER_POOL]], daughters), size)
+    rows = np.r_[np.resize(pool, size), pool[corners]]
     points = inputs[:, rows]
     resting = at_rest(decays_of(points, daughters))
     ratio = _ratio(fits, resting, count, rng)
@@ -84,21 +89,18 @@ def distil(
     rate = 0.0
     if problem.ceiling < np.inf:
         rate = float(np.clip(problem.successes.sum() / problem.trials.sum(), 0.0, HIGHEST_RATE))
-    fitted = regress(terms, ratio / ratio.mean(), repeats / ratio.mean(), rate)
-
-    def on_table(coefficients: Floats) -> tuple[Floats, dict[int, Floats]]:
-        """The series and its inputs on every row."""
-        parts, steps = series.parts(coefficients), features.steps + recipe.steps
-        outputs = Program(len(inputs), steps, [parts], parts[-1], series.inputs)(inputs)
-        return outputs.mean, outputs.registers
+    mean = ratio[:size].mean()
+    fitted = regress(terms, ratio / mean, repeats / mean, rate)
 
     values = series.widths * fitted.coefficients
-    change, shifts = _updated(fits, series, problem, *on_table(values), rate)
+    parts = series.parts(values)
+    program = Program(len(inputs), features.steps + recipe.steps, [parts], parts[-1], series.inputs)
+    score, (change, shifts, hidden) = _updated(fits, series, problem, program(inputs), rate)
     values[series.coarse] += change
     used = _of_decay_alone(features, points[:, :256], first)
     x = problem.x.take(rows, axis=1)
-    spread = variations(problem.registers, x, used, shifts @ coarse_terms, fitted)
-    return FirstStage(series.parts(values), spread, steps=recipe.steps, values=on_table(values)[0])
+    spread = variations(problem.registers, x, used, shifts @ coarse_terms[:, :size], fitted)
+    return FirstStage(series.parts(values), spread, steps=recipe.steps, values=score), hidden
 
 
 def _budget(events: float, daughters: int) -> tuple[int, int, int]:
@@ -110,24 +112,36 @@ def _budget(events: float, daughters: int) -> tuple[int, int, int]:
     return coefficients, int(coefficients * evaluations / count), count
 
 
+def _corners(decays: Floats, points: int) -> Ints:
+    """The decays with the softest daughters and the lightest pairs, to add to so many `points`.
+
+    The efficiency changes fastest there, but phase space leaves few events.
+    """
+    resting = at_rest(decays).astype(np.float64).swapaxes(0, 1)
+    sizes = [np.linalg.norm(daughter[:, 1:], axis=1) for daughter in resting]
+    sizes += [kinematics.mass_squared(a + b) for a, b in combinations(resting, 2)]
+    each = int(TUNING.corner_share * points / len(sizes))
+    return np.unique(np.argsort(sizes, axis=1)[:, :each])
+
+
 def _updated(
-    fits: Sequence[Fitted],
-    series: Series,
-    problem: Problem,
-    score: Floats,
-    registers: dict[int, Floats],
-    rate: float,
-) -> Update:
-    """Update the coarse coefficients, given the series and its inputs on the problem's rows."""
+    fits: Sequence[Fitted], series: Series, problem: Problem, outputs: Outputs, rate: float
+) -> tuple[Floats, Update]:
+    """The updated series on the problem's rows, and the update of its coarse coefficients.
+
+    `outputs` holds the series as it was fitted, and its inputs, on those rows.
+    """
 
     def terms(rows: Ints | slice) -> Floats:
-        return series.terms({key: values[rows] for key, values in registers.items()}, coarse=True)
+        return series.terms({key: x[rows] for key, x in outputs.registers.items()}, coarse=True)
 
     sensitivities = [(fit.rows, fit.selection.sensitivity) for fit in fits]
     shifts = np.vstack([linear_slopes(terms(rows[: len(s)]), s) for rows, s in sensitivities])
     # A shift of ln ε is 1 / (1 − ε) times as large in its logit.
     prior = shifts / (1 - rate), series.widths[series.coarse]
-    return update(*expand_likelihood(problem, score, terms), *prior)
+    result = update(*expand_likelihood(problem, outputs.mean, terms), *prior)
+    changes = [result.change @ terms(rows) for rows in chunks_of(problem)]
+    return outputs.mean + np.concatenate(changes), result
 
 
 def _ratio(

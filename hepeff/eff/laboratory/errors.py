@@ -60,16 +60,18 @@ def variations(
         The features that depend on the decay alone.
     shifts
         The shifts of the score that the errors of the selections cause, shape (shifts, points).
+        They are given at the first points, which are distributed as the events are.
     """
-    whitening = Whitening.of(x, used)
-    z = whitening(x)
+    typical = x[:, : shifts.shape[1]]
+    whitening = Whitening.of(typical, used)
+    z = whitening(typical)
     coarse = shifts @ z.T / z.shape[1]
     coarse = np.linalg.qr(coarse).R  # The same covariance, in no more rows than features.
     # The series errs on a fine scale, so its variance is spread evenly over all directions. So is
     # the part of the shifts that the features cannot follow.
     rest = series.variance + max(shifts.var(axis=1).sum() - np.sum(coarse**2), 0.0)
     linear = np.vstack([coarse, np.sqrt(rest / len(z)) * np.eye(len(z))]) @ whitening.matrix
-    edges = fit_edges(z[:, : len(series.variances)], series.variances, series.variance)
+    edges = fit_edges(whitening(x[:, series.points]), series.variances, series.variance)
 
     # logistic(t) = (1 + tanh(t / 2)) / 2.
     slopes = edges[:, :-1] @ whitening.matrix / 2

@@ -11,13 +11,17 @@ import numpy as np
 
 from hepeff._arrays import Floats, Singles
 
+# The prior variances that are tried: from a factor that changes r by 1% to a steep turn-on.
 VARIANCES = np.geomspace(1e-4, 30.0, 24)
 
 
 def best_variance(curvatures: Floats | Singles, slopes: Floats | Singles) -> tuple[float, float]:
     """The prior variance with the most evidence, and that log-evidence against zero variance.
 
-    `curvatures` and `slopes` are those of the log-likelihood, along its principal axes.
+    `curvatures` and `slopes` are those of the log-likelihood, along its principal axes. For
+    curvatures h, slopes g and a variance v, the log-evidence is
+
+        Σ [v g² / (1 + v h) − ln(1 + v h)] / 2.
     """
     stiffness = 1 + np.multiply.outer(VARIANCES, curvatures)
     gains = 0.5 * (VARIANCES * (slopes**2 / stiffness).sum(axis=1) - np.log(stiffness).sum(axis=1))
@@ -33,6 +37,7 @@ class _Marginal:
         self.variances = np.zeros(len(blocks))
 
     def propose(self, index: int) -> tuple[float, float]:
+        """The best variance of one factor given those of the others, and its log-evidence."""
         block = self.blocks[index]
         values, axes = np.linalg.eigh(self.curvature[block, block])
         # Take the factor's own prior out again.
@@ -40,6 +45,7 @@ class _Marginal:
         return best_variance(np.maximum(values, 0.0) / left, self.slope[block] @ axes / left)
 
     def set(self, index: int, variance: float) -> None:
+        """Change a factor's variance, and update the rest by the Woodbury identity."""
         block, change = self.blocks[index], variance - self.variances[index]
         if change:
             rows = self.curvature[block].copy()
@@ -63,6 +69,7 @@ def choose_variances(
     marginal = _Marginal(curvature, slope, blocks)
 
     def offer(index: int) -> tuple[float, float]:
+        """What a factor would gain beyond its cost, and with which variance."""
         variance, gain = marginal.propose(index)
         return gain - costs[index], variance
 

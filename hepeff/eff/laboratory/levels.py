@@ -88,6 +88,7 @@ class Levels(dict[Observable, Bytes]):
 
 @kernel
 def _look_up(table: Bytes, bits: NDArray[np.uint32], out: Bytes) -> None:
+    # The kernels index with unsigned numbers, which spares numba the test for negative ones.
     for row in range(len(out)):
         out[row] = table[np.uint64(bits[row] >> 16)]
 

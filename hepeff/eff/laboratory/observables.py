@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hepeff._arrays import Singles
+from hepeff._jit import kernel
 from hepeff.eff.laboratory.placements import Tracks
 
 Group = tuple[int, ...]
@@ -66,13 +67,13 @@ class Values(dict[Observable, Singles]):
         return self[Observable(quantity, (tracks,))]
 
 
-def _size(*components: Singles) -> Singles:
-    """The length of a vector, which is never quite zero, so that it can divide."""
-    total = components[0] * components[0]
-    for component in components[1:]:
-        total += component * component
-    total += TINY * TINY
-    return np.sqrt(total, out=total)
+@kernel
+def _size(x: Singles, y: Singles) -> Singles:
+    """sqrt(x² + y²), which is never quite zero, so that it can divide. np.hypot is far slower."""
+    size = np.empty(len(x), np.float32)
+    for row in range(len(x)):
+        size[row] = np.sqrt(x[row] * x[row] + y[row] * y[row] + TINY * TINY)
+    return size
 
 
 def _exp_eta(pt: Singles, p: Singles, pz: Singles) -> Singles:
@@ -96,7 +97,8 @@ def _angle_to_parent(v: Values, i: int) -> Singles:
 def _opening_angle(v: Values, i: int, j: int) -> Singles:
     """2 sin(θ / 2), the distance between the two tracks' unit vectors."""
     ratio = v.of("p", i) / v.of("p", j)
-    return _size(*(axis[i] - ratio * axis[j] for axis in (v.x, v.y, v.z))) / v.of("p", i)
+    x, y, z = (axis[i] - ratio * axis[j] for axis in (v.x, v.y, v.z))
+    return _size(_size(x, y), z) / v.of("p", i)
 
 
 def _separation(v: Values, i: int, j: int) -> Singles:
@@ -132,7 +134,7 @@ OF_PAIR: dict[str, Callable[..., Singles]] = {
     "separation": _separation,
 }
 _OF_PARENT: dict[str, Callable[..., Singles]] = {
-    "parent pT": lambda v: _size(v.x.sum(axis=0)),
+    "parent pT": lambda v: np.abs(v.x.sum(axis=0)) + TINY,
     "parent p": lambda v: _size(v.of("parent pT"), v.z.sum(axis=0)),
     "parent eta": lambda v: _exp_eta(v.of("parent pT"), v.of("parent p"), v.z.sum(axis=0)),
     "parent rapidity": _exp_rapidity,

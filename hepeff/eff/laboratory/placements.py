@@ -13,7 +13,8 @@ from hepeff import kinematics
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff._jit import kernel
 
-# A fit shares the fluctuations of its placements, so they also outnumber its events two to one.
+# All events draw from one stock of placements, whose fluctuations they share. It is at least this
+# large, and at least twice as large as the sample.
 FEWEST_PLACEMENTS = 1 << 16
 
 
@@ -40,7 +41,7 @@ class Tracks:
         cos, sin, (_, x, y, z) = np.cos(azimuth), np.sin(azimuth), decays.T
         momenta = np.array([cos * x + sin * y, cos * y - sin * x, z])
         velocity = momenta[::2].sum(axis=1) / kinematics.mass(parent)
-        return cls(momenta.astype(np.float32), velocity.astype(np.float32))
+        return cls(momenta.astype(np.float32, order="C"), velocity.astype(np.float32, order="C"))
 
     def __len__(self) -> int:
         return self.velocity.shape[1]
@@ -74,7 +75,11 @@ class Placements:
 
     @classmethod
     def draw(cls, velocity: Singles, weights: Floats, rng: np.random.Generator) -> Self:
-        """Make the placements, with the parents in proportion to the size of their weights."""
+        """Make the placements, with the parents in proportion to the size of their weights.
+
+        `velocity` holds the sample's parents, as in `Tracks`. Of the four Sobol coordinates, one
+        picks the parent by its rank in pT, and three are the Euler angles of the rotation.
+        """
         from scipy.stats import qmc  # Slow to import, and not needed to apply a model.
 
         power = (max(2 * len(weights), FEWEST_PLACEMENTS) - 1).bit_length()
@@ -114,6 +119,7 @@ class Placements:
 
 @kernel
 def _transform(matrices: Singles, decays: Singles, starts: Ints, count: int, out: Singles) -> None:
+    """Multiply each decay's four-momenta by the `count` matrices from its start onwards."""
     for event in range(len(decays)):
         start, stop = starts[event], starts[event] + count
         for axis in range(3):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._arrays import Floats
+from hepeff._arrays import Floats, Ints
+from hepeff.eff.statistics import spread_rows
 
 # The slope dμ/ds that the steps assume is at least this share of its mean. That keeps them short
 # where the efficiency is near 0 or 1, and holds the series there.
@@ -28,12 +29,13 @@ class Regression(NamedTuple):
     ----------
     variance
         The mean variance of the score, from the noise and from the form of the series.
-    variances
-        The same at each of the first points. It is far larger in the corners.
+    points, variances
+        Some points, and the variance at each of them. It is far larger in the corners.
     """
 
     coefficients: Floats
     variance: float
+    points: Ints
     variances: Floats
 
 
@@ -71,8 +73,8 @@ def regress(terms: Floats, estimates: Floats, repeats: Floats, rate: float) -> R
     freedom = len(score) - shares.sum(axis=1)
 
     def residuals(values: Floats) -> Floats:
-        some = slice(len(values))
-        return np.clip((values - _mean(score[some], rate)) / slopes[some], -1, 1) * roots[some]
+        head = slice(len(values))
+        return np.clip((values - _mean(score[head], rate)) / slopes[head], -1, 1) * roots[head]
 
     for _ in range(STEPS):
         targets = roots * score + residuals(estimates)
@@ -90,8 +92,8 @@ def regress(terms: Floats, estimates: Floats, repeats: Floats, rate: float) -> R
 
     # The score is less certain where few points hold it, according to their leverage. And its
     # error does not shrink with μ, so that the relative error grows as 1 / μ, up to 100%.
-    some = slice(ERROR_POINTS)
+    some = spread_rows(len(score), ERROR_POINTS)
     leverages = inverses[best] @ (axes.T @ terms[:, some]) ** 2
     sparse = leverages / leverages.mean() / roots[some] ** 2
     variances = variance * np.maximum(sparse, _mean(score[some], rate) ** -2.0)
-    return Regression(coefficients, variance, np.minimum(variances, 1.0))
+    return Regression(coefficients, variance, some, np.minimum(variances, 1.0))

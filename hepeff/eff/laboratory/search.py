@@ -100,7 +100,7 @@ def _round(
     new = _shortlist(offered, sets, chances) + close
     new += _relatives(fit.factors, [factor for factor in offered if factor not in new])
     tried.update(new)
-    return _improve(fit, new, fixed, sets, chances, rng)
+    return _improve(fit, new, fixed, sets, chances, rng) if new or fixed else fit
 
 
 def _shortlist(factors: list[Factor], sets: MatchedSets, chances: Singles) -> list[Factor]:
@@ -120,7 +120,7 @@ def _shortlist(factors: list[Factor], sets: MatchedSets, chances: Singles) -> li
     for index in np.argsort(gains)[::-1]:
         kind = factors[index].fine, factors[index].quantities
         taken[kind] += 1
-        if taken[kind] <= TUNING.per_quantity:
+        if taken[kind] <= TUNING.per_quantity and gains[index] > TUNING.least_gain:
             chosen.append(factors[index])
     return chosen[: TUNING.shortlist]
 

@@ -90,12 +90,14 @@ class Laboratory:
             fits += [] if generator.isotropic else [Fitted(generator, original.rows, power=-1)]
 
         pool = rng.permutation(np.union1d(selected.rows, original.rows[: len(selected.rows)]))
-        stage = distil(fits, table.inputs, pool, features, problem, candidates, selected.worth, rng)
+        stage, hidden = distil(
+            fits, table.inputs, pool, features, problem, candidates, selected.worth, rng
+        )
         share = len(selected.rows) / np.count_nonzero(table.passed)
         if _variance(stage, problem.take(pool[:EXAMPLES])) > _plain_variance(problem, share):
             msg = "counting the events that pass is more precise at so high an efficiency"
             raise Inapplicable(msg)
-        return replace(stage, report=lambda trust: self._judge(trust, len(fits) > 1))
+        return replace(stage, report=lambda trust: self._judge(trust, len(fits) > 1, hidden > 0.5))
 
     def _sample(self, table: Table, weights: Floats, rng: np.random.Generator) -> Sample:
         rows = rng.permutation(np.flatnonzero(weights))[: TUNING.most_events]
@@ -106,38 +108,50 @@ class Laboratory:
         typical_pt = float(np.median(np.hypot(decays[..., 1], decays[..., 2])))
         return Candidates(self.identical, frame.equal_masses(list(self.identical)), typical_pt)
 
-    def _judge(self, trust: float, anisotropic: bool) -> None:
-        """Word the verdict, given the factor on the stage and how the original sample looks."""
+    def _judge(self, trust: float, anisotropic: bool, hidden: bool) -> None:
+        """Word the verdict.
+
+        `trust` is the factor with which the stage entered the model. The flags say whether the
+        original sample favours some placements, and whether the selections left much unexplained.
+        """
         cause = "a cut or a variable may depend on more than the stage describes"
         if anisotropic:
             cause = "the original decays are not isotropic, from cuts or from a polarised parent"
         if trust == 0:
             self.verdict = UNUSED.format(f"held-out events prefer the fit without it; {cause}")
-        elif abs(trust - 1) > NOTABLE_SCALING:
+            return
+        if abs(trust - 1) > NOTABLE_SCALING:
             self.verdict = (
                 f"The laboratory stage was scaled by {trust:.2f} to fit the events: {cause}."
             )
-        elif anisotropic:
-            self.verdict = (
-                "The selection was learnt in the laboratory, and so were the generator cuts or "
-                "the polarisation of the original sample."
+            return
+        self.verdict = "The selection was learnt in the laboratory"
+        if anisotropic:
+            self.verdict += (
+                ", and so were the generator cuts or the polarisation of the original sample"
             )
-        else:
-            self.verdict = "The selection was learnt in the laboratory."
+        self.verdict += "."
+        if hidden:
+            self.verdict += (
+                " The gain is reduced, since the decays' orientations show only a part of the"
+                " efficiency: the parent may be polarised, or its boost may vary little."
+            )
 
 
 def _variance(stage: FirstStage, examples: Problem) -> float:
-    """The typical variance of the stage's score, whatever it is in the corners."""
+    """The variance of the stage's score: the median over events, which leaves out the corners."""
     shifts = examples.evaluate(stage.spread) if stage.spread else np.zeros((1, 1))
     return float(np.median(np.sum(shifts**2, axis=0)))
 
 
 def _plain_variance(problem: Problem, share: float) -> float:
-    """That of a fit without the stage on this share of the events, if that is a rival at all.
+    """The variance of the score that a fit without the stage would have, if that could be less.
 
-    It is for a subset, whose binomial errors vanish as the efficiency nears 1 while those of the
-    stage do not. The room for structure shrinks too: the fit is taken to need one parameter for
-    each feature, times the share of the events that fail.
+    It can be less only if the selected events are marked among the original ones, since binomial
+    errors vanish as the efficiency ε nears 1 and those of the stage do not. The variance of a fit
+    is its number of parameters over its Fisher information. There is less room for structure at a
+    high efficiency, so that number is taken as (1 − ε) times the number of features. The stage
+    saw only a `share` of the events, and the comparison is made for as many.
     """
     if problem.ceiling == np.inf:
         return np.inf

@@ -50,6 +50,8 @@ class Tuning:
     shortlist: int = 16
     per_quantity: int = 2
     relatives: int = 16
+    #: A candidate with less log-evidence on its own does not reach the shortlist.
+    least_gain: float = 0.5
     #: The log-evidence that a factor must bring, about the logarithm of the number of its kind.
     #: All detectors have factors of each track's pT, p and η, and triggers on pT; those are few.
     #: Joint factors of two extremes are many.
@@ -64,6 +66,8 @@ class Tuning:
     evaluations: float = 1.75
     #: With fewer decays for each coefficient, the fit follows what the series cannot describe.
     points_per_coefficient: int = 16
+    #: The share of further decays from the corners. Without them, single points there are far off.
+    corner_share: float = 0.1
     #: The orders of the terms in one momentum, in one pair's mass, and in a daughter's
     #: surroundings. The first is high, since ε falls steeply where a daughter is nearly at rest.
     momentum_order: int = 18

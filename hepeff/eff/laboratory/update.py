@@ -31,11 +31,17 @@ NEWTON_STEPS = 5
 class Update(NamedTuple):
     """The `change` of the coefficients, and the independent `shifts` of them that remain.
 
-    The shapes are (coefficients,) and (shifts, coefficients).
+    The shapes are (coefficients,) and (shifts, coefficients). `hidden` is the posterior probability
+    that β is not zero.
     """
 
     change: Floats
     shifts: Floats
+    hidden: float
+
+
+def chunks_of(problem: Problem) -> list[slice]:
+    return [slice(start, start + ROWS) for start in range(0, len(problem), ROWS)]
 
 
 def expand_likelihood(
@@ -52,8 +58,8 @@ def expand_likelihood(
         level -= float(np.clip(gradient.sum() / hessian.sum(), -1, 1))
     size = len(terms(slice(1)))
     slope, sums, curvature = np.zeros(size), np.zeros(size), np.zeros((size, size))
-    for start in range(0, len(problem), ROWS):
-        values = terms(rows := slice(start, start + ROWS))
+    for rows in chunks_of(problem):
+        values = terms(rows)
         slope -= values @ gradient[rows]
         sums += values @ hessian[rows]
         values *= np.sqrt(hessian[rows])
@@ -69,7 +75,8 @@ def update(slope: Floats, curvature: Floats, shifts: Floats, widths: Floats) -> 
     logarithm of the evidence is (g·C·g − ln det(1 + K H)) / 2.
     """
     covariances, logarithms = [], []
-    for scale, size in product(TUNING.error_scales, (0.0, *TUNING.hidden_sizes)):
+    priors = list(product(TUNING.error_scales, (0.0, *TUNING.hidden_sizes)))
+    for scale, size in priors:
         prior = scale**2 * (shifts.T @ shifts) + np.diag((size * widths) ** 2)
         stiffness = np.eye(len(slope)) + prior @ curvature
         covariances.append(np.linalg.solve(stiffness, prior))
@@ -79,4 +86,5 @@ def update(slope: Floats, curvature: Floats, shifts: Floats, widths: Floats) -> 
     weights = np.exp(np.subtract(logarithms, max(logarithms)))
     covariance = np.average(covariances, axis=0, weights=weights)
     variances, axes = np.linalg.eigh(covariance)
-    return Update(covariance @ slope, (axes * np.sqrt(np.maximum(variances, 0.0))).T)
+    hidden = float(np.average([size > 0 for _, size in priors], weights=weights))
+    return Update(covariance @ slope, (axes * np.sqrt(np.maximum(variances, 0.0))).T, hidden)

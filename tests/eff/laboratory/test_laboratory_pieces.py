@@ -130,11 +130,13 @@ def test_the_update_takes_from_the_events_only_what_the_prior_leaves_open(seed):
     """The first coefficient is known to 0.001, and the events measure each to 0.01."""
     shifts, curvature, widths = np.diag([0.001, 0.1, 0.0]), 1e4 * np.eye(3), np.full(3, 0.3)
     measured = np.clip(np.random.default_rng(seed).normal(size=3), -1, 1) * [0.01, 0.1, 0.01]
-    change = update(curvature @ measured, curvature, shifts, widths).change
+    change, _, hidden = update(curvature @ measured, curvature, shifts, widths)
+    assert hidden < 0.05
     assert change == pytest.approx([0.0, measured[1], 0.0], abs=0.002)
     # Twenty standard deviations overturn a prior that allows nothing.
     measured[2] = 0.2
     result = update(curvature @ measured, curvature, shifts, widths)
+    assert result.hidden > 0.99
     assert result.change[2] == pytest.approx(0.2, rel=0.03)
     assert np.linalg.norm(result.shifts[:, 2]) == pytest.approx(0.01, rel=0.03)
 
