@@ -24,7 +24,7 @@ _JOINT = (("pT", "eta"), ("p", "eta"), ("angle", "pT"), ("impact", "pT"))
 _DISPLACEMENTS = ("angle", "impact", "transverse impact")
 _ENDS: tuple[Summary, ...] = ("least", "largest")
 # A flight distance is a decay time times this.
-_BOOST = Observable("parent boost", ((),))
+_BOOST = Observable("parent p", ((),))
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def distil(
     """Fit the series at rows from `pool`, as precisely as so many selected `events` deserve.
 
     `inputs` are those of the table, shape (inputs, rows), and `problem` has the same rows. The
-    second result is the probability that the efficiency holds more than the selections explain.
+    second result is the effective number of parameters that the distributions of decays decided.
     """
     daughters = len(candidates.groups[0])
     coefficients, size, count = _budget(events, daughters)
@@ -95,12 +95,12 @@ def distil(
     values = series.widths * fitted.coefficients
     parts = series.parts(values)
     program = Program(len(inputs), features.steps + recipe.steps, [parts], parts[-1], series.inputs)
-    score, (change, shifts, hidden) = _updated(fits, series, problem, program(inputs), rate)
+    score, (change, shifts, parameters) = _updated(fits, series, problem, program(inputs), rate)
     values[series.coarse] += change
     used = _of_decay_alone(features, points[:, :256], first)
-    x = problem.x.take(rows, axis=1)
+    x = problem.x[:, rows]
     spread = variations(problem.registers, x, used, shifts @ coarse_terms[:, :size], fitted)
-    return FirstStage(series.parts(values), spread, steps=recipe.steps, values=score), hidden
+    return FirstStage(series.parts(values), spread, steps=recipe.steps, values=score), parameters
 
 
 def _budget(events: float, daughters: int) -> tuple[int, int, int]:
@@ -138,8 +138,7 @@ def _updated(
     sensitivities = [(fit.rows, fit.selection.sensitivity) for fit in fits]
     shifts = np.vstack([linear_slopes(terms(rows[: len(s)]), s) for rows, s in sensitivities])
     # A shift of ln ε is 1 / (1 − ε) times as large in its logit.
-    prior = shifts / (1 - rate), series.widths[series.coarse]
-    result = update(*expand_likelihood(problem, outputs.mean, terms), *prior)
+    result = update(*expand_likelihood(problem, outputs.mean, terms), shifts / (1 - rate))
     changes = [result.change @ terms(rows) for rows in chunks_of(problem)]
     return outputs.mean + np.concatenate(changes), result
 

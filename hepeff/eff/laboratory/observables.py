@@ -85,12 +85,12 @@ def _exp_eta(pt: Singles, p: Singles, pz: Singles) -> Singles:
 def _exp_rapidity(v: Values) -> Singles:
     """exp y = (E + pz) / mT of the parent."""
     transverse = np.sqrt(1 + v.velocity[0] ** 2)
-    return _exp_eta(transverse, np.sqrt(1 + v.of("parent boost") ** 2), v.velocity[1])
+    return _exp_eta(transverse, np.sqrt(1 + v.of("parent p") ** 2), v.velocity[1])
 
 
 def _angle_to_parent(v: Values, i: int) -> Singles:
     """The sine of the angle between track i and the parent, which flies in the xz plane."""
-    in_plane = (v.x[i] * v.velocity[1] - v.z[i] * v.velocity[0]) / v.of("parent boost")
+    in_plane = (v.x[i] * v.velocity[1] - v.z[i] * v.velocity[0]) / v.of("parent p")
     return _size(in_plane, v.y[i]) / v.of("p", i)
 
 
@@ -125,7 +125,7 @@ OF_TRACK: dict[str, Callable[..., Singles]] = {
     "p": lambda v, i: _size(v.of("pT", i), v.z[i]),
     "eta": lambda v, i: _exp_eta(v.of("pT", i), v.of("p", i), v.z[i]),
     "angle": _angle_to_parent,
-    "impact": lambda v, i: v.of("angle", i) * v.of("parent boost"),
+    "impact": lambda v, i: v.of("angle", i) * v.of("parent p"),
     "transverse impact": lambda v, i: np.abs(v.y[i] * v.velocity[0]) / v.of("pT", i),
 }
 OF_PAIR: dict[str, Callable[..., Singles]] = {
@@ -133,11 +133,12 @@ OF_PAIR: dict[str, Callable[..., Singles]] = {
     "opening angle": _opening_angle,
     "separation": _separation,
 }
+# The parent's momenta are over its mass. Sums of the tracks would differ from them by rounding,
+# which would tell an event from its controls if all parents are alike.
 _OF_PARENT: dict[str, Callable[..., Singles]] = {
-    "parent pT": lambda v: np.abs(v.x.sum(axis=0)) + TINY,
-    "parent p": lambda v: _size(v.of("parent pT"), v.z.sum(axis=0)),
-    "parent eta": lambda v: _exp_eta(v.of("parent pT"), v.of("parent p"), v.z.sum(axis=0)),
+    "parent pT": lambda v: v.velocity[0] + TINY,
+    "parent p": lambda v: _size(*v.velocity),
+    "parent eta": lambda v: _exp_eta(v.of("parent pT"), v.of("parent p"), v.velocity[1]),
     "parent rapidity": _exp_rapidity,
-    "parent boost": lambda v: _size(*v.velocity),
 }
 _QUANTITIES = OF_TRACK | OF_PAIR | _OF_PARENT

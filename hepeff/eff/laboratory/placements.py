@@ -16,6 +16,8 @@ from hepeff._jit import kernel
 # All events draw from one stock of placements, whose fluctuations they share. It is at least this
 # large, and at least twice as large as the sample.
 FEWEST_PLACEMENTS = 1 << 16
+# A smaller pT over the mass is the rounding of single precision.
+ALONG_BEAM = 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Tracks:
         azimuth = np.arctan2(parent[:, 2], parent[:, 1])
         cos, sin, (_, x, y, z) = np.cos(azimuth), np.sin(azimuth), decays.T
         momenta = np.array([cos * x + sin * y, cos * y - sin * x, z])
-        velocity = momenta[::2].sum(axis=1) / kinematics.mass(parent)
+        velocity = np.array([np.hypot(*parent.T[1:3]), parent[:, 3]]) / kinematics.mass(parent)
+        velocity[0, velocity[0] < ALONG_BEAM] = 0.0
         return cls(momenta.astype(np.float32, order="C"), velocity.astype(np.float32, order="C"))
 
     def __len__(self) -> int:

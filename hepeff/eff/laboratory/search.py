@@ -171,7 +171,7 @@ def _improve(
     factors = [factor for factor, variance in zip(factors, variances, strict=True) if variance]
     precision = curvature[np.ix_(used, used)] + np.diag(1 / prior[used])
     # The factors that stay may have to take over from those that went.
-    guesses = start[used], np.linalg.solve(precision, slope[used])
+    guesses: list[Floats] = [start[used], np.linalg.inv(precision) @ slope[used]]
     coefficients = _maximise(sets, factors, guesses, prior[used], precision)
     return Fit(factors, variances[variances > 0], coefficients, precision)
 

@@ -90,14 +90,14 @@ class Laboratory:
             fits += [] if generator.isotropic else [Fitted(generator, original.rows, power=-1)]
 
         pool = rng.permutation(np.union1d(selected.rows, original.rows[: len(selected.rows)]))
-        stage, hidden = distil(
+        stage, parameters = distil(
             fits, table.inputs, pool, features, problem, candidates, selected.worth, rng
         )
         share = len(selected.rows) / np.count_nonzero(table.passed)
         if _variance(stage, problem.take(pool[:EXAMPLES])) > _plain_variance(problem, share):
             msg = "counting the events that pass is more precise at so high an efficiency"
             raise Inapplicable(msg)
-        return replace(stage, report=lambda trust: self._judge(trust, len(fits) > 1, hidden > 0.5))
+        return replace(stage, report=lambda trust: self._judge(trust, len(fits) > 1, parameters))
 
     def _sample(self, table: Table, weights: Floats, rng: np.random.Generator) -> Sample:
         rows = rng.permutation(np.flatnonzero(weights))[: TUNING.most_events]
@@ -108,11 +108,11 @@ class Laboratory:
         typical_pt = float(np.median(np.hypot(decays[..., 1], decays[..., 2])))
         return Candidates(self.identical, frame.equal_masses(list(self.identical)), typical_pt)
 
-    def _judge(self, trust: float, anisotropic: bool, hidden: bool) -> None:
+    def _judge(self, trust: float, anisotropic: bool, parameters: float) -> None:
         """Word the verdict.
 
-        `trust` is the factor with which the stage entered the model. The flags say whether the
-        original sample favours some placements, and whether the selections left much unexplained.
+        `trust` is the factor with which the stage entered the model, `anisotropic` whether the
+        original sample favours some placements, and `parameters` as in `Update`.
         """
         cause = "a cut or a variable may depend on more than the stage describes"
         if anisotropic:
@@ -131,10 +131,11 @@ class Laboratory:
                 ", and so were the generator cuts or the polarisation of the original sample"
             )
         self.verdict += "."
-        if hidden:
+        if parameters > TUNING.many_parameters:
             self.verdict += (
-                " The gain is reduced, since the decays' orientations show only a part of the"
-                " efficiency: the parent may be polarised, or its boost may vary little."
+                " The gain is reduced, since the decays' orientations fix only a part of the"
+                " efficiency: the parent may be polarised, its boost may vary little, or a cut may"
+                " be described only roughly."
             )
 
 

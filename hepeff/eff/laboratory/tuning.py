@@ -85,10 +85,9 @@ class Tuning:
     #: scales of the error are considered, and each doubling is so much less likely beforehand.
     error_scales: tuple[float, ...] = (1.0, 2.0, 4.0, 8.0)
     doubling_odds: float = 0.2
-    #: The sizes that are considered for factors which the placements cannot show, and the odds of
-    #: each against there being none.
-    hidden_sizes: tuple[float, ...] = (0.1, 0.3, 1.0)
-    hidden_odds: float = 0.02
+    #: A fit without the stage has some 40 effective parameters. If the update has this many, its
+    #: error alone is a third of that fit's, and the report says so.
+    many_parameters: float = 5.0
 
 
 TUNING = Tuning()

@@ -2,19 +2,12 @@
 
 The selections are fitted given each event's decay, so how often each decay occurs in the two
 samples is independent information. It enters by Bayes' rule, with the errors of the selections as
-the prior of the series' coarse coefficients. That prior has the covariance
-
-    K = α² SᵀS + β² W²,
-
-where the rows of S are the shifts that the errors of r cause, and W holds the prior widths of the
-series. The scale α exceeds 1 if a factor of r has the wrong form. The size β is not zero if the
-placements cannot show a factor at all. That happens if the parent's boost hardly varies, as at a
-B factory: a track's p and η then fix its momentum in the rest frame. The result is the average
-over a few values of α and β, each weighted with its evidence.
+the prior of the series' coarse coefficients. That matters most where the placements show little.
+At a B factory the parent's boost hardly varies, so a track's p and η fix its momentum in the rest
+frame, and no placement can show a factor of that momentum.
 """
 
 from collections.abc import Callable
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +24,13 @@ NEWTON_STEPS = 5
 class Update(NamedTuple):
     """The `change` of the coefficients, and the independent `shifts` of them that remain.
 
-    The shapes are (coefficients,) and (shifts, coefficients). `hidden` is the posterior probability
-    that β is not zero.
+    The shapes are (coefficients,) and (shifts, coefficients). `parameters` is the effective number
+    of parameters that the distributions decided, rather than the prior.
     """
 
     change: Floats
     shifts: Floats
-    hidden: float
+    parameters: float
 
 
 def chunks_of(problem: Problem) -> list[slice]:
@@ -68,23 +61,22 @@ def expand_likelihood(
     return slope + means * gradient.sum(), curvature - np.outer(means, sums)
 
 
-def update(slope: Floats, curvature: Floats, shifts: Floats, widths: Floats) -> Update:
-    """Combine the log-likelihood g·c − c·H·c / 2 with the prior of the `shifts` S and `widths` W.
+def update(slope: Floats, curvature: Floats, shifts: Floats) -> Update:
+    """Combine the log-likelihood g·c − c·H·c / 2 with the prior c = α Σ z_k shifts[k].
 
-    For each K the posterior has the covariance C = (1 + K H)⁻¹ K and the mean C g, and the
-    logarithm of the evidence is (g·C·g − ln det(1 + K H)) / 2.
+    Each z_k is standard normal, and the scale α exceeds 1 if a factor of r has the wrong form.
+    Along axes in which both are diagonal, the posterior of α z has the variance v = α² / (1 + α² h)
+    and the mean v g, and the log-evidence is Σ [v g² − ln(1 + α² h)] / 2. The result is the average
+    over a few values of α, each weighted with its posterior probability.
     """
-    covariances, logarithms = [], []
-    priors = list(product(TUNING.error_scales, (0.0, *TUNING.hidden_sizes)))
-    for scale, size in priors:
-        prior = scale**2 * (shifts.T @ shifts) + np.diag((size * widths) ** 2)
-        stiffness = np.eye(len(slope)) + prior @ curvature
-        covariances.append(np.linalg.solve(stiffness, prior))
-        odds = TUNING.doubling_odds ** np.log2(scale) * (TUNING.hidden_odds if size else 1.0)
-        evidence = (slope @ covariances[-1] @ slope - np.linalg.slogdet(stiffness)[1]) / 2
-        logarithms.append(evidence + np.log(odds))
-    weights = np.exp(np.subtract(logarithms, max(logarithms)))
-    covariance = np.average(covariances, axis=0, weights=weights)
-    variances, axes = np.linalg.eigh(covariance)
-    hidden = float(np.average([size > 0 for _, size in priors], weights=weights))
-    return Update(covariance @ slope, (axes * np.sqrt(np.maximum(variances, 0.0))).T, hidden)
+    shifts = np.linalg.qr(shifts).R  # The same covariance, in no more rows than coefficients.
+    curvatures, axes = np.linalg.eigh(shifts @ curvature @ shifts.T)
+    shifts, scales = axes.T @ shifts, np.array(TUNING.error_scales)
+    slopes = shifts @ slope
+    stiffness = 1 + np.multiply.outer(scales**2, np.maximum(curvatures, 0.0))
+    variances = scales[:, None] ** 2 / stiffness
+    evidence = 0.5 * (variances * slopes**2 - np.log(stiffness)).sum(axis=1)
+    odds = np.exp(evidence - evidence.max()) * TUNING.doubling_odds ** np.log2(scales)
+    variance = odds @ variances / odds.sum()
+    remaining = np.sqrt(variance)[:, None] * shifts
+    return Update((variance * slopes) @ shifts, remaining, float(variance @ curvatures))

@@ -127,18 +127,19 @@ def test_two_cuts_on_one_decay_time_become_a_joint_factor():
 @quick
 @given(st.integers(0, 1000))
 def test_the_update_takes_from_the_events_only_what_the_prior_leaves_open(seed):
-    """The first coefficient is known to 0.001, and the events measure each to 0.01."""
-    shifts, curvature, widths = np.diag([0.001, 0.1, 0.0]), 1e4 * np.eye(3), np.full(3, 0.3)
-    measured = np.clip(np.random.default_rng(seed).normal(size=3), -1, 1) * [0.01, 0.1, 0.01]
-    change, _, hidden = update(curvature @ measured, curvature, shifts, widths)
-    assert hidden < 0.05
-    assert change == pytest.approx([0.0, measured[1], 0.0], abs=0.002)
-    # Twenty standard deviations overturn a prior that allows nothing.
-    measured[2] = 0.2
-    result = update(curvature @ measured, curvature, shifts, widths)
-    assert result.hidden > 0.99
-    assert result.change[2] == pytest.approx(0.2, rel=0.03)
-    assert np.linalg.norm(result.shifts[:, 2]) == pytest.approx(0.01, rel=0.03)
+    """The prior widths are 0.0001, 0.1 and 0, and the events measure each coefficient to 0.01."""
+    curvature = 1e4 * np.eye(3)
+    measured = np.random.default_rng(seed).uniform(-1, 1, 3) * [0.01, 0.1, 0.01]
+    result = update(curvature @ measured, curvature, np.diag([1e-4, 0.1, 0.0]))
+    # The second gives the events a share of 100/101; the first less than 1% at the widest scale.
+    assert result.change == pytest.approx([0.0, measured[1], 0.0], abs=0.001)
+    assert np.linalg.norm(result.shifts[:, 1]) == pytest.approx(0.01, rel=0.01)
+    assert result.parameters == pytest.approx(1, abs=0.02)
+
+
+def test_the_update_widens_a_prior_that_the_events_refute():
+    """Ten prior widths away, equal errors would meet halfway. Eightfold ones go 64/65 of it."""
+    assert update(np.array([10.0]), np.eye(1), np.eye(1)).change[0] > 9
 
 
 @quick

@@ -129,6 +129,26 @@ def test_counting_is_left_to_describe_an_efficiency_near_one(least_pt, verdict):
     assert model(columns(lab)).eff.mean() == pytest.approx(passed.mean(), abs=0.002)
 
 
+def test_one_boost_for_all_parents_is_no_generator_cut():
+    rng, parent = np.random.default_rng(15), np.array([1.943, 0.0, 0.0, 0.528])
+    resting = kinematics.phase_space(1.87, [0.494, 0.14, 0.14], 2 * EVENTS, rng)
+    original, lab = np.split(kinematics.from_rest_frame(resting, parent), 2)
+    model = fit(original, lab[(track_pt(lab) > 0.15).all(axis=1)])
+    assert model.training.laboratory == "The selection was learnt in the laboratory."
+
+
+def test_a_polarisation_that_depends_on_the_decay_is_reported():
+    def polarised(lab):
+        resting, flight = at_rest(lab), lab.sum(axis=1)[:, 1:]
+        kaon = resting[:, 0, 1:]
+        along = np.sum(kaon * flight, axis=1) ** 2 / (kaon**2).sum(axis=1) / (flight**2).sum(axis=1)
+        wave = np.sin(12 * kinematics.mass(lab[:, 1] + lab[:, 2]))
+        return lab[np.random.default_rng(0).random(len(lab)) < 0.5 + wave * (along - 0.5)]
+
+    model = fit(polarised(generate(3 * EVENTS, 16)), polarised(selected(3 * EVENTS, 17)))
+    assert "polarised" in model.training.laboratory
+
+
 def test_a_beam_along_another_axis_does_no_harm():
     original, chosen = (lab[..., [0, 3, 1, 2]] for lab in (generate(3000, 13), selected(3000, 14)))
     lab, truth, _ = probes()
