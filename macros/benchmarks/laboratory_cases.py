@@ -1,13 +1,15 @@
 """Decays with their daughters' momenta in the laboratory, and a true efficiency by brute force.
 
 The laboratory stage was tuned on the paper's D0 and on the experiments in `TUNED`. Those in
-`UNSEEN` were only scored. Momenta are in GeV and lengths in mm.
+`UNSEEN` were written after its last change, and only scored.
+Momenta are in GeV and lengths in mm.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from laboratory_simulation import Event, Experiment, smeared
@@ -285,8 +287,6 @@ TUNED = {
     "d_prompt": (D_PROMPT, 30_000),
     "d_kkpipi_true": (replace(D_KKPIPI, selected=measured_otherwise), 20_000),
     "d_displaced_cut": (replace(D_4, generated=tight_generator), 30_000),
-}
-UNSEEN = {
     "kstarll": (B_LEPTONS, 40_000),
     "kstarmumu_barrel": (B_BARREL, 30_000),
     "lb_pkmumu": (LB_4, 50_000),
@@ -299,5 +299,77 @@ UNSEEN = {
         20_000,
     ),
     "lb_pkmumu_polarised": (replace(LB_4, generated=aligned), 20_000),
+}
+
+
+def two_track_trigger(e):
+    """B0 → K*μμ with other cuts on hadrons and on muons, and a trigger on any displaced pair."""
+    flight = e.flight(0.455, 5.28)
+    significance = e.impact(flight)[1]
+    tracks = forward(e) & (significance[:2] > 2.45).all(axis=0) & (significance[2:] > 4).all(axis=0)
+    good = (e.pt > 0.6) & (e.p > 5) & (significance > 4)
+    pairs = [good[i] & good[j] & (e.pt_of(i, j) > 2) for i, j in combinations(range(4), 2)]
+    first_level = 1 - 0.85 * (1 - ndtr((e.pt[2:] - 1.5) / 0.3)).prod(axis=0)
+    muons = (expit((e.p[2:] - 4) / 0.6) * (1 - 0.04 * (e.eta[2:] - 3.2) ** 2)).prod(axis=0)
+    hadrons = expit((e.p[0] - 3.5 * e.eta[0]) / 3) * expit((75 - e.p[1]) / 25)
+    return tracks * np.any(pairs, axis=0) * (flight > 1.5) * first_level * muons * hadrons
+
+
+def muon_filter(e):
+    return ((e.pt[:2] > 2.5) & (np.abs(e.eta[:2]) < 2.5)).all(axis=0)
+
+
+def parked_muon(e):
+    """A central detector that asks for one hard, displaced muon, and for a soft second one."""
+    flight = e.flight(0.45, 5.37) / np.linalg.norm(e.parent[1:], axis=0)
+    d0 = flight * np.abs(e.tracks[:, 1] * e.parent[2] - e.tracks[:, 2] * e.parent[1]) / e.pt
+    tag = expit((e.pt[:2] - 7) / 0.3) * (np.abs(e.eta[:2]) < 1.5) * (d0[:2] > 0.08)
+    muons = expit((e.pt[:2] - 3.2) / 0.25).prod(axis=0)
+    kaons = ((e.pt[2:] > 0.8) & (np.abs(e.eta[2:]) < 2.4)).all(axis=0)
+    return (1 - (1 - tag).prod(axis=0)) * muons * kaons * (flight * e.pt_of(0, 1, 2, 3) > 0.25)
+
+
+def continuum_charm(e):
+    """A B factory's charm: three tracks and a π0, which the calorimeter needs to be hard."""
+    cosine = np.tanh(e.eta)
+    tracks = ((cosine[:3] > -0.866) & (cosine[:3] < 0.956)).all(axis=0)
+    found = (1 - np.exp(-((e.pt[:3] / 0.17) ** 2))).prod(axis=0)
+    neutral = expit((e.p[3] - 0.4) / 0.06) * (cosine[3] > -0.63) * (cosine[3] < 0.85)
+    return tracks * found * neutral * (0.9 - 0.12 * e.p[0] * (1 + cosine[0] ** 2)).clip(0.2, 1)
+
+
+def charm_baryon(e):
+    """Staggered cuts on the hardest, the second and the softest track."""
+    significance = np.sort(e.impact(e.flight(0.137, 2.468))[1], axis=0)
+    displaced = (significance > [[1.0], [2.0], [3.0]]).all(axis=0)
+    hard = (np.sort(e.pt, axis=0) > [[0.2], [0.4], [1.0]]).all(axis=0) & (e.pt.sum(axis=0) > 3)
+    proton = expit((e.p[0] - 18) / 2.5) * expit((45 * e.eta[0] - 30 - e.p[0]) / 20)
+    return forward(e) * displaced * hard * proton * expit((e.p[1] - 7) / 2)
+
+
+def five_tracks(e):
+    significance = e.impact(e.flight(0.49, 5.28))[1]
+    tracks = forward(e) & ((e.pt > 0.2) & (e.p > 2) & (significance > 2)).all(axis=0)
+    muons = (e.pt[:2] > 0.55).all(axis=0) * expit((e.pt[0] * e.pt[1] - 1.7) / 0.3)
+    return tracks * muons * (e.pt[2:].sum(axis=0) > 1.5) * expit((e.p[2] - 8) / 2.5)
+
+
+MUONS, KAONS = {"mup": MUON, "mum": MUON}, {"K1": KAON, "K2": KAON}
+B_PAIRS = replace(B_KSTARMUMU, selected=two_track_trigger, least_pt=0.5, scale=6.0)
+BS_PARKED = Experiment(5.367, MUONS | KAONS, parked_muon, 10.0, 10.0, (-1.8, 1.8), muon_filter)
+D_NEUTRAL = {"K": KAON, "pi1": PION, "pi2": PION, "pi0": 0.134977}
+XIC = Experiment(2.468, {"p": PROTON, "K": KAON, "pi": PION}, charm_baryon, 3.0, 3.8)
+B_KPIPIMUMU = MUONS | {"K": KAON, "pi1": PION, "pi2": PION}
+UNSEEN = {
+    "kstarmumu_pairs": (replace(B_PAIRS, unit=1000.0, resolution=0.004), 30_000),
+    "bs_parked": (BS_PARKED, 20_000),
+    "d_neutral": (
+        Experiment(
+            1.87, D_NEUTRAL, continuum_charm, 1.5, 3.5, (-0.6, 1.1), identical=(("pi1", "pi2"),)
+        ),
+        20_000,
+    ),
+    "xic_veto": (replace(XIC, kept=partial(veto, windows=[(1, 2, 0.86, 0.93)])), 25_000),
+    "b_kpipimumu": (Experiment(5.28, B_KPIPIMUMU, five_tracks, 1.5), 20_000),
 }
 CASES = {name: partial(made.case, size) for name, (made, size) in (TUNED | UNSEEN).items()}

@@ -137,16 +137,15 @@ def test_one_boost_for_all_parents_is_no_generator_cut():
     assert model.training.laboratory == "The selection was learnt in the laboratory."
 
 
-def test_a_polarisation_that_depends_on_the_decay_is_reported():
+def test_a_polarised_parent_is_reported():
     def polarised(lab):
         resting, flight = at_rest(lab), lab.sum(axis=1)[:, 1:]
         kaon = resting[:, 0, 1:]
         along = np.sum(kaon * flight, axis=1) ** 2 / (kaon**2).sum(axis=1) / (flight**2).sum(axis=1)
-        wave = np.sin(12 * kinematics.mass(lab[:, 1] + lab[:, 2]))
-        return lab[np.random.default_rng(0).random(len(lab)) < 0.5 + wave * (along - 0.5)]
+        return lab[np.random.default_rng(0).random(len(lab)) < 0.1 + 0.9 * along]
 
     model = fit(polarised(generate(3 * EVENTS, 16)), polarised(selected(3 * EVENTS, 17)))
-    assert "polarised" in model.training.laboratory
+    assert "polarisation of the original sample. The gain is reduced" in model.training.laboratory
 
 
 def test_a_beam_along_another_axis_does_no_harm():
