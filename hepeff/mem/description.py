@@ -42,13 +42,20 @@ def _lines(model: Model) -> Iterator[str]:
     resolution = model.settings.recoil_resolution
     measured = f"the missing momentum measures it to {resolution:g} GeV, and it is boosted away"
     yield f"recoil        {'none' if model.balanced else measured}"
-    mapping = model.mapping(None)
+    mapping = model.mapping(())
     yield f"variables     {_variables(mapping)}"
     if mapping.unmapped:
         names = ", ".join(topology.resonance_names[index] for index in mapping.unmapped)
         yield f"not mapped    {names}: the mass follows from the other variables"
+    for channel, tree in list(enumerate(topology.channels))[1:]:
+        peaks = (
+            f"{tree.resonances[index].name} > "
+            + " ".join(tree.leg_names[leg] for leg in tree.resonances[index].legs)
+            for index in tree.extra
+        )
+        yield f"hidden peak   {', '.join(peaks)}: {_variables(model.mapping((), channel))}"
     for leg in losable(topology):
-        yield f"{topology.leg_names[leg] + ' lost':14}{_variables(model.mapping(leg))}"
+        yield f"{topology.leg_names[leg] + ' lost':14}{_variables(model.mapping((leg,)))}"
 
 
 def _variables(mapping: Mapping) -> str:

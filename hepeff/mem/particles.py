@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-ELECTRON, MUON, B_QUARK, PHOTON = 11, 13, 5, 22
+ELECTRON, MUON, TAU, B_QUARK, PHOTON = 11, 13, 15, 5, 22
 LEPTONS = (ELECTRON, MUON)
 NEUTRINOS = (12, 14, 16)
 JETS = (1, 2, 3, 4, B_QUARK, 21)
@@ -13,9 +13,16 @@ class Role(Enum):
 
     LEPTON = "l"
     PHOTON = "a"
+    TAU = "tau"
     B_JET = "b"
     LIGHT_JET = "j"
     INVISIBLE = "nu"
+
+
+def seen_as(pdg: int) -> tuple[int, ...]:
+    """The codes of the objects that may stand for a lepton, photon or tau."""
+    sign = 1 if pdg > 0 else -1
+    return tuple(sign * each for each in (*LEPTONS, TAU)) if abs(pdg) == TAU else (pdg,)
 
 
 ROLES = {
@@ -24,4 +31,5 @@ ROLES = {
     **dict.fromkeys(JETS, Role.LIGHT_JET),
     B_QUARK: Role.B_JET,
     PHOTON: Role.PHOTON,
+    TAU: Role.TAU,
 }

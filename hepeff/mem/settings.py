@@ -49,6 +49,7 @@ _PRECISION = {"integrate": 0.03, "maximise": 0.12}
 # NLopt's budget and tolerance: for the paper's search, and for polishing a maximum that is known.
 _SEARCH, _POLISH = (5000, 0.01), (30, 0.0005)
 _MET_RESOLUTION = 25.0
+_BEAM_SPREAD = 0.02
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,12 @@ class Settings:
         The collision energy; the two particles, as ``("p", "p~")`` or ``("e+", "e-")``, that along
         +z first; and their energies, if those differ. By default they are those of the LHE file
         that `read_events` has read, or else two protons at 13 TeV. `collider` holds the result.
+    beam_spread
+        The relative spread of a lepton beam's energy, by default 0.02. It stands for radiation too.
+        Two lepton beams have none with the recoil "none".
+    lepton_resolution, photon_resolution
+        σ(E)/E. The energies are integrated over where they make a resonance that is narrower than
+        this. By default they are those of a fitted detector model, or else 0: exact.
     jet_pt_min, jet_eta_max
         The cuts that the jets have passed, which say how likely a parton is to be lost. By default
         those that `select_objects` has applied, or else those of `Selection()`.
@@ -109,6 +116,9 @@ class Settings:
     fit: bool = True
     beams: tuple[str, str] | None = None
     beam_energies: tuple[float, float] | None = None
+    beam_spread: float | None = None
+    lepton_resolution: float | None = None
+    photon_resolution: float | None = None
 
     def __post_init__(self) -> None:
         choices = {
@@ -152,6 +162,12 @@ class Settings:
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 msg = f"{name} must be zero or more, not {getattr(self, name)}"
                 raise InputError(msg)
+        for name in ("beam_spread", "lepton_resolution", "photon_resolution"):
+            if not 0 <= (getattr(self, name) or 0) <= 0.2:
+                msg = (
+                    f"{name} {getattr(self, name):g} must lie between 0 and 0.2: write 0.02 for 2%"
+                )
+                raise InputError(msg)
         self._complete_beams()
 
     def _complete_beams(self) -> None:
@@ -177,6 +193,23 @@ class Settings:
         equal = self.sqrt_s / 2, self.sqrt_s / 2
         energies = equal if self.beam_energies is None else self.beam_energies
         return Beams(self.beams or Beams.particles, energies)
+
+    @property
+    def lepton_beam_spread(self) -> float:
+        """`beam_spread` as it takes effect, once the beams and the recoil are known."""
+        is_lepton = self.collider.is_lepton
+        if any(is_lepton) and not (all(is_lepton) and self.recoil == "none"):
+            if self.beam_spread == 0:
+                msg = "only two lepton beams can have no spread, and only with the recoil 'none'"
+                raise InputError(msg)
+            return float(self.beam_spread or _BEAM_SPREAD)
+        if self.beam_spread:
+            msg = (
+                "beam_spread needs a lepton beam and, if both are, the recoil 'met': the default "
+                "for generator events with a neutrino is 'none'"
+            )
+            raise InputError(msg)
+        return 0.0
 
     def with_beams(self, generated: Beams | None, whose: object = "the sample") -> "Settings":
         """With the beams of an LHE file, if there is one. Stated beams must agree with them."""

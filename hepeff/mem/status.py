@@ -17,7 +17,7 @@ class Status(IntEnum):
     GOOD = 0
     BAD_INPUT = 1  # a momentum is not finite, lies along the beam or exceeds the collision energy
     WRONG_LEPTONS = 2  # too few leptons or photons of the needed charge and flavour
-    TOO_FEW_JETS = 3  # more than one jet is missing, or one that cannot be integrated over
+    TOO_FEW_JETS = 3  # more jets are missing than can be integrated over
     NO_SOLUTION = 4  # no point of phase space was found that fits the event, or ln w < -999
     NOT_SELECTED = 5  # the event fails the user's cut, and was not weighed
     NOT_A_NUMBER = 6  # a plug-in, a transfer function or hepeff itself gave NaN or infinity

@@ -68,6 +68,14 @@ class Recoil(Options):
     input with a neutrino, else met."""
     met_resolution: Annotated[Positive, GEV] = None
     """Of each component, for --recoil met. By default 25."""
+    beam_spread: NotNegative = None
+    """The relative spread of a lepton beam's energy. By default 0.02, or none for two lepton beams
+    with --recoil none."""
+    lepton_resolution: NotNegative = None
+    """sigma(E)/E of electrons and muons, as 0.02, for a peak that is narrower than this. By default
+    that of a fitted --transfer, or else 0."""
+    photon_resolution: NotNegative = None
+    """Likewise, of photons."""
 
 
 class Weighing(Options):

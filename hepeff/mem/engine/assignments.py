@@ -21,6 +21,8 @@ from hepeff.mem.status import Status
 EXTRA_JETS = 1.5
 # At most this many jets beyond the legs take part, and fewer if they would give more assignments.
 MAX_SPARE_JETS, MAX_ASSIGNMENTS = 3, 2000
+# With more lost jets than this, an event says little about any hypothesis.
+MAX_LOST = 2
 
 
 class Assignments(NamedTuple):
@@ -50,20 +52,21 @@ class Assignments(NamedTuple):
 
 def assignments(
     model: Model, batch: Batch, events: Ints
-) -> tuple[dict[int | None, Assignments], Ints]:
-    """The tables of these events for each lost leg, and each event's `Status` so far.
+) -> tuple[dict[tuple[int, ...], Assignments], Ints]:
+    """The tables of these events for each set of lost legs, and each event's `Status` so far.
 
     They hold all orders of the leading leptons and photons that fit, with those assignments of
     jets that leave the fewest tagged jets off the b legs. One leg may be lost: always if a jet is
     lacking, and also where the event may recoil, since radiation can then have taken its place.
+    Two are lost if two jets are lacking, and at least as many are measured.
     """
     topology, candidates = model.topology, candidate_jets(model.topology, batch)[events]
     jets, tagged = (candidates >= 0).sum(axis=1), np.append(batch.tags, 0)[candidates].sum(axis=1)
     status = np.full(len(events), Status.GOOD)
-    parts: dict[int | None, list[Assignments]] = {}
+    parts: dict[tuple[int, ...], list[Assignments]] = {}
     for (count, tags, *pdg), members in alike(np.c_[jets, tagged, batch.pdg[events]]):
         orders = fitting_orders(tuple(filter(None, pdg)), model.flavours)
-        deals = _dealt(topology, count, tags, count < len(topology.jets) or not model.balanced)
+        deals = _dealt(topology, count, tags, max(len(topology.jets) - count, not model.balanced))
         if not (orders and deals):
             status[members] = Status.TOO_FEW_JETS if orders else Status.WRONG_LEPTONS
         for order, (lost, rank) in itertools.product(orders, deals):
@@ -73,7 +76,7 @@ def assignments(
             part = Assignments(event, flavours, exact, np.tile(rank, (len(members), 1)))
             parts.setdefault(lost, []).append(part)
     tables = {}
-    for lost in filter(parts.__contains__, [None, *losable(topology)]):
+    for lost in filter(parts.__contains__, losses(topology, MAX_LOST)):
         table = Assignments(*map(np.concatenate, zip(*parts[lost], strict=True)))
         tables[lost] = table.take(np.argsort(table.event, kind="stable"))
     return tables, status
@@ -150,6 +153,8 @@ def count_rows(topology: Topology, jets: Ints) -> Ints:
         count_assignments(topology, n) + lost * count_assignments(topology, n + 1) // (n + 1)
         for n in range(_jets_considered(topology) + 1)
     ]
+    if (legs := len(topology.jets)) >= MAX_LOST:
+        counts[legs - MAX_LOST] = count_assignments(topology, legs)
     return np.take(counts, considered)
 
 
@@ -157,6 +162,18 @@ def losable(topology: Topology) -> list[int]:
     """One leg of each class. Losing a massless parton of the production would diverge."""
     last = (group[-1] for group in topology.classes)
     return [leg for leg in last if topology.legs[leg].mother >= 0 or topology.masses[leg] > 0]
+
+
+@lru_cache(maxsize=1024)
+def losses(topology: Topology, most: int) -> list[tuple[int, ...]]:
+    """The sets of up to so many legs that may be lost together: the last of their classes."""
+    classes = [group for group in topology.classes if group[-1] in losable(topology)]
+    found = []
+    for size in range(min(most, MAX_LOST, max(len(topology.jets) // 2, 1)) + 1):
+        for chosen in itertools.combinations_with_replacement(classes, size):
+            legs = {leg for group in chosen for leg in group[-chosen.count(group) :]}
+            found += [tuple(sorted(legs))] * (len(legs) == size)
+    return found
 
 
 @lru_cache(maxsize=1024)
@@ -170,13 +187,13 @@ def _jets_considered(topology: Topology) -> int:
 
 @lru_cache(maxsize=1024)
 def _dealt(
-    topology: Topology, jets: int, tagged: int, may_lose: bool
-) -> list[tuple[int | None, Ints]]:
-    """For each lost leg, the rank of each leg's jet; the first `tagged` ranks are tagged."""
+    topology: Topology, jets: int, tagged: int, most_lost: int
+) -> list[tuple[tuple[int, ...], Ints]]:
+    """For each set of lost legs, the rank of each leg's jet; the first `tagged` are tagged."""
     is_b = [role is Role.B_JET for role in topology.roles]
     found = []
-    for lost in [None, *losable(topology)] if may_lose else [None]:
-        classes = [[leg for leg in group if leg != lost] for group in topology.classes]
+    for lost in losses(topology, most_lost):
+        classes = [[leg for leg in group if leg not in lost] for group in topology.classes]
         deals = list(_deals([len(group) for group in classes], range(jets)))
         if deals:
             ranks = np.full((len(deals), len(topology.legs)), -1)

@@ -17,7 +17,7 @@ from hepeff._lanes.primitives import get, lanes, put
 from hepeff.mem.engine import groups
 from hepeff.mem.engine.adaptation import cholesky
 from hepeff.mem.engine.response import Detector
-from hepeff.mem.engine.surrogate import Surrogate, offshellness
+from hepeff.mem.engine.surrogate import Surrogate, collision, offshellness
 from hepeff.mem.engine.term import Chart, Points, Term
 from hepeff.mem.engine.tuning import TUNING, Climbing
 from hepeff.mem.phasespace.vectors import total
@@ -39,7 +39,7 @@ class Peaks(NamedTuple):
     @classmethod
     def at(cls, term: Term, p: Floats, *, off_shell: bool) -> "Peaks":
         """Starts at the momenta (rows, legs, 4). With `off_shell`, narrow resonances may be so."""
-        chart = Chart(term, term.model.smooth_mapping(term.lost, off_shell))
+        chart = Chart(term, term.model.smooth_mapping(term.lost, term.channel, off_shell))
         return cls(chart, chart.mapping.read(p) / chart.width, None, np.full(len(p), -np.inf))
 
     @property
@@ -102,7 +102,7 @@ def gradients(peaks: Peaks, y: Floats, rows: Ints) -> tuple[Floats, Floats, Floa
         point = start * LANES * (d // LANES + 1) + axis
         density = term.log_density(points.p, point, rows[start], peaks.variant[rows[start]])
         values[start, axis] = density + points.log_response.take(point)
-    return _slopes(points, values, term.model.surrogate, term.detector, term.jet_width)
+    return _slopes(points, values, term.model.surrogate, term.detector, term.scaled, term.width)
 
 
 def _stencils(chart: Chart, y: Floats, rows: Ints, axes: int) -> Points:
@@ -127,24 +127,29 @@ def _packed(y: Floats, rows: Ints, axes: int, width: Floats) -> tuple[Floats, In
 
 @kernel
 def _slopes(
-    points: Points, values: Floats, tables: Surrogate, detector: Detector, jet_width: Floats
+    points: Points, values: Floats, tables: Surrogate, detector: Detector, legs: Ints, width: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Value, gradient and curvature from the `values` at each start and a step along each axis."""
     p, (starts, d), poles = points.p, (len(values), values.shape[1] - 1), len(tables.poles)
-    legs, resolution, packs = detector.legs, detector.resolution, d // LANES + 1
+    resolution, packs = detector.resolution, d // LANES + 1
     value, gradient, curvature = np.empty(starts), np.empty((starts, d)), np.zeros((starts, d, d))
-    pulls = np.zeros((poles + len(legs) + 2 * (resolution > 0), packs * LANES))
+    rest = poles + len(legs) + 2 * (resolution > 0)
+    pulls = np.zeros((rest + 2 * (tables.beam_spread > 0), packs * LANES))
     for n in range(starts):
         for pack in range(packs):
             i, lane = n * packs + pack, pack * LANES
             for r in range(poles):
                 put(pulls, (r, lane), offshellness(p, i, tables.members, tables.poles, r))
             for r in range(len(legs)):
-                pull = get(p, (i, legs[r], 0, 0)) * (1 / jet_width[points.row[i], r])
+                pull = get(p, (i, legs[r], 0, 0)) * (1 / width[points.row[i], r])
                 put(pulls, (poles + r, lane), pull)
             for r in range(2 if resolution > 0 else 0):
                 pull = total(p, i, detector.balancing)[1 + r] * (1 / resolution)
                 put(pulls, (poles + len(legs) + r, lane), pull)
+            for r in range(len(pulls) - rest):
+                v, energy = collision(p, i)
+                scale = tables.is_lepton[r] / (2 * tables.beam_energies[r] * tables.beam_spread)
+                put(pulls, (rest + r, lane), (energy + (1.0 - 2 * r) * v[3]) * scale)
         value[n] = values[n, 0]
         for k in range(d):
             gradient[n, k] = (values[n, k + 1] - values[n, 0]) * (1 / _DIFFERENCE)

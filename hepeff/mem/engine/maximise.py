@@ -163,7 +163,7 @@ def _distinct(
     """
     event = term.event[row]
     order = _leading(event, score, choice._replace(most=len(score)))
-    unseen = term.model.topology.invisible + ([] if term.lost is None else [term.lost])
+    unseen = [*term.model.topology.invisible, *term.lost, *term.model.topology.taus]
     momenta = np.ascontiguousarray(p[:, indices(unseen), 1:]).reshape(len(p), 3 * len(unseen))
     return _thinned(momenta, event, row if kind is None else kind, order, choice.apart, choice.most)
 

@@ -1,13 +1,16 @@
 """What is worked out once for a process and its settings: mappings, surrogate and densities."""
 
+import itertools
 import math
 from functools import cache, partial
 
-from hepeff.errors import InputError
 from hepeff.mem.engine.surrogate import surrogate
+from hepeff.mem.particles import Role, seen_as
 from hepeff.mem.pdf import PDF
+from hepeff.mem.phasespace.annihilation import Annihilation
 from hepeff.mem.phasespace.hidden import NARROW_WIDTH
 from hepeff.mem.phasespace.mapping import Mapping
+from hepeff.mem.phasespace.partition import Partition
 from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.process import Process
 from hepeff.mem.scales import PartonicDensity
@@ -22,14 +25,17 @@ class Model:
 
     def __init__(self, process: Process, settings: Settings, pdf: PDF) -> None:
         self.process, self.settings = process, settings
-        if any(settings.collider.is_lepton):
-            msg = f"weights need two hadron beams, not {settings.collider}"
-            raise InputError(msg)
         self.balanced = balanced = settings.recoil == "none"
-        self.topology = topology = Topology(process)
-        self.surrogate = surrogate(process, topology, pdf, settings.collider, settings.scale)
+        resolutions = {
+            Role.LEPTON: settings.lepton_resolution or 0.0,
+            Role.PHOTON: settings.photon_resolution or 0.0,
+        }
+        self.topology = topology = Topology(process, resolutions)
+        self.partition = Partition(topology)
+        beams, spread = settings.collider, settings.lepton_beam_spread
+        self.surrogate = surrogate(process, topology, pdf, beams, spread, settings.scale)
         finals = (final for channel in process.channels for _, final in channel.flavours)
-        self.flavours = tuple(sorted(set(map(self._measured_flavours, finals))))
+        self.flavours = tuple(sorted(set().union(*map(self._measured_flavours, finals))))
         # The time of an exact point over that of a cheap one, which grows with the particles of the
         # production: about 2.5 for tt, 6 for ttH and 16 for ttbb. No result may depend on a clock.
         produced = [x.mother for x in topology.legs] + [x.mother for x in topology.resonances]
@@ -44,33 +50,37 @@ class Model:
         ]
         self.space = (
             *(process.string, self.flavours, topology.masses.tolist(), poles),
-            *(balanced, settings.collider),
+            *(balanced, beams, topology.smeared, topology.channel_of),
         )
-        self.physics = process, settings.pdf, settings.scale
+        self.physics = process, settings.pdf, settings.scale, spread
 
         is_wide = settings.recoil_resolution >= _LEAST_RESOLUTION
-        mapping = partial(Mapping, topology, balanced=balanced)
+        annihilation = Annihilation(beams.sqrt_s, beams.rapidity, spread)
+        mapping = partial(
+            Mapping, balanced=balanced, annihilation=annihilation if all(beams.is_lepton) else None
+        )
 
         @cache
-        def sampled(lost: int | None) -> Mapping:
+        def sampled(lost: tuple[int, ...], channel: int = 0) -> Mapping:
             """The variables of the integral."""
             resolution = settings.recoil_resolution if is_wide else None
-            return mapping(lost=lost, resolution=resolution, conditional=True)
+            tree = topology.channels[channel]
+            return mapping(tree, lost=lost, resolution=resolution, conditional=True)
 
         @cache
-        def smooth(lost: int | None, off_shell: bool) -> Mapping:
+        def smooth(lost: tuple[int, ...], channel: int, off_shell: bool) -> Mapping:
             """Those of the local climbs."""
-            return mapping(lost=lost, smooth=True, off_shell=off_shell)
+            return mapping(topology.channels[channel], lost=lost, smooth=True, off_shell=off_shell)
 
         @cache
-        def plain(lost: int | None) -> Mapping:
+        def plain(lost: tuple[int, ...]) -> Mapping:
             """Those of the paper's search, which needs an objective that is continuous."""
-            return mapping(lost=lost)
+            return mapping(topology, lost=lost)
 
         @cache
         def density(flavours: tuple[int, ...]) -> PartonicDensity:
             def fits(final: tuple[int, ...]) -> bool:
-                return self._measured_flavours(final) == flavours
+                return flavours in self._measured_flavours(final)
 
             return PartonicDensity(
                 process, pdf, settings.collider, settings.scale, fits, signed=False
@@ -79,8 +89,8 @@ class Model:
         self.mapping, self.smooth_mapping, self.plain_mapping = sampled, smooth, plain
         self.density = density
         # What is wrong with the process or the scale shows now, and not at some event.
-        sampled(None)
+        sampled(())
         density(self.flavours[0])
 
-    def _measured_flavours(self, final: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(final[leg] for leg in self.topology.exact)
+    def _measured_flavours(self, final: tuple[int, ...]) -> set[tuple[int, ...]]:
+        return set(itertools.product(*(seen_as(final[leg]) for leg in self.topology.exact)))

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined, kernel
@@ -11,6 +12,7 @@ from hepeff._lanes.core import LANES
 from hepeff._lanes.functions import clip, exp, log
 from hepeff._lanes.primitives import Lanes, fabs, floor, gather, get, if_positive, lanes, put, sqrt
 from hepeff.mem.engine.batch import RATIO_GRID
+from hepeff.mem.engine.leptons import log_lepton_response
 from hepeff.mem.phasespace.vectors import Vector, dot3, load, total, transverse
 
 # The share of partons within the acceptance that merge into another jet or a lepton's cone.
@@ -34,7 +36,9 @@ class Detector(NamedTuple):
         The transverse momenta of these legs sum to `recoil` within `resolution`, in GeV. A
         resolution of 0 means that they balance exactly.
     lost, pt_min, eta_max
-        The leg that has no jet, or -1; and the cuts that the jets have passed.
+        The legs that have no jet; and the cuts that the jets have passed.
+    leptons
+        The `leptons.responses`.
     """
 
     log_prior: Floats
@@ -45,9 +49,10 @@ class Detector(NamedTuple):
     balancing: Ints
     recoil: Floats
     resolution: float
-    lost: int
+    lost: Ints
     pt_min: float
     eta_max: float
+    leptons: NDArray[np.void]
 
 
 @kernel
@@ -57,7 +62,7 @@ def log_response(p: Floats, packs: Ints, row: Ints, detector: Detector) -> Float
     normalisation = math.log(2 * math.pi * resolution**2)
     for n in range(len(packs)):
         i, a = packs[n], row[n]
-        value = lanes(detector.log_prior[a])
+        value = detector.log_prior[a] + log_lepton_response(p, i, detector.leptons, a)
         for k in range(len(legs)):
             entry = detector.entry[a, k]
             ratio = get(p, (i, legs[k], 0, 0)) * detector.inverse_energy[entry]
@@ -66,8 +71,8 @@ def log_response(p: Floats, packs: Ints, row: Ints, detector: Detector) -> Float
             _, px, py, _ = total(p, i, detector.balancing)
             px, py = px - detector.recoil[a, 0], py - detector.recoil[a, 1]
             value -= (px * px + py * py) * (0.5 / resolution**2) + normalisation
-        if detector.lost >= 0:
-            parton = load(p, i, detector.lost)
+        for k in range(len(detector.lost)):
+            parton = load(p, i, detector.lost[k])
             value += log(_chance_of_loss(parton, detector.pt_min, detector.eta_max))
         put(out, (n, 0), value)
     return out

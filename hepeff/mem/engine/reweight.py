@@ -54,7 +54,7 @@ class Match(NamedTuple):
         rows = term.rows.take(row)
         rank = self.ranks[term.model][version[:, None], rows.event[:, None], rows.rank]
         moved = rows._replace(event=self.target[version, rows.event], rank=rank)
-        return Term(self.models[term.model], term.batch, term.lost, moved)
+        return Term(self.models[term.model], term.batch, term.lost, moved, term.channel)
 
 
 def match(batch: Batch, own: Weigher, other: Weigher, target: Ints) -> Match:
@@ -148,7 +148,8 @@ class _Part:
 def _take_up(term: Term, p: Floats, recoil: Floats, is_moved: Flags) -> Floats:
     """Let the last neutrino balance a change in the spare jets, and return what d³p/2E gains.
 
-    It is NaN if that would take a narrow resonance off its pole.
+    It is NaN if that would take a narrow resonance off its pole, or change the energy that two
+    lepton beams fix.
     """
     topology, jacobian = term.model.topology, np.ones((len(p), LANES))
     if is_moved.any():
@@ -157,6 +158,7 @@ def _take_up(term: Term, p: Floats, recoil: Floats, is_moved: Flags) -> Floats:
         neutrino[:, 1:3] -= recoil[is_moved, :, None]
         energy = np.linalg.norm(neutrino[:, 1:], axis=1)
         is_free = all(r.width >= NARROW_WIDTH for r in topology.resonances if leg in r.legs)
+        is_free &= not all(term.model.settings.collider.is_lepton)
         jacobian[is_moved] = neutrino[:, 0] / energy if is_free else np.nan
         neutrino[:, 0] = energy
         p[is_moved, leg] = neutrino

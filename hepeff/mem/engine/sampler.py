@@ -67,7 +67,7 @@ class Sampler:
 
     def __init__(self, terms: list[Term], seed: Keys) -> None:
         self.terms, self.events, self._seed = terms, len(seed), seed
-        self.charts = [Chart(term, term.model.mapping(term.lost)) for term in terms]
+        self.charts = [Chart(term, term.model.mapping(term.lost, term.channel)) for term in terms]
         self._mixtures = [_first_mixtures(chart) for chart in self.charts]
         stops = np.cumsum([len(term) for term in terms]).tolist()
         self.parts = [slice(stop - len(t), stop) for t, stop in zip(terms, stops, strict=True)]
@@ -91,6 +91,16 @@ class Sampler:
         """Each row's share of its event's integral."""
         rows = np.arange(len(self.event))
         return self._shares(rows, self._log_volume + self.log_ratio(rows))
+
+    def pooled(self, shares: Floats) -> Floats:
+        """For each row, the sum of the shares of its assignment in all channels."""
+        home = np.arange(len(shares))
+        for term, part in zip(self.terms, self.parts, strict=True):
+            if term.channel == 0:
+                main, first = term, part.start
+            else:
+                home[part] = first + np.flatnonzero(main.open_channels[:, term.channel])
+        return groups.total(home, shares, len(shares))[home]
 
     def log_ratio(self, rows: Ints) -> Floats:
         """ln of the exact integrand over the cheap one, in all rows of some events.

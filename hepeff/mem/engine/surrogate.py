@@ -5,7 +5,6 @@ and power counting for the production. Every result is corrected by the exact va
 likeness costs time, not accuracy.
 """
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -31,6 +30,8 @@ from hepeff.mem.beams import Beams
 from hepeff.mem.engine.response import boost_damping, boosted_mt_squared
 from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF, PartonLuminosity
+from hepeff.mem.phasespace.hidden import identity, peak_height
+from hepeff.mem.phasespace.partition import padded
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.phasespace.vectors import Vector, add, dot, load, vector
@@ -43,8 +44,6 @@ _SOFT, _SOFTEST = 15.0, 5.0
 # The rate of jets that are radiated one by one, over that of a gluon which splits into them. It is
 # fitted to ttbb, and suits Wbb as well.
 _ONE_BY_ONE = 0.03
-# A diagram with a hidden resonance is this times |m² / (s - m² + i m Γ)|² of one without.
-_HIDDEN = 0.15
 
 
 # A resonance: its m² and mΓ in GeV², and the height of its peak if only some diagrams have it.
@@ -68,6 +67,8 @@ class Surrogate(NamedTuple):
         The jets of the production; and those with its photons.
     luminosity
         A logarithm, on a grid in (ln x₁, ln x₂).
+    beam_energies, is_lepton, beam_spread
+        The x of a lepton beam is Gaussian around 1 with this spread, unless the mapping fixes it.
     """
 
     members: Ints
@@ -78,10 +79,12 @@ class Surrogate(NamedTuple):
     emitted: Ints
     luminosity: Floats
     beam_energies: tuple[float, float]
+    is_lepton: tuple[bool, bool]
+    beam_spread: float
 
 
 def surrogate(
-    process: Process, topology: Topology, pdf: PDF, beams: Beams, scale: float | str
+    process: Process, topology: Topology, pdf: PDF, beams: Beams, spread: float, scale: float | str
 ) -> Surrogate:
     resonances, legs = topology.resonances, topology.legs
     radiated = indices(leg for leg in topology.jets if legs[leg].mother < 0)
@@ -100,40 +103,27 @@ def surrogate(
         2 - produced + len(radiated), 0
     ) * np.log(energy)
     return Surrogate(
-        *_peaks(process, topology),
+        *_peaks(topology),
         _tops(topology),
         radiated,
         emitted,
         luminosity.reshape(_NODES, -1),
         beams.energies,
+        beams.is_lepton,
+        spread,
     )
 
 
-def _peaks(process: Process, topology: Topology) -> tuple[Ints, NDArray[np.void], Ints]:
+def _peaks(topology: Topology) -> tuple[Ints, NDArray[np.void], Ints]:
     """`members`, `poles` and `diagrams`; the topology's resonances come first, in its order."""
-    peaks = {(r.legs, r.mass, r.width): n for n, r in enumerate(topology.resonances)}
-    named, rows = {(r.legs, r.mass, r.width) for r in process.resonances}, set()
-    # All variants share a point, so the surrogate has the peaks of each.
-    for diagram, order in itertools.product(topology.hidden, topology.variants):
-        own = ((tuple(sorted(order[list(r.legs)].tolist())), r.mass, r.width) for r in diagram)
-        rows.add(tuple(peaks.setdefault(each, len(peaks)) for each in own))
+    peaks = {identity(r): r for each in (topology.resonances, *topology.diagrams) for r in each}
+    named, places = set(map(identity, topology.named)), {key: n for n, key in enumerate(peaks)}
     poles = [
-        (
-            mass**2,
-            mass * width,
-            ((legs, mass, width) not in named) * _HIDDEN * (mass / width) ** 2,
-        )
-        for legs, mass, width in peaks
+        (r.mass**2, r.mass * r.width, 0.0 if key in named else peak_height(r))
+        for key, r in peaks.items()
     ]
-    members = _padded([legs for legs, _, _ in peaks])
-    return members, np.array(poles, POLE), _padded(sorted(rows))
-
-
-def _padded(rows: list[tuple[int, ...]]) -> Ints:
-    table = np.full((len(rows), 1 + max(map(len, rows), default=0)), -1)
-    for padded, row in zip(table, rows, strict=True):
-        padded[: len(row)] = row
-    return table
+    rows = [[places[identity(r)] for r in diagram] for diagram in topology.diagrams]
+    return padded([r.legs for r in peaks.values()]), np.array(poles, POLE), padded(rows)
 
 
 def _tops(topology: Topology) -> NDArray[np.void]:
@@ -173,9 +163,11 @@ def log_cheap_integrand(
 ) -> Floats:
     """ln(surrogate × W) up to a constant, or -inf.
 
-    In place, it divides `jacobian` by the flux's ŝ, and adds the `boost_damping` to `log_response`.
+    In place, it divides `jacobian` by the flux's ŝ, and adds to `log_response` the `boost_damping`
+    and the spread of lepton beams.
     """
-    members, poles, diagrams, tops, radiated, emitted, luminosity, (first, second) = tables
+    members, poles, diagrams, tops, radiated, emitted, luminosity, (first, second) = tables[:8]
+    highest_1, highest_2 = 1.0 + tables.is_lepton[0], 1.0 + tables.is_lepton[1]
     out, heights = np.empty((len(p), LANES)), np.empty((len(poles), LANES))
     for i in range(len(p)):
         v, energy = collision(p, i)
@@ -206,9 +198,15 @@ def log_cheap_integrand(
         damping = boost_damping(p, i, emitted, v, energy)
         if any_positive(1.0 - damping):
             put(log_response, (i, 0), get(log_response, (i, 0)) + log(damping))
+        for beam, x in enumerate((x1, x2)):
+            if tables.is_lepton[beam] and tables.beam_spread > 0:
+                pull = (x - 1.0) * (1 / tables.beam_spread)
+                normal = -0.5 * pull * pull - math.log(math.sqrt(math.tau) * tables.beam_spread)
+                put(log_response, (i, 0), get(log_response, (i, 0)) + normal)
         value += get(log_response, (i, 0))
         measure = get(jacobian, (i, 0)) / (x1 * x2 * (4 * first * second))
-        valid = both(both(both(1.0 - x1, 1.0 - x2), 1e300 - measure), both(measure, value + 1e300))
+        inside = both(highest_1 - x1, highest_2 - x2)
+        valid = both(both(inside, 1e300 - measure), both(measure, value + 1e300))
         put(out, (i, 0), if_positive(valid, value, -math.inf))
         put(jacobian, (i, 0), if_positive(valid, measure, 0.0))
     return out

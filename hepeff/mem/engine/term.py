@@ -1,19 +1,22 @@
 """The integrand of a batch of events, cheap and exact, over the assignments of objects to legs."""
 
+import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._arrays import Floats, Ints
+from hepeff._arrays import Flags, Floats, Ints
 from hepeff._jit import kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.primitives import get, lanes, put
 from hepeff.mem.engine.assignments import Assignments, assignments, candidate_jets, log_priors
 from hepeff.mem.engine.batch import KINDS, Batch
+from hepeff.mem.engine.leptons import responses
 from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.response import Detector, log_response
 from hepeff.mem.engine.surrogate import collision, log_cheap_integrand
-from hepeff.mem.particles import Role
+from hepeff.mem.particles import PHOTON, Role
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.one_neutrino import ResonanceChain
 from hepeff.mem.phasespace.steps import indices
@@ -45,7 +48,7 @@ class Points(NamedTuple):
 
 
 class Term:
-    """Assignments, of any events of a batch, that share a process and a lost leg.
+    """Assignments, of any events of a batch, that share a process, the lost legs and a channel.
 
     Attributes
     ----------
@@ -53,22 +56,30 @@ class Term:
         For each assignment, or row, its event and each leg's jet in the batch, or -1.
     measured
         The measured momenta, of shape (rows, legs, 4), with zeros for the unseen legs.
+    scaled, centre, width
+        The legs that have a measured energy and a transfer function; and for each row, the range
+        of each one's true energy.
     log_tag_odds
         ln of the tags' probability over that of right tags.
     spare
         Of a balanced event: the (px, py) of the jets left over, against which the process recoils.
     """
 
-    def __init__(self, model: Model, batch: Batch, lost: int | None, rows: Assignments) -> None:
+    def __init__(
+        self, model: Model, batch: Batch, lost: tuple[int, ...], rows: Assignments, channel: int = 0
+    ) -> None:
         self.model, self.batch, self.lost, self.rows = model, batch, lost, rows
-        topology, settings = model.topology, model.settings
+        self.channel, topology, settings = channel, model.topology, model.settings
         self.event = event = rows.event
         self.jet = candidate_jets(topology, batch)[event[:, None], rows.rank]
-        legs = indices(leg for leg in topology.jets if leg != lost)
+        legs = indices(leg for leg in topology.jets if leg not in lost)
         is_b = np.array([topology.roles[leg] is Role.B_JET for leg in legs], dtype=bool)
         jet = np.ascontiguousarray(self.jet[:, legs])
         self.measured = measured = np.zeros((len(self), len(topology.legs), 4))
-        measured[:, topology.exact] = batch.exact[event[:, None], rows.exact]
+        own = event[:, None], rows.exact
+        measured[:, topology.exact], pdg = batch.exact[own], batch.pdg[own]
+        stated = settings.photon_resolution or 0.0, settings.lepton_resolution or 0.0
+        leptons = responses(topology, batch.exact[own], pdg, np.where(pdg == PHOTON, *stated))
         measured[:, legs] = batch.jets[jet]
         squares = np.einsum("nlk,nlk->nl", measured[:, :, 1:], measured[:, :, 1:])
         measured[:, :, 0] = np.sqrt(squares + topology.masses**2) * (squares > 0)
@@ -78,10 +89,15 @@ class Term:
             has_more = batch.jet_counts[event] > len(legs)
             self.spare[has_more] = (all_jets[event] - measured[:, legs, 1:3].sum(axis=1))[has_more]
         # A lepton or photon is a density in (E, θ, φ), so d³p/2E leaves pT/2.
-        pt = np.hypot(measured[:, topology.exact, 1], measured[:, topology.exact, 2])
+        fixed = [leg for leg in topology.exact if leg not in topology.scaled]
+        pt = np.hypot(measured[:, fixed, 1], measured[:, fixed, 2])
         self.constant = model.constant * np.prod(pt / 2, axis=1)
+        # The integral over two lost legs of one class covers both of their variants.
+        self.constant /= math.prod(math.factorial(len({*lost} & {*x})) for x in topology.classes)
         entry = KINDS * jet + is_b
-        self.jet_centre, self.jet_width = batch.centre.take(entry), batch.width.take(entry)
+        self.scaled = indices([*legs, *topology.smeared, *topology.taus])
+        self.centre = np.hstack([batch.centre.take(entry), leptons["centre"]])
+        self.width = np.hstack([batch.width.take(entry), leptons["width"]])
         log_left_over, self.log_tag_odds = log_priors(batch, event, jet, is_b, settings)
         self.detector = Detector(
             log_left_over + self.log_tag_odds,
@@ -92,8 +108,9 @@ class Term:
             indices(model.mapping(lost).balancing),
             batch.met[event] + measured[:, :, 1:3].sum(axis=1),
             0.0 if model.balanced else settings.recoil_resolution,
-            -1 if lost is None else lost,
+            indices(lost),
             *settings.jet_cuts,
+            leptons,
         )
 
     def __len__(self) -> int:
@@ -101,7 +118,20 @@ class Term:
 
     def take(self, rows: Ints) -> "Term":
         """The term of these rows, which may repeat."""
-        return Term(self.model, self.batch, self.lost, self.rows.take(rows))
+        return Term(self.model, self.batch, self.lost, self.rows.take(rows), self.channel)
+
+    @cached_property
+    def open_channels(self) -> Flags:
+        """Of shape (rows, channels): which channels share each assignment's integrand."""
+        return self.model.partition.within_reach(self.measured)
+
+    def channels(self) -> "list[Term]":
+        """This term of the main channel, and those of the others in the rows that they reach."""
+        found = [self]
+        for channel in range(1, len(self.model.topology.channels)):
+            if len(own := np.flatnonzero(self.open_channels[:, channel])):
+                found.append(Term(self.model, self.batch, self.lost, self.rows.take(own), channel))
+        return found
 
     def at_momenta(self, p: Floats, row: Ints) -> Points:
         """Packs of given momenta. The measure is that of Π d³p/2E, up to a constant."""
@@ -130,17 +160,17 @@ class Chart:
 
     def __init__(self, term: Term, mapping: Mapping) -> None:
         self.term, self.mapping = term, mapping
-        detector, invisible = term.detector, term.model.topology.invisible
+        detector = term.detector
         self._given = term.measured.copy()
-        if invisible:
-            self._given[:, invisible[-1], 1:3] = (
+        if mapping.carrier is not None:
+            self._given[:, mapping.carrier, 1:3] = (
                 detector.recoil if mapping.has_circles else -term.spare
             )
         self.centre, self.width = centre, width = np.empty((2, len(term), len(mapping.variables)))
         for k, variable in enumerate(mapping.variables):
             if variable.leg is not None:
-                column = detector.legs.tolist().index(variable.leg)
-                centre[:, k], width[:, k] = term.jet_centre[:, column], term.jet_width[:, column]
+                column = term.scaled.tolist().index(variable.leg)
+                centre[:, k], width[:, k] = term.centre[:, column], term.width[:, column]
             elif variable.axis is not None:
                 centre[:, k], width[:, k] = detector.recoil[:, variable.axis], detector.resolution
             elif variable.beside is not None:
@@ -171,6 +201,8 @@ class Chart:
         else:  # The solutions of one point differ in their neutrinos alone.
             response = log_response(placed, np.arange(len(x)), row, term.detector).take(origin, 0)
         cheap = log_cheap_integrand(p, measure, response, term.model.surrogate)
+        if self.mapping.conditional and len(term.model.topology.channels) > 1:
+            term.model.partition.apply(term.channel, term.open_channels, p, own, measure)
         return Points(p, own, origin, response, cheap, measure)
 
 
@@ -179,7 +211,8 @@ def terms_of(models: list[Model], batch: Batch, events: Ints) -> tuple[list[Term
     terms, statuses = [], []
     for model in models:
         tables, status = assignments(model, batch, events)
-        terms += [Term(model, batch, lost, rows) for lost, rows in tables.items()]
+        for lost, rows in tables.items():
+            terms += Term(model, batch, lost, rows).channels()
         statuses.append(status)
     is_good = np.equal(statuses, Status.GOOD).any(axis=0)
     return terms, np.where(is_good, Status.GOOD, np.max(statuses, axis=0))

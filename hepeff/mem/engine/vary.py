@@ -94,7 +94,7 @@ def _reweighted(
                 (own,) = np.nonzero(version == n)
                 fill(varied[n], event[own], {name: values[own] for name, values in fits.items()})
                 if is_detailed[n]:
-                    shares = sample.shares(nominal.shares, factors[n])
+                    shares = sampler.pooled(sample.shares(nominal.shares, factors[n]))
                     varied[n]["assignment_prob"][event[own]] = shares[row[own]]
                     # An integral's fit is that of the most probable assignment, which may change.
                     most = groups.largest(sampler.event, shares, events)[event[own]]

@@ -44,7 +44,7 @@ class Weigher:
         topologies = [model.topology for model in self.models]
         self.columns = list(dict.fromkeys(branch_names(topologies, settings)))
         # Whether every leg is measured exactly, which leaves nothing to integrate.
-        self.is_direct = not any(each.jets or each.invisible for each in topologies)
+        self.is_direct = not any(each.scaled or each.invisible for each in topologies)
 
     def __call__(self, batch: Batch, events: Ints, *, keeps_points: bool = False) -> Outcome:
         """Weigh these events of the batch. With `keeps_points`, the integrals can be reweighted.
@@ -73,9 +73,9 @@ class Weigher:
     def _search(self, terms: list[Term], columns: Columns) -> None:
         """The paper's maximum, and Laplace's estimate of the integral."""
         # A maximum over a lost jet has other dimensions than one without: they never compete.
-        complete = np.concatenate([[-1], *(term.event for term in terms if term.lost is None)])
-        for term in terms:
-            if term.lost is not None:
+        complete = np.concatenate([[-1], *(term.event for term in terms if not term.lost)])
+        for term in (each for each in terms if each.channel == 0):
+            if term.lost:
                 term = term.take(np.flatnonzero(~np.isin(term.event, complete)))
             if len(term):
                 fits = maximise_plainly(term)
@@ -93,10 +93,10 @@ class Weigher:
         found = {"logp": integrals.log_value, "logp_err": integrals.error}
         shares, maxima = sampler.shares(), []
         if self.settings.fit and not self.settings.optimizer:
-            is_complete = np.concatenate([[t.lost is None] * len(t) for t in sampler.terms])
-            is_likeliest = (
-                shares == groups.largest(sampler.event, shares, sampler.events)[sampler.event]
-            )
+            is_complete = np.concatenate([[not t.lost] * len(t) for t in sampler.terms])
+            pooled = sampler.pooled(shares)
+            most = groups.largest(sampler.event, pooled, sampler.events)
+            is_likeliest = pooled == most[sampler.event]
             lacks_fit = integrals.error < np.inf
             # A maximum over a lost jet has other dimensions than one without: they never compete.
             for allowed in [is_likeliest] * integrating + [is_complete, ~is_complete]:
@@ -105,7 +105,7 @@ class Weigher:
                     for each in maxima:
                         lacks_fit[each.peaks.event] = False
             for peaks, row in highest(maxima):
-                fit = Fits.of(peaks).branches() | {"assignment_prob": shares[row]}
+                fit = Fits.of(peaks).branches() | {"assignment_prob": pooled[row]}
                 fill(columns, peaks.event, fit)
             events = events[~lacks_fit[events]]
         if integrating:

@@ -11,25 +11,32 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined, kernel
+from hepeff._lanes.core import LANES
 from hepeff._lanes.functions import both, clip, exp
-from hepeff._lanes.primitives import Lanes, any_positive, get, if_positive, lanes, put, sqrt
+from hepeff._lanes.primitives import Lanes, get, if_positive, lanes, put, sqrt
 from hepeff.mem.phasespace.steps import multiply
-from hepeff.mem.phasespace.variables import fat_tailed
-from hepeff.mem.phasespace.vectors import add, dot, dot3, load, store, total, transverse
+from hepeff.mem.phasespace.vectors import (
+    add,
+    dot,
+    dot3,
+    load,
+    on_shell,
+    scaled,
+    store,
+    total,
+    transverse,
+    vector,
+)
 
 # Bounds on the chance of the pole's channel. They limit the weights where the transfer function's
 # tails are unlike those of the bell that estimates the share.
 _LEAST_ON_POLE, _MOST_ON_POLE = 0.125, 0.95
-# The chance of drawing the outer mass first, just past the endpoint. It is about the share of the
-# W in the off-shell weight of a top decay, and it falls to 0 with the room that is left for the W.
-_OUTER_FIRST = 0.35
-# Far above the pole, the median mass lies this many times the threshold's z above the threshold.
-# A plain Breit-Wigner would give 1, but a decay's matrix element grows from the threshold on.
-_GROWTH = 2.0
-# There the luminosity also cuts the tail off, so the spread of ln z shrinks by this fraction.
-_NARROWING = 0.4
+# The squared mass is nearly linear in the pulls: so many steps reach the pole from 30% away.
+_NEWTON_STEPS = 5
 
 
 class Pole(NamedTuple):
@@ -79,6 +86,17 @@ def _chance_of_pole(z: Lanes, half: Lanes) -> Lanes:
     return clip(on_pole / (on_pole + 2.0 + half + square), _LEAST_ON_POLE, _MOST_ON_POLE)
 
 
+@inlined
+def _near_pole(t: Lanes, square: Lanes, is_narrow: bool) -> tuple[Lanes, Lanes]:
+    """z in the pole's channel, and Z² dz/dt or what stands for it on the pole; Z² is `square`."""
+    if is_narrow:
+        part = 1.0 + square - sqrt(1.0 + square)
+        return lanes(0.0), math.sqrt(math.pi / 2) * exp(-0.5 * t * t) * part
+    rising = exp(math.pi / 2 * t)
+    falling = 1.0 / rising
+    return 0.5 * (rising - falling), math.pi / 4 * (rising + falling) * square
+
+
 @kernel
 def _pole_or_measured(
     p: Floats,
@@ -104,13 +122,7 @@ def _pole_or_measured(
         chance = _chance_of_pole(offset * (1 / unit) + slope * centre, half)
         on_pole, square = chance - mark, half * half
 
-        if is_narrow:
-            z, part = lanes(0.0), 1.0 - 1.0 / sqrt(1.0 + square)
-            stretch = math.sqrt(math.pi / 2) * exp(-0.5 * t * t) * part * (1.0 + square)
-        else:
-            rising = exp(math.pi / 2 * t)
-            falling = 1.0 / rising
-            z, stretch = 0.5 * (rising - falling), math.pi / 4 * (rising + falling) * square
+        z, stretch = _near_pole(t, square, is_narrow)
         product, energy = 0.5 * (unit * z - offset), centre + width * t
         across = rest[0] * rest[0] - along * along
         root = sqrt(
@@ -132,82 +144,77 @@ def _pole_or_measured(
 
 
 @dataclass(frozen=True)
-class NestedMasses:
-    """The squared masses of an unseen particle with the legs `inner` and with the legs `outer`.
+class SharedShift:
+    """The energies of leptons or photons, the `legs`, that make a resonance with the `others`.
 
-    They have a threshold, s_outer > slope × s_inner + offset, which for a top quark is about
-    s_t > s_W + m²(lepton, b). The variables at `column` are the z of the mass that is drawn first,
-    and a coordinate for the other, which follows a Breit-Wigner that is cut off at the threshold.
-    The step replaces them by s_inner and s_outer, for the circle or block that comes after it.
-
-    The inner mass is drawn first, unless the threshold keeps the two from both being on their
-    poles. The flat number at `choice` may then draw the outer mass first, and the inner one below
-    its pole. Each channel takes the points in which its first mass is the nearer to its pole.
+    Variables: a flat number, and for each leg a pull and the resolution of its energy. The channels
+    are those of `PoleOrMeasured`. Its coordinate t is here the component of the pulls along which
+    the mass changes fastest, and the pole's channel moves all energies that way, as a constrained
+    fit does. So it does not matter how soft one of the legs is.
     """
 
     column: int
-    choice: int
-    mass: float
-    inner: Ints
-    outer: Ints
-    poles: tuple[Pole, Pole]
+    legs: Ints
+    masses: Floats
+    others: Ints
+    pole: Pole
+    is_narrow: bool
 
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
-        legs, poles = (self.mass, self.inner, self.outer), (*self.poles[0], *self.poles[1])
-        _nested_masses(p, jacobian, x, self.column, self.choice, *legs, *poles)
-
-
-@inlined
-def _above(threshold: Lanes, t: Lanes, growth: Lanes) -> tuple[Lanes, Lanes]:
-    """z and dz/dt, where e^asinh(z) starts at the threshold's value and grows exponentially."""
-    start = threshold + sqrt(1.0 + threshold * threshold)
-    exponent, slope = fat_tailed(t)
-    spread = 1.0 - _NARROWING * clip(0.25 * threshold, 0.0, 1.0)
-    gain = (1.0 + growth * start) * exp(spread * exponent)
-    rising = start + gain
-    falling = 1.0 / rising
-    return 0.5 * (rising - falling), 0.5 * (1.0 + falling * falling) * gain * spread * slope
+        legs = self.legs, self.masses, self.others
+        _shift_together(p, jacobian, x, self.column, *legs, *self.pole, self.is_narrow)
 
 
 @kernel
-def _nested_masses(
+def _shift_together(
     p: Floats,
     jacobian: Floats,
     x: Floats,
     column: int,
-    choice: int,
-    mass: float,
-    inner: Ints,
-    outer: Ints,
-    inner_pole: float,
-    inner_unit: float,
-    outer_pole: float,
-    outer_unit: float,
+    legs: Ints,
+    masses: Floats,
+    others: Ints,
+    pole: float,
+    unit: float,
+    is_narrow: bool,
 ) -> None:
+    # Each leg's momentum is start + step × shift.
+    start, step = np.empty((len(legs), LANES)), np.empty((len(legs), LANES))
+    directions = np.empty((1, len(legs), 4, LANES))
     for i in range(len(p)):
-        first, t = get(x, (i, column, 0)), get(x, (i, column + 1, 0))
-        u = total(p, i, inner)
-        d = add(total(p, i, outer), u, -1.0)
-        # The particle q has q·d ≥ (q·u) d² / (2 u·d), which is reached if q and u are massless.
-        tilt = dot(d, d) / (4.0 * dot(u, d))
-        lowest = inner_pole + dot(d, d) + 2.0 * dot(u, d)
-        lowest += tilt * (inner_pole - dot(u, u) - mass * mass)
-        # The threshold is z_outer > gap + ratio × z_inner.
-        gap, ratio = (
-            (lowest - outer_pole) * (1 / outer_unit),
-            (1.0 + tilt) * inner_unit / outer_unit,
-        )
-        chance = both(gap, _OUTER_FIRST * (1.0 - gap * (outer_unit / inner_pole)))
-        if any_positive(chance):
-            chance = both(chance, chance)
-            swap = chance - get(x, (i, choice, 0))
-            threshold = if_positive(swap, (gap - first) / ratio, gap + ratio * first)
-            second, factor = _above(threshold, t, if_positive(swap, lanes(0.5), _GROWTH))
-            z_inner, z_outer = if_positive(swap, -second, first), if_positive(swap, first, second)
-            whole = chance * z_inner * z_inner + (1.0 - chance) * z_outer * z_outer
-            factor = factor * (1.0 + second * second) / (1.0 + whole)
-        else:
-            z_inner, (z_outer, factor) = first, _above(gap + ratio * first, t, lanes(_GROWTH))
-        put(x, (i, column, 0), inner_pole + inner_unit * z_inner)
-        put(x, (i, column + 1, 0), outer_pole + outer_unit * z_outer)
-        multiply(jacobian, i, inner_unit * outer_unit * factor, factor)
+        rest = total(p, i, others)
+        whole, volume = add(rest, total(p, i, legs), 1.0), lanes(1.0)
+        norm = t = lanes(0.0)
+        for k in range(len(legs)):
+            pull, width = get(x, (i, column + 1 + 2 * k, 0)), get(x, (i, column + 2 + 2 * k, 0))
+            seen = load(p, i, legs[k])
+            size = sqrt(dot3(seen, seen))
+            store(directions, 0, k, scaled(seen, 1.0 / size))
+            gradient = 2.0 * width * dot(whole, seen) / size
+            put(start, (k, 0), size + width * pull)
+            put(step, (k, 0), width * gradient)
+            norm, t, volume = norm + gradient * gradient, t + gradient * pull, volume * width
+        norm = sqrt(norm)
+        t, half = t / norm, norm * (0.5 / unit)
+        chance = _chance_of_pole((dot(whole, whole) - pole) * (1 / unit), half)
+        on_pole = chance - get(x, (i, column, 0))
+        (z, stretch), shift, slope = _near_pole(t, half * half, is_narrow), lanes(0.0), lanes(1.0)
+        for _ in range(_NEWTON_STEPS):
+            whole, change = rest, vector(0.0, 0.0, 0.0, 0.0)
+            for k in range(len(legs)):
+                direction, own = load(directions, 0, k), get(step, (k, 0))
+                size = get(start, (k, 0)) + own * shift
+                leg = on_shell(scaled(direction, size), masses[legs[k]])
+                store(p, i, legs[k], leg)
+                velocity = size / leg[0], direction[1], direction[2], direction[3]
+                whole, change = add(whole, leg, 1.0), add(change, velocity, own)
+            slope = 2.0 * dot(whole, change)
+            shift -= if_positive(on_pole, (dot(whole, whole) - pole - unit * z) / slope, 0.0)
+        for k in range(len(legs)):
+            leg = load(p, i, legs[k])
+            size = dot3(leg, load(directions, 0, k))
+            multiply(jacobian, i, 0.5 * transverse(leg) * size / leg[0], size)
+        z = (dot(whole, whole) - pole) * (1 / unit)
+        above = if_positive(on_pole, unit * stretch * norm, 1.0 + z * z)
+        below = if_positive(on_pole, chance * slope, 1.0 - chance) * (1.0 + z * z + half * half)
+        multiply(jacobian, i, volume * above / below, below)

@@ -87,8 +87,11 @@ def _perpendicular(a: Vector, b: Vector, c: Vector) -> Vector:
 
 
 @dataclass(frozen=True)
-class JetOnCircle:
-    """A lost jet. Variables: those of `_circle`. The lists of legs end in -1."""
+class OnCircle:
+    """A lost jet, or a neutrino that does not fit the missing momentum.
+
+    Variables: those of `_circle`. The lists of legs end in -1.
+    """
 
     column: int
     leg: int
@@ -97,11 +100,11 @@ class JetOnCircle:
     outer: Ints
 
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
-        _place_jet(p, jacobian, x, self.column, self.leg, self.mass, self.inner, self.outer)
+        _place_one(p, jacobian, x, self.column, self.leg, self.mass, self.inner, self.outer)
 
 
 @kernel
-def _place_jet(
+def _place_one(
     p: Floats,
     jacobian: Floats,
     x: Floats,

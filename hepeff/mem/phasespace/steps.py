@@ -16,6 +16,7 @@ from hepeff._lanes.functions import both, cos_and_sin, exp
 from hepeff._lanes.primitives import Lanes, fabs, get, if_positive, lanes, put, sqrt
 from hepeff.mem.phasespace.vectors import (
     Vector,
+    add,
     dot,
     dot3,
     load,
@@ -29,6 +30,8 @@ from hepeff.mem.phasespace.vectors import (
 )
 
 LOST_JET_PT = 30.0
+# The visible products of a tau are measured with at most this many times its momentum.
+TAU_REACH = 1.25
 
 
 class Step(Protocol):
@@ -78,6 +81,30 @@ def _set_energies(
 
 
 @dataclass(frozen=True)
+class TauEnergy:
+    """Variable: u, where the tau has (1 + eᵘ) / `TAU_REACH` times its measured momentum."""
+
+    column: int
+    leg: int
+    mass: float
+
+    def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
+        _restore_tau(p, jacobian, x, self.column, self.leg, self.mass)
+
+
+@kernel
+def _restore_tau(
+    p: Floats, jacobian: Floats, x: Floats, column: int, leg: int, mass: float
+) -> None:
+    for i in range(len(p)):
+        seen, gain = load(p, i, leg), exp(get(x, (i, column, 0)))
+        least = sqrt(dot3(seen, seen)) * (1 / TAU_REACH)
+        momentum = least * (1.0 + gain)
+        tau = place_jet(p, i, leg, momentum, mass)
+        multiply(jacobian, i, 0.5 * transverse(tau) * momentum / tau[0] * least * gain, momentum)
+
+
+@dataclass(frozen=True)
 class LostJet:
     """Variables: η, φ and, unless a later step finds its energy, pT."""
 
@@ -122,15 +149,79 @@ def _match_mass(
 ) -> None:
     for i in range(len(p)):
         rest = total(p, i, others)
-        along = dot3(rest, per_momentum(load(p, i, leg)))
         product = 0.5 * (get(x, (i, column, 0)) - dot(rest, rest) - mass * mass)
-        across = rest[0] * rest[0] - along * along
-        # rest₀ E - along p = product. Its other root, a jet slower than the rest, needs TeV boosts.
-        root = sqrt(product * product - across * (mass * mass))
-        momentum = (product * along + rest[0] * root) / across
-        jet = place_jet(p, i, leg, momentum, mass)
-        factor = 0.25 * transverse(jet) * momentum / (rest[0] * momentum - along * jet[0])
-        multiply(jacobian, i, factor, both(product, momentum))
+        _place_with_product(p, jacobian, i, leg, mass, rest, product)
+
+
+@inlined
+def _place_with_product(
+    p: Floats, jacobian: Floats, i: int, leg: int, mass: float, rest: Vector, product: Lanes
+) -> Vector:
+    """Give the leg the energy at which its product with `rest` is this, per d(2 product)."""
+    along = dot3(rest, per_momentum(load(p, i, leg)))
+    across = rest[0] * rest[0] - along * along
+    # rest₀ E - along p = product. Its other root, a jet slower than the rest, needs TeV boosts.
+    root = sqrt(product * product - across * (mass * mass))
+    momentum = (product * along + rest[0] * root) / across
+    jet = place_jet(p, i, leg, momentum, mass)
+    factor = 0.25 * transverse(jet) * momentum / (rest[0] * momentum - along * jet[0])
+    multiply(jacobian, i, factor, both(product, momentum))
+    return jet
+
+
+@dataclass(frozen=True)
+class Leftover:
+    """Complete the four-momentum of `leg`, whose transverse part `Balance` has set.
+
+    Variables: the squared mass s and the rapidity y of its sum with the legs `shared`, for which
+    dE dpz = ds dy / 2. With `column` -1 they are instead `fixed` by two lepton beams, whose
+    δ(1 - x₁) δ(1 - x₂) is s δ(ŝ - s) δ(ŷ - y).
+    """
+
+    column: int
+    leg: int
+    shared: Ints
+    fixed: tuple[float, float] = (0.0, 0.0)
+
+    def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
+        _leave_over(p, jacobian, x, self.column, self.leg, self.shared, *self.fixed)
+
+
+@kernel
+def _leave_over(
+    p: Floats, jacobian: Floats, x: Floats, column: int, leg: int, shared: Ints, s: float, y: float
+) -> None:
+    for i in range(len(p)):
+        seen, (_, px, py, _) = total(p, i, shared), load(p, i, leg)
+        square = get(x, (i, column, 0)) if column >= 0 else lanes(s)
+        forward = exp(get(x, (i, column + 1, 0)) if column >= 0 else lanes(y))
+        all_x, all_y = seen[1] + px, seen[2] + py
+        half_mt = 0.5 * sqrt(square + all_x * all_x + all_y * all_y)
+        plus, minus = half_mt * forward, half_mt / forward
+        store(p, i, leg, (plus + minus - seen[0], px, py, plus - minus - seen[3]))
+        multiply(jacobian, i, lanes(0.5 if column >= 0 else 0.5 * s), half_mt)
+
+
+@dataclass(frozen=True)
+class EnergyFromRecoil:
+    """No variable: `leg` and the `neutrino` share the four-momentum that `Leftover` has left."""
+
+    leg: int
+    mass: float
+    neutrino: int
+
+    def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
+        _share_recoil(p, jacobian, self.leg, self.mass, self.neutrino)
+
+
+@kernel
+def _share_recoil(p: Floats, jacobian: Floats, leg: int, mass: float, neutrino: int) -> None:
+    for i in range(len(p)):
+        pair = load(p, i, neutrino)
+        product = 0.5 * (dot(pair, pair) + mass * mass)
+        left = add(pair, _place_with_product(p, jacobian, i, leg, mass, pair, product), -1.0)
+        store(p, i, neutrino, on_shell(left, 0.0))
+        multiply(jacobian, i, lanes(1.0), left[0])
 
 
 @dataclass(frozen=True)

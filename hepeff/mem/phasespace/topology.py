@@ -1,32 +1,46 @@
 """What a detector sees of each leg of a process, and which legs it cannot tell apart."""
 
+import copy
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from hepeff._arrays import Ints
 from hepeff.errors import InputError
 from hepeff.mem.particles import ROLES, Role
-from hepeff.mem.phasespace.hidden import completed_tree, hidden_resonances
+from hepeff.mem.phasespace import hidden
 from hepeff.mem.process import Leg, Process
 
-MAX_INVISIBLE = 2
+MAX_INVISIBLE = 4
 
 
 class Topology:
     """The decay tree of a process, by role.
 
+    Parameters
+    ----------
+    resolutions
+        The typical σ(E)/E of leptons and of photons, if they have one.
+
     Attributes
     ----------
-    hidden
-        For each kind of diagram, the resonances in it that the string does not name.
-    resonances
-        Those that the string names, and those hidden ones that are mapped as if it did.
+    named, resonances
+        The resonances that the string names; and with them, those hidden ones that are mapped
+        as if it did.
     exact, jets, invisible
-        The legs that are measured exactly, as a jet, or not at all.
+        The legs that are measured as a lepton, photon or tau; as a jet; or not at all.
+    smeared, taus
+        The `exact` legs whose energies are integrated over: the products of a resonance that is
+        narrower than their resolution, and taus.
+    diagrams
+        For each kind of diagram, in each variant, the resonances that the string does not name.
+    channels, channel_of
+        This topology, and copies with other decay trees for the peaks that it does not map; and
+        for each of the `diagrams`, the channel that maps its peaks.
     classes
         The jet legs, grouped where swapping them leaves every resonance mass unchanged.
     variants
@@ -34,12 +48,16 @@ class Topology:
         phase space and differ in the amplitude alone.
     """
 
-    def __init__(self, process: Process) -> None:
-        self.hidden = hidden_resonances(process)
-        self.legs, self.resonances = completed_tree(process, self.hidden)
+    def __init__(self, process: Process, resolutions: Mapping[Role, float] | None = None) -> None:
+        resolutions = resolutions or {}
+        diagrams = hidden.hidden_resonances(process, resolutions)
+        self.named = process.resonances
+        self._main = hidden.main_tree(process, diagrams)
+        self.legs, self.resonances = hidden.linked(process.legs, self._main)
         self.roles = [_role(leg, process.string) for leg in self.legs]
         self.masses = np.array([leg.mass for leg in self.legs], dtype=float)
-        self.exact = self._having(Role.LEPTON, Role.PHOTON)
+        self.exact = self._having(Role.LEPTON, Role.PHOTON, Role.TAU)
+        self.taus = self._having(Role.TAU)
         self.jets = self._having(Role.B_JET, Role.LIGHT_JET)
         self.invisible = self._having(Role.INVISIBLE)
         if len(self.invisible) > MAX_INVISIBLE:
@@ -49,15 +67,42 @@ class Topology:
             )
             raise InputError(msg)
         self.leg_names = _numbered(role.value for role in self.roles)
-        # The hidden resonances take the numbers that the string's leave.
-        own = dict.fromkeys((r.name, r.legs) for r in (*process.resonances, *self.resonances))
-        names = dict(zip(own, _numbered(name.rstrip("+-~") for name, _ in own), strict=True))
-        self.resonance_names = [names[r.name, r.legs] for r in self.resonances]
+        self._name_resonances(process)
         groups: dict[tuple[int, Role], list[int]] = {}
         for leg in self.jets:
             groups.setdefault((self.legs[leg].mother, self.roles[leg]), []).append(leg)
         self.classes = list(groups.values())
         self.variants = self._variants()
+        images = (_reordered(each, order) for each in diagrams for order in self.variants)
+        self.diagrams = list(dict.fromkeys(images))
+        every = itertools.chain(self.resonances, *self.diagrams)
+        sharp = {n for r in every if hidden.is_sharp(self.legs, r, resolutions) for n in r.legs}
+        self.smeared = sorted(leg for leg in sharp if resolutions.get(self.roles[leg]))
+        trees, self.channel_of = hidden.channel_trees(process, self._main, self.diagrams)
+        self.channels = [self, *(self._with_tree(process, tree) for tree in trees[1:])]
+
+    def _name_resonances(self, process: Process) -> None:
+        """The hidden resonances take the numbers that the string's leave."""
+        own = dict.fromkeys((r.name, r.legs) for r in (*process.resonances, *self.resonances))
+        names = dict(zip(own, _numbered(name.rstrip("+-~") for name, _ in own), strict=True))
+        self.resonance_names = [names[r.name, r.legs] for r in self.resonances]
+
+    def _with_tree(self, process: Process, tree: hidden.Diagram) -> "Topology":
+        other = copy.copy(self)
+        other.legs, other.resonances = hidden.linked(self.legs, tree)
+        other._name_resonances(process)
+        return other
+
+    @property
+    def extra(self) -> list[int]:
+        """The resonances of this channel that the main one does not have."""
+        main = set(map(hidden.identity, self._main))
+        return [i for i, r in enumerate(self.resonances) if hidden.identity(r) not in main]
+
+    @property
+    def scaled(self) -> list[int]:
+        """The legs whose direction is measured, and whose energy is not quite."""
+        return sorted(self.jets + self.smeared + self.taus)
 
     @property
     def permutations(self) -> int:
@@ -65,18 +110,15 @@ class Topology:
         counts = Counter(self.roles[leg] for leg in self.jets)
         return math.prod(map(math.factorial, counts.values()))
 
-    def holding(self, neutrinos: set[int]) -> list[int]:
-        """The resonances whose invisible decay products are just these, innermost first."""
-        invisible = set(self.invisible)
-        resonances = self.resonances
-        return [i for i, r in enumerate(resonances) if invisible & set(r.legs) == neutrinos]
+    def holding(self, legs: Iterable[int], without: Iterable[int] = ()) -> list[int]:
+        """The resonances that have all these legs and none of the others, innermost first."""
+        has, lacks, resonances = set(legs), set(without), enumerate(self.resonances)
+        return [i for i, r in resonances if has <= set(r.legs) and lacks.isdisjoint(r.legs)]
 
-    def chain(self, neutrino: int) -> list[int]:
-        return self.holding({neutrino})
-
-    def visible(self, index: int | None) -> Ints:
-        legs = () if index is None else self.resonances[index].legs
-        return np.array([leg for leg in legs if leg not in self.invisible], dtype=np.int64)
+    def beside(self, index: int | None, *legs: int) -> Ints:
+        """The other legs of a resonance, or none."""
+        own = () if index is None else self.resonances[index].legs
+        return np.array([leg for leg in own if leg not in legs], dtype=np.int64)
 
     def narrowest(self, candidates: list[int]) -> int | None:
         resonances = self.resonances
@@ -93,13 +135,18 @@ class Topology:
         return variants
 
 
+def _reordered(diagram: hidden.Diagram, order: Ints) -> hidden.Diagram:
+    moved = (replace(r, legs=tuple(sorted(order[list(r.legs)].tolist()))) for r in diagram)
+    return tuple(sorted(moved, key=hidden.identity))
+
+
 def _role(leg: Leg, string: str) -> Role:
     roles = {ROLES.get(abs(pdg)) for pdg in leg.pdgs}
     role = roles.pop()
     if roles or role is None:
         msg = (
-            f"{leg.name!r} in {string!r} is no electron, muon, photon, jet or neutrino, so no "
-            f"measured object stands for it; give it a decay, as in ', {leg.name} > ...'"
+            f"{leg.name!r} in {string!r} is no electron, muon, tau, photon, jet or neutrino, so "
+            f"no measured object stands for it; give it a decay, as in ', {leg.name} > ...'"
         )
         raise InputError(msg)
     return role

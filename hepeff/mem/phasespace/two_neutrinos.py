@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined, kernel
-from hepeff._lanes.functions import both, cos_and_sin, exp
+from hepeff._lanes.functions import both, cos_and_sin
 from hepeff._lanes.primitives import Lanes, fabs, get, if_positive, lanes, sqrt
 from hepeff.mem.phasespace.blocks import UNIT, Solutions, append, filled, room
 from hepeff.mem.phasespace.conics import crossing, intersect, light_cone
@@ -103,20 +103,19 @@ def _block_d(
 
 @dataclass(frozen=True)
 class CommonMother:
-    """Variables: squared mass and rapidity of both neutrinos plus `shared`, then two more.
+    """Two neutrinos whose summed four-momentum the second holds on entry, from `Leftover`.
 
-    Those two are the squared masses of each neutrino with its `own` legs or, where it has none,
-    the cosine and the azimuth of the decay in the rest frame of the pair.
+    Variables: the squared masses of each neutrino with its `own` legs or, where it has none, the
+    cosine and the azimuth of the decay in the rest frame of the pair.
     """
 
     letter: ClassVar[str] = "E"
     column: int
     neutrinos: tuple[int, int]
-    shared: Ints
     own: tuple[Ints, Ints]
 
     def solve(self, p: Floats, jacobian: Floats, x: Floats) -> Solutions:
-        return _block_e(p, jacobian, x, self.column, *self.neutrinos, self.shared, *self.own)
+        return _block_e(p, jacobian, x, self.column, *self.neutrinos, *self.own)
 
 
 @kernel
@@ -127,22 +126,15 @@ def _block_e(
     column: int,
     first: int,
     second: int,
-    shared: Ints,
     own_1: Ints,
     own_2: Ints,
 ) -> Solutions:
     out, n = room(p, 2), 0
     for i in range(len(p)):
-        seen, (_, px, py, _) = total(p, i, shared), load(p, i, second)
-        all_x, all_y = seen[1] + px, seen[2] + py
-        half_mt = 0.5 * sqrt(get(x, (i, column, 0)) + all_x * all_x + all_y * all_y)
-        forward = exp(get(x, (i, column + 1, 0)))
-        plus, minus = half_mt * forward, half_mt / forward
-        pair = (plus + minus - seen[0], px, py, plus - minus - seen[3])
-        mass = sqrt(dot(pair, pair))
-        factor = lanes(1 / 16)  # dE dpz = ds dy / 2, and two massless bodies give dΩ / 8
+        pair = load(p, i, second)
+        mass, factor = sqrt(dot(pair, pair)), lanes(1 / 8)  # Two massless bodies give dΩ / 8.
         u, v = vector(0.0, 0.0, 0.0, 1.0), vector(0.0, 1.0, 0.0, 0.0)
-        cos, last = get(x, (i, column + 2, 0)), get(x, (i, column + 3, 0))
+        cos, last = get(x, (i, column, 0)), get(x, (i, column + 1, 0))
         if len(own_1):
             u = boosted(total(p, i, own_1), pair, mass, -1.0)
             size = sqrt(dot3(u, u))

@@ -39,7 +39,7 @@ class Variable(NamedTuple):
     shape: Shape
     centre: float = 0.0
     width: float = 1.0
-    leg: int | None = None  # the energy of this leg's jet
+    leg: int | None = None  # the measured energy of this leg
     axis: int | None = None  # this component of the total transverse momentum
     beside: int | None = None  # an azimuth, centred on that of this leg's jet
     read: Callable[[Floats], Floats] | None = None

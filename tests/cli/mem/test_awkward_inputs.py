@@ -41,7 +41,7 @@ def test_single_precision_with_negative_mass_squared_is_accepted(weigh, ntuple, 
 def test_events_that_do_not_fit_get_a_weight_or_a_status(weigh, ntuple, reco_event):
     path = ntuple(
         with_jets(reco_event(), 3),
-        with_jets(reco_event(), 2),
+        with_jets(reco_event(), 1),
         reco_event(Muon_charge=[1], Electron_charge=[1]),
         reco_event(),
     )

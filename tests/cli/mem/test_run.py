@@ -135,7 +135,7 @@ def test_cms_open_data(weigh, public_file):
     path = public_file("nanoAOD_2015_CMS_Open_Data_ttbar.root")
     weights = weigh(path, "--btag", "Jet_btagCSVV2>0.8", hypotheses=["tt_semilep", "tth"])
     assert len(weights["event"]) == 200
-    assert set(weights["tth_status"]) <= {Status.WRONG_LEPTONS, Status.TOO_FEW_JETS}
+    assert np.mean(weights["tth_status"] == Status.WRONG_LEPTONS) > 0.9
     with uproot.open(path) as file:
         has_no_electron = file["Events/nElectron"].array(library="np") == 0
     assert Status.GOOD in weights["tt_semilep_status"]
@@ -143,6 +143,6 @@ def test_cms_open_data(weigh, public_file):
     assert np.sum(weights["tt_semilep_status"][has_no_electron] != Status.WRONG_LEPTONS) > 20
 
 
-def test_other_beams_are_refused(refusal, public_file, tmp_path):
+def test_beams_that_the_process_does_not_have_are_refused(refusal, public_file, tmp_path):
     path = public_file("pylhe-testfile-sherpa-3.0.1-eejjj.lhe")
     assert "e- e+ at" in refusal("run", path, "--hypothesis", "tth", "-o", tmp_path / "o.root")

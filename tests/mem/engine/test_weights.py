@@ -139,7 +139,8 @@ def test_statuses(four_b):
         ([*leptons, *jets, soft_lepton], Status.GOOD),
         (leptons + jets[:3], Status.GOOD),
         ([*leptons, *jets, fifth], Status.GOOD),
-        (leptons + jets[:2], Status.TOO_FEW_JETS),
+        (leptons + jets[:2], Status.GOOD),
+        (leptons + jets[:1], Status.TOO_FEW_JETS),
         (same_sign + jets, Status.WRONG_LEPTONS),
         ([], Status.WRONG_LEPTONS),
     ]
@@ -212,7 +213,8 @@ def test_any_event_gives_finite_numbers(seed, name, recoil):
 
 @pytest.mark.parametrize("hypotheses", [["tt_dilep", "tth"], ["tth", "tt_dilep"]])
 def test_one_weight_of_two_gives_no_llr(reference, hypotheses):
-    result = weigh(events_of(particles(reference[0])), hypotheses)
+    one_jet = [p for p in particles(reference[0]) if p["pdgId"] != 5]
+    result = weigh(events_of(one_jet), hypotheses)
     assert (result["tt_dilep_status"][0], result["tth_status"][0]) == (0, Status.TOO_FEW_JETS)
     assert (result["llr"][0], result["chi"][0]) == (-999, 999)
 

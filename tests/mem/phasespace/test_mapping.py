@@ -28,21 +28,24 @@ SEMILEPTON = "g g > t t~, (t > w+ b, w+ > e+ ve), (t~ > w- b~, w- > d u~)"
 WH = "u d~ > w+ h, w+ > e+ ve, h > b b~"
 WW = "u u~ > w+ w-, w+ > e+ ve, w- > mu- vm~"
 ZBB = "u u~ > z b b~, z > e+ e-"
-# process, lost leg, block
+WWW = "u d~ > w+ w+ w-, w+ > e+ ve, w+ > mu+ vm, w- > e- ve~"
+WZ = "u d~ > w+ z, w+ > e+ ve, z > vm vm~"
+# process, lost legs, block
 BLOCKS = [
-    (DILEPTON, None, "D"),
-    (DILEPTON, 2, "D"),
-    (SEMILEPTON, None, "C"),
-    (SEMILEPTON, 2, "C"),
-    (SEMILEPTON, 4, "C"),
-    (WH, None, "B"),
-    (WH, 3, "B"),
-    (WW, None, "D"),
-    ("g b > t w-, (t > w+ b, w+ > e+ ve), w- > mu- vm~", None, "D"),
-    ("b b~ > h, (h > w+ w-, w+ > e+ ve, w- > mu- vm~)", None, "E"),
-    ("u u~ > z h, z > ve ve~, h > b b~", None, "E"),
-    ("u u~ > w+ mu- vm~, w+ > e+ ve", None, "E"),
-    ("u u~ > e+ ve w-, w- > mu- vm~", None, "E"),
+    (DILEPTON, (), "D"),
+    (DILEPTON, (2,), "D"),
+    (SEMILEPTON, (), "C"),
+    (SEMILEPTON, (2,), "C"),
+    (SEMILEPTON, (4,), "C"),
+    (WWW, (), "D"),
+    (WH, (), "B"),
+    (WH, (3,), "B"),
+    (WW, (), "D"),
+    ("g b > t w-, (t > w+ b, w+ > e+ ve), w- > mu- vm~", (), "D"),
+    ("b b~ > h, (h > w+ w-, w+ > e+ ve, w- > mu- vm~)", (), "E"),
+    ("u u~ > z h, z > ve ve~, h > b b~", (), "E"),
+    ("u u~ > w+ mu- vm~, w+ > e+ ve", (), "E"),
+    ("u u~ > e+ ve w-, w- > mu- vm~", (), "E"),
 ]
 
 
@@ -79,7 +82,7 @@ def measured_objects(mapping, n, rng):
     """Random directions, and energies of leptons, with the volume that each draw stands for."""
     topology = mapping.topology
     p, volume = np.zeros((n, len(topology.legs), 4)), np.ones(n)
-    for leg in set(topology.exact + topology.jets) - {mapping.lost}:
+    for leg in set(topology.exact + topology.jets) - {*mapping.lost}:
         cos, phi = rng.uniform(-1, 1, n), rng.uniform(0, 2 * np.pi, n)
         sin, size = np.sqrt(1 - cos**2), rng.gamma(2, T, n)
         energy = np.hypot(size, topology.masses[leg])
@@ -162,7 +165,7 @@ def integral(mapping, **options):
 @pytest.mark.parametrize("balanced", [True, False])
 @pytest.mark.parametrize(
     ("string", "lost"),
-    [(WW, None), (WH, 3), (DILEPTON, 2), ("u d~ > e+ ve b b~", None), (ZBB, None), (ZBB, 3)],
+    [(WW, ()), (WH, (3,)), (DILEPTON, (2,)), ("u d~ > e+ ve b b~", ()), (ZBB, ()), (ZBB, (3,))],
 )
 def test_smooth_mapping_gives_the_analytic_volume(string, lost, balanced):
     topology = Topology(Process(string, mb=1.0))
@@ -187,7 +190,16 @@ def test_block_gives_the_plain_integral(string, lost, letter, balanced):
     assert integral(mapping, **event) == pytest.approx(plain, rel=0.04)
 
 
-@pytest.mark.parametrize(("string", "lost"), [(DILEPTON, 2), (SEMILEPTON, 4), (WH, 3)])
+@pytest.mark.parametrize(
+    ("string", "lost"),
+    [
+        (DILEPTON, (2,)),
+        (SEMILEPTON, (4,)),
+        (WH, (3,)),
+        (SEMILEPTON, (3, 4)),
+        (WZ, ()),
+    ],
+)
 def test_circles_give_the_plain_integral(string, lost):
     topology = Topology(Process(string))
     mapping = Mapping(topology, balanced=False, lost=lost, resolution=40.0)
@@ -205,7 +217,7 @@ def test_circles_give_the_plain_integral(string, lost):
     assert integral(mapping, **event) == pytest.approx(plain, rel=0.04)
 
 
-@pytest.mark.parametrize("lost", [None, 2, 4])
+@pytest.mark.parametrize("lost", [(), (2,), (4,), (3, 4)])
 def test_smooth_mapping_inverts(lost):
     mapping = Mapping(Topology(Process(SEMILEPTON)), balanced=False, lost=lost, smooth=True)
     x, p, _, _ = sample(mapping, bell(mapping), 96, np.random.default_rng(2))
@@ -228,7 +240,7 @@ def test_block_d_gives_all_roots_on_the_requested_masses():
     ("string", "message"),
     [
         ("p p > t t~", "give it a decay"),
-        ("u u~ > z z, z > ve ve~, z > vm vm~", "at most 2"),
+        ("u d~ > w+ z z, w+ > e+ ve, z > ve ve~, z > vm vm~", "at most 4"),
         ("u u~ > e+ e-", "use 'met'"),
     ],
 )
