@@ -25,8 +25,8 @@ from hepeff.mem.amplitudes.wiring import wiring
 from hepeff.mem.models.expressions import Expression
 from hepeff.mem.models.model import FERMION
 
-# What building one term of the graph costs, in terms of the plan.
-_COST_OF_A_VERTEX = 40
+# What one term of the graph, and one of a Lorentz structure, cost to build, in terms of the plan.
+_COST_OF_A_VERTEX, _COST_OF_A_STRUCTURE = 40, 200
 _ColourSums = dict[int, dict[Tensor, Sums]]  # by the power of the strong coupling
 # One term of a vertex: colour, spin, the power of the strong coupling, and the coupling's parts.
 _Rule = tuple[colour.Wiring, Template, int, list[tuple[complex, str]]]
@@ -271,7 +271,9 @@ class Builder:
             self.can_run &= power is not None
             number, wires = wiring(structure, colours, fusion.root)
             numbers = [(number * phase, name) for phase, name in parts]
-            rules.append((wires, template(lorentz, spins, fusion.root), power or 0, numbers))
+            rule = template(lorentz, spins, fusion.root)
+            self._graph.spend(_COST_OF_A_STRUCTURE * rule.size)
+            rules.append((wires, rule, power or 0, numbers))
         return rules
 
     def _add(

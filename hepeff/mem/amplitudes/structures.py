@@ -12,6 +12,8 @@ from hepeff.mem.models.model import FERMION, TENSOR, VECTOR
 
 # The largest structures of public models have some hundred terms, of up to eight factors.
 MAX_MONOMIALS, MAX_FACTORS = 2000, 16
+# Their numbers are small fractions; the size of a vertex lies in its coupling.
+_LARGEST_NUMBER = 1e6
 
 Atom = tuple[str, tuple[int, ...]]  # such as Gamma(3,2,1)
 Monomial = tuple[complex, tuple[Atom, ...]]
@@ -47,7 +49,10 @@ def expand(formula: Expression) -> list[Monomial]:
 
     def times(left: list[Monomial], right: list[Monomial]) -> list[Monomial]:
         checked(len(left) * len(right), sum(max(len(m[1]) for m in side) for side in (left, right)))
-        return [(x * y, a + b) for x, a in left for y, b in right]
+        products = [(x * y, a + b) for x, a in left for y, b in right]
+        if not all(abs(x) <= _LARGEST_NUMBER for x, _ in products):
+            formula.refuse(f"a number above {_LARGEST_NUMBER:g} belongs in the coupling")
+        return products
 
     def checked(monomials: int, factors: int = 0) -> None:
         if monomials > MAX_MONOMIALS or factors > MAX_FACTORS:
@@ -85,7 +90,7 @@ def expand(formula: Expression) -> list[Monomial]:
         return [(number(node), ())]
 
     try:
-        return visit(formula.tree)
+        return times([(1, ())], visit(formula.tree))
     except (RecursionError, ZeroDivisionError):
         formula.refuse("this divides by zero, or is nested too deeply")
 

@@ -37,15 +37,19 @@ _MAX_TERMS = 10_000
 
 
 class Template:
-    """The source S of the slot `root`: the structure is that slot's field times S."""
+    """The source S of the slot `root`: the structure is that slot's field times S.
+
+    `size` counts the products that were reduced to make it.
+    """
 
     def __init__(self, formula: Expression, spins: tuple[int, ...], root: int) -> None:
         algebra, kinds = Algebra(Graph(lambda _: None)), KINDS[spins[root]]
         heads: list[dict[Wave, Polynomial]] = [{} for _ in kinds]
-        budget = iter(range(_MAX_TERMS))
+        self.size = len(structures.expand(formula))
         for number, product in structures.normal_form(formula, spins):
             for block, head, scalars in _Reduction(algebra, product, spins, root).parts():
-                if next(budget, None) is None:
+                self.size += 1
+                if self.size > _MAX_TERMS:
                     formula.refuse(f"the sums over its indices have more than {_MAX_TERMS} terms")
                 if head and all(scalars):
                     heads[block].setdefault(head[1], []).append((number * head[0], scalars))

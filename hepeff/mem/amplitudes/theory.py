@@ -156,8 +156,9 @@ class Theory:
             codes = [self.codes[anti] for anti, _ in inputs]
             fusion = Fusion(pdg, interaction, root, tuple(slot for _, slot in inputs))
             self.fusions.setdefault(sum(codes), []).append(fusion)
-            for size in range(1, len(codes) - 1):
-                self.incomplete.update(map(sum, itertools.combinations(codes, size)))
+        codes = [self.codes[each.anti] for each in particles]
+        for size in range(1, len(codes) - 2):
+            self.incomplete.update(map(sum, itertools.combinations(codes, size)))
 
     def _conserved_charge(self) -> dict[int, float]:
         """A generic mixture of all additive charges that the interactions conserve."""

@@ -1,6 +1,8 @@
 """The declarations in one file of a UFO folder, read from its syntax tree. Nothing is run."""
 
 import ast
+import itertools
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -10,6 +12,9 @@ from hepeff.mem.models.expressions import Expression, Scope, parse_python
 
 # The largest files that are read from public models, such as SMEFTsim's general one, have 3 MB.
 MAX_BYTES = 10_000_000
+# A syntax tree takes about 500 bytes a token. SMEFTsim's general vertices have 400,000.
+MAX_TOKENS = 1_000_000
+_TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|\S""")
 # Attributes that are assigned after a declaration, and matter only for loops.
 _FOR_LOOPS = ("counterterm", "loop_particles")
 _Value = TypeVar("_Value")
@@ -70,7 +75,7 @@ def read_text(path: Path) -> str:
 def read_declarations(path: Path, *kinds: str, skip_others: bool = False) -> list[Declaration]:
     """The declarations of these kinds. A statement that could change them is refused."""
     found = []
-    for statement in parse_python(read_text(path), str(path), "exec").body:
+    for statement in _statements(path):
         where = f"{path}, line {statement.lineno}"
         match statement:
             case ast.Assign([ast.Name(variable)], ast.Call(ast.Name(kind), [], keywords)) if (
@@ -90,6 +95,17 @@ def read_declarations(path: Path, *kinds: str, skip_others: bool = False) -> lis
                 msg = f"{where}: only imports and {kinds[0]}(name=...) can stand here; none is run"
                 raise InputError(msg)
     return found
+
+
+def _statements(path: Path) -> list[ast.stmt]:
+    text = read_text(path)
+    tokens = _TOKEN.finditer(text if len(text) > MAX_TOKENS else "")
+    for excess in itertools.islice(tokens, MAX_TOKENS, None):
+        line = text.count("\n", 0, excess.start()) + 1
+        msg = f"{path}, line {line}: a file may have at most {MAX_TOKENS:,} words and signs"
+        raise InputError(msg)
+    statements: list[ast.stmt] = parse_python(text, str(path), "exec").body
+    return statements
 
 
 def _is_idle(statement: ast.stmt) -> bool:

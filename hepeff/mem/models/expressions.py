@@ -47,10 +47,17 @@ def parse_python(text: str, where: str, mode: str) -> Any:
         with warnings.catch_warnings(action="ignore"):  # TeX names hold stray backslashes.
             return ast.parse(text, mode=mode)
     except SyntaxError as error:
-        line = f", line {error.lineno or 1}" if mode == "exec" else ""
-        msg = f"{where}{line}: {error.msg}"
+        line, reason = error.lineno, error.msg
     except (RecursionError, MemoryError, ValueError):
-        msg = f"{where}: this is nested too deeply, or is not text"
+        line, reason = None, "this is nested too deeply, or is not text"
+    if mode == "exec":
+        if not line:  # Python names none. It is the first with a null byte, or else the longest.
+            lines = text.split("\n")
+            line = 1 + lines.index(
+                max(lines, key=lambda each: len(text) if "\0" in each else len(each))
+            )
+        where = f"{where}, line {line}"
+    msg = f"{where}: {reason}"
     raise InputError(msg)
 
 

@@ -15,6 +15,9 @@ from hepeff.mem.models.standard import DEFAULTS
 
 # The MSSM has about 50 particles, and SMEFTsim has vertices of six legs.
 MAX_PARTICLES, MAX_VERTEX_LEGS = 500, 10
+# The sum over all vertices of 2 to the power of their legs, which is the size of the tables that
+# look them up. SMEFTsim's general model has 72,000.
+MAX_SUBSETS = 1_000_000
 _FILES = ("particles", "parameters", "couplings", "lorentz", "vertices")
 _OPTIONAL_FILES = ("coupling_orders", "function_library")
 _NO_LIMIT = 99  # an expansion_order from here on, or below one, as in MadGraph
@@ -72,7 +75,9 @@ def _read(folder: Path) -> tuple[Model, dict[str, Entry]]:
         formula = each.formula(each.fields.get("value"))
         if name in derived or name in entries:
             each.refuse(f"the parameter {name} is declared twice")
-        if each.get("nature", str) == "external":
+        if (nature := each.get("nature", str)) not in ("external", "internal"):
+            each.refuse(f"the nature of {name} must be 'external' or 'internal'")
+        if nature == "external":
             entry = each.get("lhablock", str).lower(), each.get("lhacode", tuple)
             if name.lower() == "as" or entry == _STRONG_COUPLING:
                 derived[name], name = Derived(Expression("alpha_s")), "alpha_s"
@@ -94,7 +99,8 @@ def _particles(folder: Path, parameters: Mapping[str, str]) -> dict[str, Species
     """By their variables. Ghosts and Goldstone bosons, which unitary gauge lacks, are None."""
     found: dict[str, Species | None] = {}
     conjugates: dict[str, Species | None] = {}
-    codes: set[int] = set()
+    declared: dict[int, Species] = {}
+    codes: dict[str, int] = {}
     for each in read_declarations(folder / "particles.py", "Particle", "anti"):
         if each.kind == "anti":
             found[each.variable] = each.look_up(each.fields["of"], conjugates, "particles.py")
@@ -106,10 +112,19 @@ def _particles(folder: Path, parameters: Mapping[str, str]) -> dict[str, Species
             found[each.variable] = conjugates[each.variable] = None
             continue
         particle = _species(each, parameters)
-        if not particle.pdg or abs(particle.pdg) in codes or len(codes) >= MAX_PARTICLES:
+        if not particle.pdg or particle.pdg in declared or len(declared) >= MAX_PARTICLES:
             each.refuse(f"each particle needs its own pdg_code, and the limit is {MAX_PARTICLES}")
-        codes.add(abs(particle.pdg))
         conjugate = conjugates[each.variable] = particle.conjugate(each.get("antiname", str))
+        # Models that MadGraph has merged declare their antiparticles in full.
+        other = declared.get(-particle.pdg, conjugate)
+        if other._replace(problem="") != conjugate._replace(problem=""):
+            each.refuse(
+                f"{particle.name} and {other.name} have opposite codes, but differ otherwise"
+            )
+        for own in particle, conjugate:
+            if codes.setdefault(own.name, own.pdg) != own.pdg:
+                each.refuse(f"two particles are called {own.name}")
+        declared[particle.pdg] = particle
         found[f"{each.variable}.anti()"], found[each.variable] = conjugate, particle
     return found
 
@@ -131,7 +146,7 @@ def _species(each: Declaration, parameters: Mapping[str, str]) -> Species:
     lacking = {
         f"spin {spin - 1}/2": spin not in (SCALAR, FERMION, VECTOR, TENSOR),
         f"the colour representation {colour}": colour not in (1, 3, -3, 8),
-        "a propagator of its own": "propagator" in each.fields,
+        "a propagator of its own": each.fields.get("propagator") is not None,
         "no propagator": not each.fields.get("propagating", True),
     }
     problems = (f"{each.where}: {name} has {what}" for what, applies in lacking.items() if applies)
@@ -167,6 +182,8 @@ def _vertices(
     """Adds the orders that only the couplings name to `orders`, with MadGraph's weights."""
     couplings = {}
     for each in read_declarations(folder / "couplings.py", "Coupling"):
+        if isinstance(each.fields.get("value"), dict):  # a counterterm, by its poles in ε
+            continue
         powers = each.get("order", dict)
         for name, power in powers.items():
             if not (isinstance(name, str) and isinstance(power, int) and abs(power) <= _NO_LIMIT):
@@ -178,10 +195,13 @@ def _vertices(
         each.variable: (each.formula(each.get("structure", str)), each.get("spins", tuple))
         for each in read_declarations(folder / "lorentz.py", "Lorentz")
     }
+    subsets = 0
     for each in read_declarations(folder / "vertices.py", "Vertex"):
         listed = [each.look_up(p, particles, "particles.py") for p in each.get("particles", tuple)]
         if not 2 <= len(listed) <= MAX_VERTEX_LEGS:
             each.refuse(f"a vertex has 2 to {MAX_VERTEX_LEGS} particles")
+        if (subsets := subsets + 2 ** len(listed)) > MAX_SUBSETS:
+            each.refuse(f"the vertices' legs may form at most {MAX_SUBSETS:,} subsets in all")
         legs = [particle for particle in listed if particle]
         if len(legs) < len(listed):
             continue

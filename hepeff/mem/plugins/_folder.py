@@ -17,6 +17,8 @@ Names = tuple[str, ...]
 # Each particle's name with the tree of its daughters, which is empty if it does not decay.
 Tree = tuple[tuple[str, "Tree"], ...]
 _CARDS = ("proc_card_mg5", "param_card", "ident_card")
+# A model for loops reads its scale MU_R with this default. At tree level the card lacks it.
+_ONLY_FOR_LOOPS: dict[tuple[str, ...], float] = {("loop", "1"): 91.188}
 
 
 class Subprocess(NamedTuple):
@@ -86,7 +88,8 @@ def _parsed(
     lines = _lines(script)
     found = [each for i, matrix in enumerate(matrices) for each in _subprocesses(_read(matrix), i)]
     particles = _particles(card, script, lines)
-    return Folder(path, lines, particles, _values(card), parameters, matrices, found)
+    values = _ONLY_FOR_LOOPS | _values(card)
+    return Folder(path, lines, particles, values, parameters, matrices, found)
 
 
 def _read(path: Path) -> str:

@@ -58,6 +58,21 @@ def test_nothing_is_run_and_python_2_does_not_matter(folder):
     assert not (folder / "ran").exists()
 
 
+def test_a_model_that_madgraph_has_merged(folder):
+    declared = "Particle(pdg_code=-6, name='t~', antiname='t', spin=2, color=-3, charge=-2/3, "
+    edit(folder / "particles.py", "t.anti()", declared + "mass=MT, width=WT, propagator=None)")
+    counterterm = "UV = Coupling(name='UV', value={-1: 'G'}, order={'QCD': 2})\n"
+    edit(folder / "couplings.py", "GC_g =", counterterm + "GC_g =")
+    assert_array_equal(values(Process(TOPS, model=folder)), values(Process(TOPS, model=TOY)))
+
+
+def test_too_many_large_vertices_are_refused(folder):
+    vertex = f"V = Vertex(particles=[{'P.s0, ' * 10}], color=[], lorentz=[], couplings={{}})\n"
+    edit(folder / "vertices.py", "V_1 =", 1000 * vertex + "V_1 =")
+    with pytest.raises(InputError, match=r"vertices.py, line 982: .*subsets"):
+        Process(TOPS, model=folder)
+
+
 def test_parameters_override_the_card_and_that_the_restriction(folder):
     card = folder / "card.dat"
     card.write_text(
@@ -145,6 +160,13 @@ def test_what_is_not_supported_stops_only_a_process_that_needs_it(folder, file, 
         ("vertices.py", "(0, 2): C.GC_e", "(0, 3): C.GC_e", "not the place"),
         ("particles.py", "pdg_code=6", "pdg_code=2", "its own pdg_code"),
         ("particles.py", "pdg_code=6", "pdg_code='6'", "cannot be '6'"),
+        ("particles.py", "name='Zp', antiname='Zp'", "name='g', antiname='g'", "two particles"),
+        ("particles.py", "pdg_code=6", "pdg_code=-2", "opposite codes"),
+        ("parameters.py", "'external'", "'extrnal'", "'external' or 'internal'"),
+        ("lorentz.py", "'Gamma(3,2,1)'", "'1e308*1e308*Gamma(3,2,1)'", "belongs in the coupling"),
+        ("couplings.py", "'-G'", "-" * 50_000 + "1", "nested"),
+        ("couplings.py", "'-G'", "\0", "null bytes|not text"),
+        ("couplings.py", "'-G'", "[" + "1," * 600_000 + "]", "words and signs"),
         ("particles.py", "charge=-1", "charge=" + "(" * 300, "nested"),
         ("couplings.py", "'-G'", "'-H'", "H is not a parameter"),
         ("couplings.py", "'-G'", "'__import__(\"os\").name'", "not arithmetic"),
@@ -159,7 +181,7 @@ def test_what_is_not_supported_stops_only_a_process_that_needs_it(folder, file, 
 )
 def test_a_broken_folder_is_refused_with_its_file_and_line(folder, file, old, new, reason):
     line = edit(folder / file, old, new)
-    with pytest.raises(InputError, match=rf"{file}, line {line}: .*{reason}"):
+    with pytest.raises(InputError, match=rf"{file}, line {line}: .*({reason})"):
         Process(TOPS, model=folder, restriction="plain")
 
 
