@@ -50,6 +50,8 @@ PUBLIC = {
         Reweighter Status Validation Weights fit load validate
     """,
     "mem": """
+        event_variables discriminant Sample expected_events Classifier load_classifier
+        train_classifier Templates make_templates BinnedModel
         weigh_couplings fit_couplings fit_grid LikelihoodFit Rates coupling_rates grid_rates
         simulated_rates
         BUILT_IN METHODS MISSING OPTIMIZERS PDF Beams Cuts Discriminant FunctionProcess Hypothesis
@@ -69,6 +71,7 @@ PUBLIC = {
         JobOptions JobResult merge_shards progress_bar run_job
     """,
     "plot": """
+        Texts plot_stack plot_variation
         plot_profile plot_contours
         Plot Report Section Style Table Verdict axis_label efficiency_section plot_closure
         plot_cut plot_discriminant plot_efficiency plot_likelihood plot_map plot_regions plot_roc

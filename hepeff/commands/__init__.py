@@ -45,6 +45,9 @@ mem_describe = command("mem describe", _mem.Describe, "mem.physics:describe")
 mem_fit_transfer = command("mem fit-transfer", _mem.FitTransfer, "mem.transfer:fit_transfer")
 mem_cross_section = command("mem cross-section", _mem.CrossSection, "mem.rates:cross_section")
 mem_likelihood = command("mem likelihood", _mem_results.Likelihood, "mem.likelihood:likelihood")
+mem_train = command("mem train", _mem_results.Train, "mem.classify:train")
+mem_score = command("mem score", _mem_results.Score, "mem.classify:score")
+mem_templates = command("mem templates", _mem_results.Templates, "mem.templates:templates")
 merge = command("merge", _general.Merge, "files:merge")
 
 __all__ = [each.function.__name__ for each in COMMANDS.values()]

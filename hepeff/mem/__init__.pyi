@@ -1,11 +1,17 @@
+from .analysis.classifier import Classifier, load_classifier, train_classifier
 from .analysis.discriminants import Roc, Significance, Yields, roc_curve, significance_scan
 from .analysis.fits import fit_couplings, fit_grid
 from .analysis.likelihood import Likelihood, likelihood_scan
 from .analysis.measurement import Acceptance, Measurement, measure
 from .analysis.profile import LikelihoodFit
 from .analysis.rates import Rates, coupling_rates, grid_rates, simulated_rates
+from .analysis.ratio import discriminant
+from .analysis.samples import Sample, expected_events
 from .analysis.scan import METHODS, ScanRow, scan_method
 from .analysis.separation import Discriminant, compare_samples
+from .analysis.templates import Templates, make_templates
+from .analysis.variables import event_variables
+from .analysis.workspace import BinnedModel
 from .beams import Beams
 from .couplings import weigh_couplings
 from .cross_section import Cuts, cross_section_scan, visible_cross_section
@@ -36,6 +42,8 @@ __all__ = [
     "PDF",
     "Acceptance",
     "Beams",
+    "BinnedModel",
+    "Classifier",
     "Cuts",
     "Discriminant",
     "EventOptions",
@@ -50,6 +58,7 @@ __all__ = [
     "Process",
     "Rates",
     "Roc",
+    "Sample",
     "ScanRow",
     "Selection",
     "Settings",
@@ -57,6 +66,7 @@ __all__ = [
     "Simulation",
     "StandaloneProcess",
     "Status",
+    "Templates",
     "Transfer",
     "Variation",
     "Yields",
@@ -64,6 +74,9 @@ __all__ = [
     "coupling_rates",
     "cross_section_scan",
     "describe",
+    "discriminant",
+    "event_variables",
+    "expected_events",
     "fit_couplings",
     "fit_grid",
     "fit_transfer",
@@ -71,7 +84,9 @@ __all__ = [
     "grid_rates",
     "hypothesis_cross_sections",
     "likelihood_scan",
+    "load_classifier",
     "load_transfer",
+    "make_templates",
     "match_events",
     "match_jets",
     "measure",
@@ -82,6 +97,7 @@ __all__ = [
     "select_objects",
     "significance_scan",
     "simulated_rates",
+    "train_classifier",
     "visible_cross_section",
     "weigh",
     "weigh_couplings",

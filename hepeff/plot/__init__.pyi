@@ -16,6 +16,7 @@ from .separation import (
     plot_significance,
     plot_weights,
 )
+from .stack import Texts, plot_stack, plot_variation
 from .style import Style
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Section",
     "Style",
     "Table",
+    "Texts",
     "Verdict",
     "axis_label",
     "efficiency_section",
@@ -48,7 +50,9 @@ __all__ = [
     "plot_score_efficiency",
     "plot_significance",
     "plot_slices",
+    "plot_stack",
     "plot_transfer",
+    "plot_variation",
     "plot_weight_spread",
     "plot_weights",
     "render_report",

@@ -15,13 +15,15 @@ from hepeff.mem.analysis.mixture import SHARE
 from hepeff.mem.analysis.profile import ONE_SIGMA, LikelihoodFit
 from hepeff.plot.mem_labels import parameter_label
 from hepeff.plot.mem_report import CALIBRATE, settings_section
-from hepeff.plot.report import Plot, Section, Table, Verdict
+from hepeff.plot.report import Plot, Section, Table, Verdict, decisions
 from hepeff.plot.style import BLUE, RED, axes_or_new
 
 LEVELS = {"68%": ONE_SIGMA, "95%": 0.95}
 _SHADES = {"68%": "#7fa8e3", "95%": "#d3e1f6"}
 # The figures reach to three standard deviations, or in two dimensions to about as much.
 _TOP, _TOP_OF_MAP = 9.0, 12.0
+# Errors that differ by less than this share agree. One below the other share adds under 5%.
+_ALIKE, _NEGLIGIBLE = 0.2, 0.3
 
 
 def plot_profile(
@@ -126,6 +128,34 @@ def fit_table(fit: LikelihoodFit) -> Table:
     return Table(rows, ["Parameter", "Best", *intervals, "Sandwich error", "Normalisation error"])
 
 
+def _decisions(fit: LikelihoodFit) -> list[tuple[str, str, str]]:
+    rows = []
+    for name in fit.axes:
+        width = sum(high - low for low, high in fit.intervals(name)) / 2
+        ratio, added = fit.errors[name] / width, fit.normalisation_errors[name] / width
+        if not np.isfinite(ratio):
+            continue
+        is_alike = abs(ratio - 1) < _ALIKE
+        rows += [
+            (
+                f"Which error for {name}?",
+                f"The sandwich error is {ratio:.2f} times half the 68% interval.",
+                "Either: they agree."
+                if is_alike
+                else "If the profile is far from a parabola, the interval. Otherwise the "
+                "hypothesis does not describe the events: take the sandwich error.",
+            ),
+            (
+                f"Is the cross section precise enough for {name}?",
+                f"Its error moves the result by {added:.2f} of the statistical error.",
+                "Yes." if added < _NEGLIGIBLE else "No: add the normalisation error in quadrature.",
+            ),
+        ]
+    lost = f"{fit.events_left_out:,} of {fit.events + fit.events_left_out:,} have no weight."
+    cure = "The cross section does not allow for that: check the result on simulation."
+    return [*rows, ("Are events lost?", lost, cure if fit.events_left_out else "Nothing.")]
+
+
 def fit_section(
     fit: LikelihoodFit, title: str, config: Mapping[str, Any], labels: Mapping[str, str]
 ) -> Section:
@@ -152,10 +182,9 @@ def fit_section(
         caption = f"{first} and {second} together." + correlation * ("nan" not in correlation)
         plots.append(Plot(f"mem_contours_{i}_{j}", partial(draw, [first, second]), caption))
     note = (
-        "The intervals follow from the profile likelihood. The sandwich error follows from the "
-        "spread of the events' slopes: if it differs from half the 68% interval although the "
-        "profile is a parabola, the hypothesis does not describe the events. The normalisation "
-        "error is that of the visible cross section's integral or simulation, and is in neither."
+        "The intervals follow from the profile likelihood, and the sandwich error from the spread "
+        "of the events' slopes. The normalisation error is that of the visible cross section's "
+        "integral or simulation, and is in neither."
     )
-    blocks: list[Any] = [fit_verdict(fit), fit_table(fit), note, *plots]
+    blocks: list[Any] = [fit_verdict(fit), decisions(_decisions(fit)), fit_table(fit), note, *plots]
     return Section(title, [*blocks, *settings_section(config)])

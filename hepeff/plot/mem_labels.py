@@ -2,6 +2,7 @@
 
 import re
 
+from hepeff.plot.labels import axis_label
 from hepeff.plot.style import plain_text
 
 _PARTICLES = {"t": "t", "b": "b", "ta": r"\tau", "tau": r"\tau", "w": "W", "z": "Z", "h": "H"}
@@ -20,6 +21,7 @@ CHI = r"$\chi = \ln\,w_\mathrm{signal}\,/\,\ln\,w_\mathrm{background}$"
 _BRANCHES = {
     "llr": LLR,
     "chi": CHI,
+    "χ": CHI,
     "discriminant": "Matrix-element discriminant",
     "score": "Classifier score",
     "event_jets": "Number of jets",
@@ -44,10 +46,10 @@ def parameter_label(name: str) -> str:
 
 
 def variable_label(expression: str) -> str:
-    """Text for matplotlib, for the branches that hepeff writes. Other expressions stay as given."""
+    """Text for matplotlib, for the branches that hepeff writes. `axis_label` takes the rest."""
     if leading := re.fullmatch(r"event_(jet|lepton)(\d)_(pt|eta)", expression):
         symbol = r"$p_\mathrm{T}$" if leading[3] == "pt" else r"$|\eta|$"
         return f"{symbol} of {leading[1]} {leading[2]}" + " [GeV]" * (leading[3] == "pt")
     if optimal := re.fullmatch(r"\w+?_oo_(\w+)", expression):
         return f"Optimal observable for {parameter_label(optimal[1])}"
-    return _BRANCHES.get(expression, plain_text(expression))
+    return _BRANCHES.get(expression) or axis_label(expression)

@@ -15,8 +15,8 @@ from hepeff.mem.analysis.scan import ScanRow
 from hepeff.mem.analysis.separation import Branches, Discriminant, has_both_weights
 from hepeff.mem.status import Status
 from hepeff.plot.measurement import plot_likelihood
-from hepeff.plot.mem_labels import parameter_label
-from hepeff.plot.report import Plot, Section, Table, Verdict
+from hepeff.plot.mem_labels import CHI, LLR, parameter_label
+from hepeff.plot.report import Plot, Section, Table, Verdict, decisions
 from hepeff.plot.separation import SAMPLES, plot_cut, plot_roc, plot_scan, plot_weights
 
 _Blocks = list[str | Verdict | Table | Plot | Section]
@@ -31,10 +31,13 @@ def separation_section(
     config: Mapping[str, Any],
     title: str | None = None,
     names: Sequence[str] = SAMPLES,
+    bins: Mapping[str, Any] | None = None,
+    log: bool = False,
 ) -> Section:
     """Verdict, table and figures for the signal and background `samples`, which are by name.
 
-    `names` are the samples' texts in the legends.
+    `names` are the samples' texts in the legends. `bins`, by discriminant, and `log` are those of
+    `plot_discriminant`.
     """
     first, second = hypotheses
     llr = found["llr"]
@@ -48,26 +51,31 @@ def separation_section(
         captions["chi"] = (
             f"The paper's χ = ln w({first}) / ln w({second}). Signal lies at {side} χ."
         )
-    labels = {
-        "llr": f"ln P({first}) − ln P({second})",
-        "chi": f"χ = ln w({first}) / ln w({second})",
-    }
+    labels = {"llr": LLR, "chi": CHI, "trees": "Log odds of signal from the trees"}
 
     def draw_cut(name: str, figure: Figure) -> None:
-        ax = plot_cut(found[name], figure, names=names, label=labels.get(name))
-        ax.set_title(_conditions(yields, config), loc="right")
+        ax = plot_cut(
+            found[name],
+            figure,
+            names=names,
+            label=labels.get(name),
+            bins=(bins or {}).get(name),
+            log=log,
+        )
+        ax.set_title(conditions(yields.luminosity if yields else None, config), loc="right")
 
     height = 1.25 if yields else 1
-    curves = {each.label: each.roc for each in found.values()}
+    legends = {"llr": "Likelihood ratio", "chi": "χ", "trees": "Trees"}
+    curves = {legends[name]: each.roc for name, each in found.items()}
     blocks: _Blocks = [
         _verdict(llr, yields),
-        *_left_out(llr),
+        decisions(_decisions(found)),
         merit_table(found),
         *([_yields_text(yields)] if yields else []),
         Plot(
             "mem_weights",
             partial(_draw_weights, list(samples.values()), hypotheses, llr, names),
-            "Each event's weight under the two hypotheses.",
+            f"Each event's weight under the signal hypothesis {first} and under {second}.",
         ),
         Plot(
             "mem_roc", lambda f: plot_roc(curves, ax=f.subplots()), "All cuts on each discriminant."
@@ -92,36 +100,57 @@ def separation_section(
     return Section(title or f"{first} against {second}", [*blocks, *settings_section(config)])
 
 
-def _conditions(yields: Yields | None, config: Mapping[str, Any]) -> str:
+def conditions(luminosity: float | None, config: Mapping[str, Any]) -> str:
     """As in "138 fb⁻¹ (13 TeV)"."""
     sqrt_s = config.get("settings", {}).get("sqrt_s")
     energy = f" ({sqrt_s / 1000:g} TeV)" if sqrt_s else ""
-    return f"{yields.luminosity:g} fb$^{{-1}}${energy}" if yields else energy.strip(" ()")
+    return f"{luminosity:g} fb$^{{-1}}${energy}" if luminosity else energy.strip(" ()")
 
 
 def _verdict(llr: Discriminant, yields: Yields | None) -> Verdict:
-    headline = f"Area under the ROC curve of llr: {llr.roc.auc:.3f} ± {llr.roc.auc_error:.3f}"
+    """Whether to cut, and where."""
+    area = f"Area under the ROC curve of llr: {llr.roc.auc:.3f} ± {llr.roc.auc_error:.3f}."
     if llr.roc.auc < 0.5 - 2 * llr.roc.auc_error:
-        detail = "The background looks more like signal than the signal: are the two swapped?"
-        return Verdict(headline, detail, "bad")
+        headline = "Are the two samples swapped? The background looks more like signal"
+        return Verdict(headline, area, "bad")
+    if llr.roc.auc < 0.5 + 2 * llr.roc.auc_error:
+        return Verdict("These events do not show that the weights separate", area, "warning")
     if not (llr.significance and yields):
-        return Verdict(headline, _yields_text(None))
+        return Verdict("Cut on llr: larger is more like signal", f"{area} {_yields_text(None)}")
     uncut = yields.signal / np.sqrt(yields.signal + yields.background)
+    if llr.significance.best_z <= uncut * (1 + 1e-9):
+        return Verdict(f"No cut on llr raises S/√(S+B) above {uncut:.3g}", area)
     return Verdict(
-        headline,
-        f"The best cut ({_cut_text(llr)}) takes S/√(S+B) from {uncut:.3g} to "
-        f"{llr.significance.best_z:.3g} at {yields.luminosity:g} fb⁻¹.",
+        f"Cut on {_cut_text(llr)}: that takes S/√(S+B) from {uncut:.3g} to "
+        f"{llr.significance.best_z:.3g} at {yields.luminosity:g} fb⁻¹",
+        area,
     )
 
 
-def _left_out(llr: Discriminant) -> list[str]:
+def _decisions(found: Mapping[str, Discriminant]) -> list[tuple[str, str, str]]:
+    llr, trees = found["llr"], found.get("trees")
+    areas = ", ".join(f"{each.roc.auc:.3f} for {each.label}" for each in found.values())
+    is_better = trees and trees.roc.auc > llr.roc.auc + 2 * llr.roc.auc_error
     counts = [
         f"{np.isnan(values).sum():,} of {len(values):,} {name} events"
         for name, values in (("signal", llr.signal), ("background", llr.background))
         if np.isnan(values).any()
     ]
-    text = f"{' and '.join(counts)} lack one weight or both, and are left out: see Events below."
-    return [text] if counts else []
+    lost = f"{' and '.join(counts)} lack one weight or both, and are left out."
+    return [
+        (
+            "Which discriminant?",
+            f"The area under the ROC curve is {areas}.",
+            "Trees do better: `hepeff mem train` makes ones that you can apply."
+            if is_better
+            else "Take llr, which needs no training.",
+        ),
+        (
+            "Are events lost?",
+            lost if counts else "Every selected event has both weights.",
+            "Their status, under Events below, gives the cause." if counts else "Nothing.",
+        ),
+    ]
 
 
 def _cut_text(each: Discriminant) -> str:
@@ -174,7 +203,6 @@ def _draw_weights(
     plot_weights(
         points[0],
         points[1],
-        labels=(f"ln P({hypotheses[0]})", f"ln P({hypotheses[1]})"),
         line=(1, -llr.best_cut) if llr.best_cut is not None and np.isfinite(llr.best_cut) else None,
         names=names,
         ax=figure.subplots(),

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from hepeff.mem.analysis.discriminants import Roc
 from hepeff.mem.analysis.scan import ScanRow
 from hepeff.mem.analysis.separation import Discriminant, bulk
+from hepeff.plot.mem_labels import variable_label
 from hepeff.plot.style import BLUE, RED, axes_or_new, plain_text
 
 SAMPLES = ("Signal", "Background")
@@ -28,7 +29,7 @@ def plot_weights(
     signal: tuple[ArrayLike, ArrayLike],
     background: tuple[ArrayLike, ArrayLike],
     *,
-    labels: tuple[str, str] = ("ln P (signal)", "ln P (background)"),
+    labels: tuple[str, str] = ("ln P, signal hypothesis", "ln P, background hypothesis"),
     line: tuple[float, float] | None = None,
     names: Sequence[str] = SAMPLES,
     ax: Axes | None = None,
@@ -56,21 +57,29 @@ def plot_discriminant(
     *,
     names: Sequence[str] = SAMPLES,
     label: str | None = None,
+    bins: int | Sequence[float] | None = None,
+    log: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Both samples' distributions, of unit area; the end bins hold the tails."""
+    """Both samples' distributions, of unit area; the end bins hold the tails.
+
+    `bins` is their number or their edges, and `log` makes the y axis logarithmic.
+    """
     ax = axes_or_new(ax)
-    histograms = discriminant.histograms()
+    histograms = discriminant.histograms(bins)
     for name, colour, histogram in zip(names, _COLOURS, histograms, strict=True):
         errors = np.sqrt(histogram.variances())
         mplhep.histplot(histogram, ax=ax, yerr=errors, color=colour, label=name, flow="none", lw=2)
     _mark_cut(ax, discriminant)
     ax.set(
-        xlabel=label or discriminant.label,
+        xlabel=label or variable_label(discriminant.label),
         ylabel="Share of events",
         xlim=histogram.axes[0].edges[[0, -1]],
     )
-    ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
+    shares = np.concatenate([each.values() for each in histograms])
+    least, top = shares[shares > 0].min() / 2, ax.get_ylim()[1]
+    limits = (least, least * (top / least) ** 1.25) if log else (0, 1.3 * top)
+    ax.set(yscale="log" if log else "linear", ylim=limits)
     ax.legend(loc="upper center", ncols=3, columnspacing=1, handlelength=1.4)
     return ax
 
@@ -84,7 +93,7 @@ def plot_significance(discriminant: Discriminant, *, ax: Axes | None = None) -> 
         ax.set_ylim(0, 1.25 * scan.best_z)
     _mark_cut(ax, discriminant)
     side = "Lower" if discriminant.direction > 0 else "Upper"
-    ax.set(xlabel=f"{side} cut on {discriminant.label}", ylabel="Significance")
+    ax.set(xlabel=f"{side} cut on {variable_label(discriminant.label)}", ylabel="Significance")
     ax.set_xlim(bulk(discriminant.signal, discriminant.background))
     return ax
 
@@ -95,16 +104,20 @@ def plot_cut(
     *,
     names: Sequence[str] = SAMPLES,
     label: str | None = None,
+    bins: int | Sequence[float] | None = None,
+    log: bool = False,
 ) -> Axes:
     """The distributions, above the significance scan if there is one: the paper's Fig. 3.
 
     Returns the upper axes.
     """
+    look: dict[str, Any] = {"names": names, "label": label, "bins": bins, "log": log}
     if discriminant.significance is None:
-        return plot_discriminant(discriminant, names=names, label=label, ax=figure.subplots())
+        return plot_discriminant(discriminant, ax=figure.subplots(), **look)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=(2, 1))
-    plot_discriminant(discriminant, names=names, ax=upper).set_xlabel("")
-    plot_significance(discriminant, ax=lower).set_xlabel(label or discriminant.label)
+    plot_significance(discriminant, ax=lower)
+    lower.set_xlabel(plot_discriminant(discriminant, ax=upper, **look).get_xlabel())
+    upper.set_xlabel("")
     return upper
 
 

@@ -7,7 +7,9 @@ from pydantic import BeforeValidator, Field
 from hepeff.commands import shared
 from hepeff.commands.description import Options
 from hepeff.commands.mem import groups
+from hepeff.commands.mem.result_options import Bins
 from hepeff.commands.values import (
+    UNRECORDED,
     Assignments,
     Count,
     Cut,
@@ -44,6 +46,9 @@ class Run(Physics, groups.Method, groups.Scanned, shared.InputArgument, shared.F
     missing momentum."""
     detailed_variations: bool = False
     """Write all branches for each variation, such as the assignment and the fitted momenta."""
+    event_variables: bool = False
+    """Also write summaries of the selected objects under each variation, such as event_ht, for
+    `mem train` and for cuts."""
     couplings: Names = ()
     """Also write each weight as a polynomial in these couplings, and the optimal observables."""
 
@@ -64,6 +69,10 @@ class Report(groups.TwoSamples, groups.Yields, shared.Seeded, shared.Report):
     """The event weight; get it there with `mem run --keep`."""
     trees: bool = True
     """Also train cross-validated XGBoost."""
+    bins: Annotated[Bins | None, Spelling("N|EDGES")] = None
+    """The number of bins of each discriminant, or the edges for llr, as -6:4:0.5."""
+    log: Annotated[bool, UNRECORDED] = False
+    """Draw the distributions on a logarithmic axis."""
 
 
 class Scan(groups.TwoSamples, Physics, groups.Yields, shared.Report, shared.Parallel, shared.Quiet):

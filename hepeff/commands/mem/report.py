@@ -1,6 +1,6 @@
 """`hepeff mem report`: how well the weights of two samples separate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,8 @@ from hepeff.commands.results import (
 )
 from hepeff.errors import InputError
 from hepeff.mem.analysis.boosting import MIN_EVENTS
-from hepeff.mem.analysis.discriminants import event_weights
-from hepeff.mem.analysis.separation import feature_branches, has_both_weights
-from hepeff.mem.analysis.stored import choose_hypotheses, common_record, figures
+from hepeff.mem.analysis.separation import LABELS, feature_branches, has_both_weights
+from hepeff.mem.analysis.stored import choose_hypotheses, common_record, figures, variations_of
 from hepeff.ntuple import Provenance, Source, Table, write_root
 from hepeff.plot import Section
 from hepeff.plot.mem_report import merit_table, separation_section
@@ -34,18 +33,18 @@ _MAX_TREE_EVENTS = 50_000
 
 
 def yields_for(
-    hypotheses: Sequence[str], options: groups.Yields, shares: Sequence[float]
+    hypotheses: Sequence[str], options: groups.Yields, shares: Callable[[int], float]
 ) -> mem.Yields | None:
-    """`shares` are those of the two samples that have a score, and stand for their efficiencies.
+    """`shares` gives that of sample 0 or 1 which has a score, if it must stand for an efficiency.
 
     The paper's cross sections serve its own processes only, and go with its own efficiencies.
     """
     given, is_papers = options.given(groups.Yields), tuple(hypotheses) == ("tth", "ttbb")
     if not given and not is_papers:
         return None
-    for name, share in zip(SAMPLES, shares, strict=True):
+    for n, name in enumerate(SAMPLES):
         if f"{name}_cross_section" in given:
-            given.setdefault(f"{name}_efficiency", share)
+            given[f"{name}_efficiency"] = given.get(f"{name}_efficiency") or shares(n)
         elif not is_papers:
             msg = f"the significance of {' against '.join(hypotheses)} needs --{name}-cross-section"
             raise InputError(msg)
@@ -69,7 +68,9 @@ def report(options: Report) -> dict[str, mem.Discriminant]:
     histograms = {
         f"{name}/{sample}": histogram
         for name, discriminant in found.items()
-        for sample, histogram in zip(SAMPLES, discriminant.histograms(), strict=True)
+        for sample, histogram in zip(
+            SAMPLES, discriminant.histograms(_bins(options).get(name)), strict=True
+        )
     }
     with results.writing("Matrix-element method", [section]) as place:
         write_root(place / _HISTOGRAMS, provenance, objects=histograms)
@@ -111,8 +112,11 @@ def compare(
 
     tables = [read(source, branches) for source in sources]
     complete = [table.entries[has_both_weights(table.columns, hypotheses)] for table in tables]
-    shares = list(map(_share, sources, complete, SAMPLES, [options.weight] * 2))
-    yields = yields_for([_nominal(name, record) for name in hypotheses], options, shares)
+    yields = yields_for(
+        [_nominal(name, record) for name in hypotheses],
+        options,
+        lambda n: _share(sources[n], complete[n], SAMPLES[n], options.weight),
+    )
     found = judge(tables, trees=False)
     check_different(signal, background)
     if options.trees and min(map(len, complete)) >= MIN_EVENTS:
@@ -126,13 +130,25 @@ def compare(
     samples = {name: table.columns for name, table in zip(SAMPLES, tables, strict=True)}
     names = list(map(style_of(options).text, options.legend))
     config = record["config"]
-    return found, separation_section(found, samples, hypotheses, yields, config, title, names)
+    return found, separation_section(
+        found, samples, hypotheses, yields, config, title, names, _bins(options), options.log
+    )
+
+
+def _bins(options: Report) -> dict[str, Any]:
+    """Edges are those of llr, and a number of bins holds for all discriminants."""
+    return dict.fromkeys(LABELS if isinstance(options.bins, int) else ["llr"], options.bins)
 
 
 def _share(source: Source, entries: np.ndarray, sample: str, weight: str | None) -> float:
     """Of these entries in the sum of all weights. A sample without any is refused later."""
-    stored = source.read({"weight": weight}).columns["weight"] if weight else 1.0
-    weights = event_weights(stored, len(source), sample)
+    weights = source.read({"weight": weight or "1"}).columns["weight"]
+    for entry in np.flatnonzero(~np.isfinite(weights))[:1]:
+        msg = (
+            f"the weight is {weights[entry]} in {source.locate(entry)}, so the {sample} sample has "
+            f"no sum of weights and no efficiency: give that with --{sample}-efficiency"
+        )
+        raise InputError(msg)
     return min(float(weights[entries].sum() / weights.sum()), 1.0) if len(entries) else 1.0
 
 
@@ -153,6 +169,5 @@ def _check_expressions(source: Source, options: Report) -> None:
 def _nominal(hypothesis: str, record: Mapping[str, Any]) -> str:
     """Without the run's --prefix, and without the name of a variation."""
     name, config = hypothesis.removeprefix(record.get("prefix", "")), record["config"]
-    variations = [*config.get("jet_variations", ()), *config.get("variations", ())]
-    stripped = (name.removeprefix(f"{varied}_") for varied in variations)
+    stripped = (name.removeprefix(f"{varied}_") for varied in variations_of(config))
     return next((each for each in (name, *stripped) if each in config.get("hypotheses", ())), name)

@@ -5,14 +5,21 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hepeff.commands import shared
+from hepeff.commands.description import Options
 from hepeff.commands.mem.groups import Finite
 from hepeff.commands.values import (
     UNRECORDED,
     Assignments,
+    Cut,
     Expression,
+    Location,
+    Names,
+    NameSet,
     Numbers,
     Spelling,
+    Texts,
     assignments,
+    numbers,
 )
 
 
@@ -85,3 +92,113 @@ class Likelihood(shared.InputArgument, shared.Report, shared.Quiet):
         if problem := next((text for text, is_wrong in problems.items() if is_wrong), None):
             raise ValueError(problem)
         return self
+
+
+def _by_name(metavar: str) -> tuple[Any, ...]:
+    return BeforeValidator(assignments), Spelling(metavar, repeats=True)
+
+
+def _bins(value: Any) -> Any:
+    found = numbers(value)
+    return found[0] if len(found) == 1 else found
+
+
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Bins = Annotated[int | tuple[float, ...], BeforeValidator(_bins), Spelling("N|EDGES")]
+Files = Annotated[Assignments, Spelling("NAME=SRC"), UNRECORDED]
+
+
+class Samples(Options):
+    """Outputs of `mem run` for several processes, and the weights of their events."""
+
+    signal: Files
+    """A sample of signal under a name of your choice: outputs of `mem run`, with commas between
+    several."""
+    background: Files
+    """Likewise, a sample of background."""
+    friend: Files = {}
+    """Friend trees of the sample of that name, such as its input or the output of `mem score`, with
+    commas between several. For one in many files, give a glob or a .txt list."""
+    cross_section: Annotated[dict[str, Amount], *_by_name("NAME=FB")] = {}
+    """The cross section of a sample in fb, with its branching ratios and the efficiency of the
+    generator's filter."""
+    generator_weight: Annotated[str, Field(min_length=1), Spelling("EXPR")] = "genWeight"
+    """The weight whose sum over all rows stands for the cross section; get it there with `mem run
+    --keep`. Give 1 for unweighted events."""
+    sum_of_weights: Annotated[dict[str, Amount], *_by_name("NAME=X")] = {}
+    """That sum before any skim, for a sample whose ntuple lacks some of the generated events."""
+    weight: Expression = None
+    """A further factor on each simulated event, such as scale factors. It is not in that sum."""
+    sample_weight: Annotated[Assignments, Spelling("NAME=EXPR")] = {}
+    """Likewise for one sample. A condition splits a sample, as 'ttbb=genTtbarId%100>50'."""
+    cut: Cut = None
+    """Only the events that pass."""
+
+
+class Train(Samples, shared.Seeded, shared.Report):
+    """Fit a discriminant for several backgrounds, and train a cross-validated classifier.
+
+    Writes classifier.json for `mem score`, report.html and summary.json. Cross sections are needed
+    only to set several samples of signal, or of background, in proportion.
+    """
+
+    hypotheses: Annotated[Names, Spelling("SIGNAL,BACKGROUND,...")] = ()
+    """Whose weights to take. By default all of the run, of which the first is the signal."""
+    factor: Annotated[dict[str, Amount], *_by_name("HYPOTHESIS=X")] = {}
+    """Fix a background's factor k in the discriminant P_s / (P_s + sum of k P_b)."""
+    feature: Annotated[Texts, Spelling("EXPR")] = ()
+    """A further input of the trees, beside the weights, the best fits and the branches of `mem run
+    --event-variables`."""
+    event_id: Expression = None
+    """The number that decides an event's fold. By default the event number, or else its entry in
+    the file that was weighed."""
+    trees: bool = True
+    """Also train XGBoost."""
+
+
+class Score(shared.InputArgument, shared.FriendTree):
+    """Apply a classifier of `mem train` to an output of `mem run`.
+
+    Writes the TTree `classifier`, row for row with the input, with discriminant and score, and with
+    NAME_discriminant and NAME_score for each variation.
+    """
+
+    arguments = ("model", "source")
+    model: Location
+    """The classifier.json."""
+
+
+class Templates(Samples, shared.Report):
+    """Fill templates with their variations, and draw the data against the stacked simulation.
+
+    Writes templates.root, workspace.json for pyhf, report.html and summary.json.
+    """
+
+    variable: Annotated[str, Field(min_length=1), Spelling("EXPR")]
+    """What is binned, such as score, discriminant or llr."""
+    luminosity: Annotated[Amount, Spelling("1/FB")]
+    """The integrated luminosity."""
+    data: Annotated[Texts, Spelling("SRC"), UNRECORDED] = ()
+    """The output of `mem run` for the data, whose friends go by the name data. Without it, the
+    workspace holds the expectation."""
+    bins: Bins = 10
+    """The edges, as 0:1:0.1 or 0,0.5,0.8,1; or the most bins, which are then chosen such that each
+    has ten simulated background events."""
+    region: Annotated[Assignments, Spelling("NAME=EXPR")] = {}
+    """A channel of the fit and its cut, as 'sr=event_btags>=4'."""
+    variation: NameSet = ()
+    """The variations of the run to take; none for none. By default those that change the events:
+    their jets or their missing momentum."""
+    weight_variation: Annotated[Assignments, Spelling("[SAMPLE.]NAME=EXPR")] = {}
+    """A variation that is a factor on the weights, as 'puUp=puWeightUp/puWeight'."""
+    uncertainty: Annotated[dict[str, Amount], *_by_name("NAME=X")] = {}
+    """The relative uncertainty of a sample's normalisation, or of the luminosity, as ttbb=0.5 or
+    luminosity=0.016."""
+    free: NameSet = ()
+    """Background samples whose normalisation is left to the fit."""
+    axis: Annotated[str, UNRECORDED] = ""
+    """The label of the variable, with its unit."""
+    legend: Annotated[Assignments, Spelling("NAME=TEXT"), UNRECORDED] = {}
+    """What the plots call a sample, a region or a nuisance parameter."""
+    log: Annotated[bool, UNRECORDED] = False
+    """Draw the numbers of events on a logarithmic axis."""

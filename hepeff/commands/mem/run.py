@@ -33,6 +33,7 @@ class _Task:
     variations: Variations
     grids: Sequence[mem.Grid]
     couplings: Sequence[str]
+    event_variables: bool
 
     def __call__(self, chunk: Chunk) -> Columns:
         setup = self.setup
@@ -47,6 +48,9 @@ class _Task:
             pattern = re.compile(rf"{prefix}({'|'.join(setup.names)})_[bj]\d+_jet")
             for name in filter(pattern.fullmatch, columns):
                 columns[name] = _input_positions(columns[name], jets)
+        for prefix, own in seen.items() if self.event_variables else ():
+            variables = mem.event_variables(events if own is None else own)
+            columns |= {prefix + name: values for name, values in variables.items()}
         if self.grids:
             columns |= mem.weigh_grid(
                 events, setup.hypotheses, self.grids, setup.settings, selected=passes
@@ -87,11 +91,13 @@ def run(options: Run) -> JobResult | None:
         config["couplings"] = {
             each.name: expansion.record() for each, expansion in expanded.items()
         }
+    if options.event_variables:
+        config["event_variables"] = True
     weighings = repeats * setup.reader.passing_share
     if all(weigher.is_direct for weigher in prepare(setup.hypotheses, setup.settings).values()):
         weighings *= _DIRECT_COST
     result = run_job(
-        _Task(setup, variations, grids, options.couplings),
+        _Task(setup, variations, grids, options.couplings, options.event_variables),
         source,
         JobOptions(**options.given(FriendTree)),
         tree=TREE,

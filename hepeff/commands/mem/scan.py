@@ -34,7 +34,7 @@ def scan(options: Scan) -> list[ScanRow]:
     results = Results(options, [SUMMARY], provenance)
     first = map(partial(_first_selected, size=options.size), sources, setups)
     (s, b), shares = zip(*first, strict=True)
-    yields = yields_for(setups[0].names, options, shares)
+    yields = yields_for(setups[0].names, options, shares.__getitem__)
     one = partial(scan_method, s, b, setups[0].hypotheses, setups[0].settings, yields=yields)
     rows = []
     with ExitStack() as stack:

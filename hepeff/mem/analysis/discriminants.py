@@ -147,6 +147,31 @@ def roc_curve(
     )
 
 
+def auc_difference(
+    first: tuple[Floats, Floats], second: tuple[Floats, Floats], weights: tuple[Floats, Floats]
+) -> tuple[float, float]:
+    """By how much one score's area exceeds another's on the same events, and DeLong's error.
+
+    Each argument holds the values of the signal events and of the background events, without NaN.
+    """
+    shares = [each / each.sum() for each in weights]
+
+    def placements(own: Floats, other: Floats, share: Floats) -> Floats:
+        """For each of `own`, the share of `other` below it, with half of what is equal."""
+        order = np.argsort(other)
+        ends = (np.searchsorted(other[order], own, side) for side in ("left", "right"))
+        return np.mean([np.r_[0, np.cumsum(share[order])][each] for each in ends], axis=0)
+
+    signal, background = (
+        placements(first[n], first[1 - n], shares[1 - n])
+        - placements(second[n], second[1 - n], shares[1 - n])
+        for n in (0, 1)
+    )
+    gain = shares[0] @ signal
+    deviations = np.r_[shares[0] * (signal - gain), shares[1] * (background + gain)]
+    return float(gain), float(np.linalg.norm(deviations))
+
+
 def significance_scan(roc: Roc, yields: Yields | None = None) -> Significance:
     """The paper's Eqs. 9 and 10 for each cut that leaves `MIN_BACKGROUND_EVENTS` or more."""
     yields = yields or Yields()

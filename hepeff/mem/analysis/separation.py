@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from hepeff._arrays import Flags, Floats
 from hepeff.errors import InputError, suggest
 from hepeff.mem import status
+from hepeff.mem.analysis.binning import check_bins
 from hepeff.mem.analysis.boosting import boosted_scores
 from hepeff.mem.analysis.discriminants import (
     Roc,
@@ -53,15 +54,6 @@ class Discriminant:
     significance: Significance | None
 
     @property
-    def scored_shares(self) -> tuple[float, float]:
-        """The weighted share of the signal and of the background events that have a value."""
-        signal, background = (
-            float(np.average(~np.isnan(values), weights=weights))
-            for values, weights in zip((self.signal, self.background), self.weights, strict=True)
-        )
-        return signal, background
-
-    @property
     def best_cut(self) -> float | None:
         """The cut on the value itself that gives the largest significance."""
         return None if self.significance is None else self.direction * self.significance.best_cut
@@ -75,17 +67,29 @@ class Discriminant:
             best += f"; {lacking[0]:,} signal and {lacking[1]:,} background events have no value"
         return f"<{self.label}: AUC {self.roc.auc:.3f} ± {self.roc.auc_error:.3f}{best}>"
 
-    def histograms(self) -> tuple[Any, Any]:
-        """Signal and background as `hist.Hist` of unit sum; the end bins hold the tails."""
+    def histograms(self, bins: int | Sequence[float] | None = None) -> tuple[Any, Any]:
+        """Signal and background as `hist.Hist` of unit sum; the end bins hold the tails.
+
+        `bins` is their number or their edges. By default it grows with the smaller sample.
+        """
         import hist
 
-        low, high = bulk(self.signal, self.background)
-        bins = int(np.clip(1.3 * np.sqrt(min(len(self.signal), len(self.background))), 10, 50))
+        fewest = min(np.sum(~np.isnan(values)) for values in (self.signal, self.background))
+        bins = int(np.clip(np.sqrt(fewest), 10, 50)) if bins is None else bins
+        check_bins(bins)
+        is_share = self.label in ("discriminant", "score")
+        ends = (0, 1) if is_share else bulk(self.signal, self.background)
+        names: dict[str, Any] = {"name": "value", "label": self.label}
+        axis = (
+            hist.axis.Regular(bins, *ends, **names)
+            if isinstance(bins, int)
+            else hist.axis.Variable(bins, **names)
+        )
 
         def filled(values: Floats, weights: Floats) -> Any:
             scored = ~np.isnan(values)
-            inside = np.clip(values[scored], low, high - 1e-6 * (high - low))
-            empty = hist.new.Reg(bins, low, high, name="value", label=self.label).Weight()
+            inside = np.clip(values[scored], *axis.centers[[0, -1]])
+            empty = hist.Hist(axis, storage=hist.storage.Weight())
             return empty.fill(inside, weight=weights[scored] / weights[scored].sum())
 
         return filled(self.signal, self.weights[0]), filled(self.background, self.weights[1])
@@ -139,8 +143,8 @@ def compare_samples(
             raise InputError(msg)
     scored = [has_both_weights(each, hypotheses) for each in samples]
     weights = (
-        event_weights(signal_weights, len(scored[0]), "signal"),
-        event_weights(background_weights, len(scored[1]), "background"),
+        event_weights(signal_weights, len(scored[0]), "signal", scored[0]),
+        event_weights(background_weights, len(scored[1]), "background", scored[1]),
     )
     for rows, name in zip(scored, ("signal", "background"), strict=True):
         if not rows.any():
@@ -166,7 +170,9 @@ def compare_samples(
         chi = [_numbers(each, f"{first}_logw") / b for each, b in zip(samples, below, strict=True)]
         found["chi"] = judged("chi", [direction * values for values in chi], direction)
     if trees:
-        s, b = ({"llr": x} | _features(y, hypotheses) for x, y in zip(llr, samples, strict=True))
+        s, b = (
+            {"llr": x} | weight_features(y, hypotheses) for x, y in zip(llr, samples, strict=True)
+        )
         scores = boosted_scores(
             s, b, signal_weights=weights[0], background_weights=weights[1], seed=seed
         )
@@ -195,8 +201,11 @@ def _numbers(branches: Branches, name: str) -> Floats:
     return with_nan(branches[name])
 
 
-def _features(branches: Branches, hypotheses: Sequence[str]) -> dict[str, Floats]:
-    """Trees cut along one axis at a time, so momenta come as the quantities that one cuts on."""
+def weight_features(branches: Branches, hypotheses: Sequence[str]) -> dict[str, Floats]:
+    """The inputs of trees, with NaN for no value.
+
+    Trees cut along one axis at a time, so momenta come as the quantities that one cuts on.
+    """
     names = feature_branches(list(branches), hypotheses)
     features = {name: _numbers(branches, name) for name in names if "_fit_" not in name}
     for hypothesis in hypotheses:

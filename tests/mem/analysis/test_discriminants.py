@@ -71,9 +71,9 @@ def test_an_event_with_one_weight_is_left_out_and_counted():
         return branches | {f"{name}_status": 4 * (x == -999) for name, x in logs.items()}
 
     signal, background = sample([-1, -4, -1, -999], [-3, -3, -999, -1]), sample([-3], [-3])
-    found = compare_samples(signal, background, ["s", "b"], signal_weights=[1, 1, 4, 2])
+    found = compare_samples(signal, background, ["s", "b"], signal_weights=[1, 1, 4, np.nan])
     for each in found.values():
-        assert (each.roc.auc, each.scored_shares) == (0.5, (0.25, 1))
+        assert each.roc.auc == 0.5
         assert each.histograms()[0].sum().value == pytest.approx(1)
         assert "2 signal and 0 background events have no value" in repr(each)
     samples = {"signal": signal, "background": background}
