@@ -64,16 +64,16 @@ def microseconds(process: Process, channel: int, points: np.ndarray) -> float:
     return 1e6 * min(times) / len(points)
 
 
-def compare(madgraph: Path, text: str, work: Path) -> dict:
+def compare(madgraph: Path, text: str, work: Path, **parameters: float) -> dict:
     """Both take MadGraph's card, so that its rounding makes no difference."""
     string, source = (part.strip() for part in text.split("@"))
     model, restriction = split_restriction(source)
     folder = standalone(madgraph, string, Path(model), restriction, work)
-    theirs = StandaloneProcess(folder, string)
+    theirs = StandaloneProcess(folder, string, **parameters)
     card = folder / "Cards/param_card.dat"
-    ours = Process(string, model=model, restriction=restriction, card=card)
+    ours = Process(string, model=model, restriction=restriction, card=card, **parameters)
     rng = np.random.default_rng(list(string.encode()))
-    points = np.tile([random_point(ours, rng) for _ in range(16)], (16, 1, 1))
+    points = np.tile([random_point(ours, rng) for _ in range(16)], (33, 1, 1))
     worst, channels = 0.0, []
     values = theirs.evaluator()(points.transpose(1, 2, 0))
     for channel, m2 in zip(theirs.channels, values, strict=True):
@@ -81,13 +81,16 @@ def compare(madgraph: Path, text: str, work: Path) -> dict:
             worst = max(worst, np.abs(ours.matrix_element(points, *flavours) / m2 - 1).max())
         channels.append({"flavours": channel.flavours, "m2": m2[:POINTS].tolist()})
     counts = [sum(len(each.flavours) for each in p.channels) for p in (ours, theirs)]
-    first = theirs.channels[0].flavours[0]
-    same = next((i for i, each in enumerate(ours.channels) if first in each.flavours), 0)
-    slow, fast = microseconds(theirs, 0, points), microseconds(ours, same, points)
+    ours_of = {pair: i for i, channel in enumerate(ours.channels) for pair in channel.flavours}
+    times = [
+        (microseconds(theirs, i, points), microseconds(ours, ours_of[channel.flavours[0]], points))
+        for i, channel in enumerate(theirs.channels)
+        if channel.flavours[0] in ours_of
+    ]
+    speeds = [f"{slow:.3g} against {fast:.3g} µs ({slow / fast:.1f} times)" for slow, fast in times]
     print(
         f"{string} @ {Path(source).name}: {counts[0]} of {counts[1]} subprocesses, largest "
-        f"difference {worst:.0e}; the first takes {slow:.2f} against {fast:.3f} µs "
-        f"({slow / fast:.1f} times)",
+        f"difference {worst:.0e}; {', '.join(speeds)}",
         flush=True,
     )
     return {"process": string, "momenta": points[:POINTS].tolist(), "channels": channels}
