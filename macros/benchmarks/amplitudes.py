@@ -1,6 +1,6 @@
 """CPU time of the matrix elements, alone or beside MadGraph's standalone code.
 
-    python macros/benchmarks/amplitudes.py ['PROCESS' ...] [--standalone FOLDER ...]
+    python macros/benchmarks/amplitudes.py ['PROCESS' ...] [--standalone FOLDER ...] [--density]
 
 A folder is MadGraph's `output standalone`. It is compiled with -O3 -march=native -ffast-math, and
 both programs then compute the same subprocesses at the same points, in turns.
@@ -14,8 +14,9 @@ from functools import partial
 
 import numpy as np
 
-from hepeff.mem import Process, StandaloneProcess
+from hepeff.mem import BUILT_IN, PDF, Beams, Process, StandaloneProcess
 from hepeff.mem.probing import generic_points
+from hepeff.mem.scales import PartonicDensity
 
 TOPS = "(t > w+ b, w+ > l+ vl), (t~ > w- b~, w- > l- vl~)"
 PROCESSES = [
@@ -24,10 +25,12 @@ PROCESSES = [
     f"p p > t t~ h, {TOPS}, h > b b~",
     f"p p > t t~ b b~, {TOPS}",
     f"p p > t t~ j j, {TOPS}",
+    f"p p > t t~ t t~, {TOPS}",
     "p p > w+ j j j j, w+ > l+ vl",
     "p p > e+ ve b mu- vm~ b~ b b~",
 ]
-POINTS = 256
+# Not a power of two, which would send all components of a point to one line of the cache.
+POINTS = 520
 
 
 def microseconds(*calls: Callable[[], object], turns: int = 9) -> np.ndarray:
@@ -59,6 +62,21 @@ def alone(strings: list[str]) -> None:
         )
         figures = f"{len(process.channels)} | {build:.2f} | {many / POINTS:.3g} | {few:.1f}"
         print(f"| `{string}` | {figures} |")
+
+
+def densities() -> None:
+    """Σ f f |M|² of all subprocesses, as the weights call it."""
+    print("| Hypothesis | Fixed scale, µs | In single precision | And with `half_ht` |")
+    print("|---|---|---|---|")
+    for name in ("tt_dilep", "tth", "tth_semilep", "ttbb", "ttbb_semilep"):
+        process = Process(BUILT_IN[name][0])
+        calls = [
+            PartonicDensity(process, PDF(), Beams(), scale, tolerance=tolerance)
+            for scale, tolerance in ((91.188, 0), (91.188, 1e-4), ("half_ht", 1e-4))
+        ]
+        momenta = generic_points(process, 2000)
+        times = microseconds(*(partial(call, momenta) for call in calls), turns=5) / 2000
+        print(f"| `{name}` | {' | '.join(f'{time:.2f}' for time in times)} |")
 
 
 def both_programs(folder: str) -> tuple[Process, Process, list[tuple[int, int]]]:
@@ -104,8 +122,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("process", nargs="*", help="by default a list from small to large")
     parser.add_argument("--standalone", nargs="+", default=[], metavar="FOLDER")
+    parser.add_argument("--density", action="store_true", help="with the parton densities")
     arguments = parser.parse_args()
-    if arguments.process or not arguments.standalone:
+    if arguments.density:
+        densities()
+    if arguments.process or not (arguments.standalone or arguments.density):
         alone(arguments.process or PROCESSES)
     for folder in arguments.standalone:
         beside_madgraph(folder)

@@ -18,13 +18,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from amplitudes import PROCESSES, both_calls, both_programs, flat_points
+from amplitudes import PROCESSES, both_calls, both_programs
 from mem import BOTH, read
 from scaling import EVENTS, repeated_lhe, run
 from threadpoolctl import threadpool_limits
 
 from hepeff import eff, jobs, mem, plot, samples
 from hepeff.eff.export import to_cpp
+from hepeff.mem.probing import generic_points
 from hepeff.ntuple import Source
 
 MASSES = [165.0, 169.0, 173.0, 177.0, 181.0]
@@ -99,11 +100,11 @@ def weighing_features(large, asked):
     if asked.standalone:
         theirs, ours, pairs = both_programs(asked.standalone)
         # MadGraph's first points also find out which helicities vanish.
-        theirs.evaluator()(flat_points(ours, 100))
-        peer, call = both_calls(theirs, ours, pairs, flat_points(ours, size))
+        theirs.evaluator()(generic_points(ours, 100))
+        peer, call = both_calls(theirs, ours, pairs, generic_points(ours, size))
     else:
         ours = mem.Process(PROCESSES[3])
-        peer, call = None, partial(ours.evaluator(), flat_points(ours, size))
+        peer, call = None, partial(ours.evaluator(), generic_points(ours, size))
     yield Feature("matrix elements", f"{size:,} points", call, None, peer)
     size = 500 if large else 1
     amount = f"{size:,} event" + "s" * large

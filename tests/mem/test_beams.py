@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from hepeff import commands
 from hepeff.errors import InputError
 from hepeff.mem import (
     PDF,
@@ -118,3 +119,17 @@ def test_events_are_weighed_with_the_beams_of_their_file(data_dir, tmp_path):
     own = weigh(events, name, settings)["zh_logp"]
     other = weigh(equal, name, replace(settings, sqrt_s=12000))["zh_logp"]
     assert_allclose(own, other, atol=0.02)
+
+
+def test_the_command_takes_a_lepton_collider_but_no_energy_in_tev():
+    asked = {"hypothesis": "z=e+ e- > z, z > mu+ mu-", "beams": "e+,e-", "sqrt_s": 91.188}
+    (found,) = commands.mem_cross_section(**asked, lepton_pt_min=0, lepton_eta_max=20)
+    # On the peak σ = 12π B(ee) B(μμ) / m², with Γ(ee) = G m³ (v² + a²) / (6 √2 π).
+    p = Process("e+ e- > z").parameters
+    couplings = 0.25 + (1.5 - 2 * (p["mw"] / p["mz"]) ** 2) ** 2
+    branching = p["gf"] * p["mz"] ** 3 * couplings / (6 * math.sqrt(2) * math.pi * p["wz"])
+    expected = PICOBARN * 12 * math.pi * branching**2 / p["mz"] ** 2
+    assert found["cross_section_pb"] == pytest.approx(expected, abs=4 * found["error_pb"])
+    for energy in {"sqrt_s": 13}, {"beam_energies": "6.5,6.5"}:
+        with pytest.raises(InputError, match="in GeV"):
+            commands.mem_cross_section(hypothesis="tth", **energy)

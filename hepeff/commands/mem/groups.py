@@ -4,9 +4,9 @@ Their names are those of the library's `Settings`, `Selection`, `Cuts` and `Yiel
 options that the user has set and supply the other defaults.
 """
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from hepeff.commands import shared
 from hepeff.commands.description import Options
@@ -52,7 +52,7 @@ class Collisions(shared.Seeded):
     half_hard_ht or mean_hard_mt."""
     pdf: Annotated[str, Spelling("SET[/MEMBER]")] = "NNPDF23_lo_as_0130_qed"
     """An LHAPDF6 set in LHAPDF_DATA_PATH."""
-    sqrt_s: Annotated[Positive, Field(ge=100), GEV] = None
+    sqrt_s: Annotated[Positive, GEV] = None
     """The collision energy in GeV. By default the LHE file's, or 13000."""
     beams: Annotated[tuple[str, ...] | None, BeforeValidator(split), Spelling("A,B")] = None
     """Two of p, p~, e-, e+, mu- and mu+, that along +z first. By default the LHE file's, or p,p."""
@@ -60,6 +60,17 @@ class Collisions(shared.Seeded):
         tuple[float, ...] | None, BeforeValidator(split), Spelling("GEV,GEV")
     ] = None
     """The energy of each beam in GeV, as 27.5,920, instead of --sqrt-s."""
+
+    @model_validator(mode="after")
+    def _energies_are_in_gev(self) -> Self:
+        """Only a lepton collider runs below 100 GeV; a hadron collider's energy is then in TeV."""
+        if not self.beams or any(name.lower().startswith("p") for name in self.beams):
+            stated = {"--sqrt-s": [self.sqrt_s or 100], "--beam-energies": self.beam_energies}
+            for option, values in stated.items():
+                if values and sum(values) < 100:
+                    msg = f"{option} is in GeV, as 13000 for 13 TeV; for leptons also give --beams"
+                    raise ValueError(msg)
+        return self
 
 
 class Recoil(Options):

@@ -1,4 +1,4 @@
-"""Products of spinors and vectors, and polynomials in scalars, as waves of a graph."""
+"""Products of spinors and vectors, and polynomials in scalars, as currents of a graph."""
 
 import itertools
 import math
@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from hepeff.mem.amplitudes import program
+from hepeff.mem.amplitudes.graph import Current, Graph, Term, Value, scaled, term
 from hepeff.mem.amplitudes.program import DOT, LEFT, RIGHT, SCALAR, SCALE, SPIN, VECTOR
-from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, scaled, term
 
 Polynomial = list[tuple[complex, list[Value]]]  # a sum of a number times scalars
 
@@ -17,21 +17,23 @@ def parity(items: Sequence[int]) -> int:
     return math.prod(-1 for a, b in itertools.combinations(items, 2) if a > b)
 
 
-def _cost(wave: Wave) -> tuple[int, int]:
+def _cost(current: Current) -> tuple[int, int]:
     """What depends on fewer helicities is computed less often, so it is combined first."""
-    return wave.bits.bit_count(), wave.index
+    return current.bits.bit_count(), current.index
 
 
-def _unit_number(vector: Wave) -> int | None:
+def _unit_number(vector: Current) -> int | None:
     is_unit = 0 <= vector.address <= program.ONE
     return (program.ONE - vector.address) // program.COMPLEX if is_unit else None
 
 
 class Algebra:
+    """Lorentz algebra on the currents of a graph. None stands for zero, in and out."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
 
-    def unit(self, k: int) -> tuple[complex, Wave]:
+    def unit(self, k: int) -> tuple[complex, Current]:
         """The vector or spinor whose component k is one."""
         return self.graph.prepared(program.ONE - k * program.COMPLEX)
 
@@ -44,6 +46,7 @@ class Algebra:
         return value and (value[0] * number, value[1])
 
     def dot(self, a: Value, b: Value) -> Value:
+        """a·b with the metric (+, -, -, -). A product with a unit only reads a component."""
         if not (a and b):
             return None
         if a[1].index > b[1].index:
@@ -61,6 +64,7 @@ class Algebra:
         return self.graph.sum((LEFT, RIGHT)[chirality], term(SPIN, vector, spinor))
 
     def bilinear(self, bar: Value, ket: Value, chirality: int) -> Value:
+        """The scalar ⟨bar, ket⟩ of two Weyl spinors of this chirality."""
         return self.graph.sum(SCALAR, term(SPIN, bar, ket, (-1) ** chirality))
 
     def current(self, left: Value, right: Value) -> Value:
@@ -73,7 +77,7 @@ class Algebra:
         As 2×2 matrices, a adj(b) c = (a·b) c - (a·c) b + (b·c) a - i ε(·, a, b, c).
         """
         present = [vector for vector in vectors if vector]
-        if len({wave for _, wave in present}) < len(vectors):
+        if len({current for _, current in present}) < len(vectors):
             return None
         order = sorted(range(len(present)), key=lambda k: _cost(present[k][1]), reverse=True)
         *outer, a, b, c = (present[k] for k in order)
@@ -86,8 +90,8 @@ class Algebra:
         vector = self.scale(self.graph.sum(VECTOR, terms), 1j * parity(order))
         return self.dot(outer[0], vector) if outer else vector
 
-    def times(self, polynomial: Polynomial, head: Wave, kind: int) -> list[Term]:
-        """The terms of a polynomial times a wave of this kind; for a scalar, `head` is one."""
+    def times(self, polynomial: Polynomial, head: Current, kind: int) -> list[Term]:
+        """The terms of a polynomial times a current of this kind; for a scalar, `head` is one."""
         one = self.graph.one[1]
         monomials = [
             (
@@ -99,23 +103,27 @@ class Algebra:
         terms = self._horner(monomials)
         return terms if kind == SCALAR else self._scaled(self.graph.sum(SCALAR, terms), head)
 
-    def _horner(self, monomials: list[tuple[complex, list[Wave]]]) -> list[Term]:
+    def _horner(self, monomials: list[tuple[complex, list[Current]]]) -> list[Term]:
         """Take out the factor that most monomials have, again and again."""
         terms = []
-        while counts := Counter(wave for _, waves in monomials for wave in dict.fromkeys(waves)):
-            common = max(counts, key=lambda wave: (counts[wave], _cost(wave)))
-            inside = [(number, waves) for number, waves in monomials if common in waves]
-            monomials = [(number, waves) for number, waves in monomials if common not in waves]
-            for _, waves in inside:
-                waves.remove(common)
+        while counts := Counter(
+            current for _, currents in monomials for current in dict.fromkeys(currents)
+        ):
+            common = max(counts, key=lambda current: (counts[current], _cost(current)))
+            inside = [(number, currents) for number, currents in monomials if common in currents]
+            monomials = [
+                (number, currents) for number, currents in monomials if common not in currents
+            ]
+            for _, currents in inside:
+                currents.remove(common)
             terms += self._scaled(self.graph.sum(SCALAR, self._horner(inside)), common)
         return terms + [
             t for number, _ in monomials for t in self.graph.copy(self.graph.one, number)
         ]
 
-    def _scaled(self, factor: Value, wave: Wave) -> list[Term]:
+    def _scaled(self, factor: Value, current: Current) -> list[Term]:
         if not factor or factor[1] is not self.graph.one[1]:
-            return term(SCALE, factor, (1.0, wave))
-        if len(wave.terms) == 1:  # That saves a node.
-            return scaled(wave.terms, factor[0])
-        return self.graph.copy((factor[0], wave))
+            return term(SCALE, factor, (1.0, current))
+        if len(current.terms) == 1:  # That saves a node.
+            return scaled(current.terms, factor[0])
+        return self.graph.copy((factor[0], current))

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepeff._arrays import Floats
-from hepeff.mem.amplitudes.currents import Amplitude, Builder
+from hepeff.mem.amplitudes.graph import Graph
 from hepeff.mem.amplitudes.plan import Plan, make_plan
+from hepeff.mem.amplitudes.recursion import Amplitude, Builder
 from hepeff.mem.amplitudes.size import MAX_TERMS, refuse_size, spin_states
 from hepeff.mem.amplitudes.subprocesses import Flavours, Tree, list_subprocesses, with_diagrams
 from hepeff.mem.amplitudes.syntax import parse
 from hepeff.mem.amplitudes.theory import Theory
 from hepeff.mem.amplitudes.vocabulary import Vocabulary
-from hepeff.mem.amplitudes.waves import Graph
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,16 @@ class Channel:
 
 
 class Channels:
+    """The amplitudes of a string in a theory, with the average over the beams' spins and colours.
+
+    Attributes
+    ----------
+    channels
+        One for each distinct |M|².
+    trees
+        The diagrams of all subprocesses that do not vanish.
+    """
+
     def __init__(self, string: str, theory: Theory) -> None:
         self.core = parse(string, Vocabulary.of(theory.model, theory.partons))
         self._theory, self._terms = theory, 0
@@ -58,7 +68,7 @@ class Channels:
                 averaged = summed._replace(gram=summed.gram / (states * symmetry))
                 largest = abs(averaged.gram).max()
                 shape = ((averaged.gram / largest).round(11) + 0.0).tobytes()
-                key = averaged.waves, averaged.powers[0], f"{largest:.11e}", shape
+                key = averaged.currents, averaged.powers[0], f"{largest:.11e}", shape
                 found.setdefault(key, (averaged, []))[1].append((initial, final))
         if not found:
             self.core.place.refuse("the amplitude vanishes for every helicity, colour or order")

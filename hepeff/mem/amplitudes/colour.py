@@ -1,4 +1,4 @@
-"""Exact SU(3) algebra in colour flows.
+"""Exact SU(3) algebra in the colour-flow basis (Maltoni et al., hep-ph/0209271).
 
 A triplet current is a column in colour space, an antitriplet current a row, an octet current a
 matrix A^a T^a. Each is a sum of flows: products of Kronecker deltas between the external legs and

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from hepeff.mem.amplitudes import program
 from hepeff.mem.amplitudes.algebra import Algebra
+from hepeff.mem.amplitudes.graph import Current, Graph, Pole, Term, Value, term
 from hepeff.mem.amplitudes.program import COPY, DOT, LEFT, RIGHT, SCALAR, SCALE, SPIN, VECTOR
 from hepeff.mem.amplitudes.states import States, check_massive_tensor
 from hepeff.mem.amplitudes.templates import KINDS, Blocks
-from hepeff.mem.amplitudes.waves import Graph, Pole, Term, Value, Wave, term
 from hepeff.mem.models import model
 from hepeff.mem.models.model import Species
 
@@ -21,11 +21,11 @@ _IN_THE_DECAY = 64
 
 
 class Rules:
-    """Builds waves in a graph."""
+    """The Feynman rules that are not vertices. They add currents to a graph."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self._algebra = graph, Algebra(graph)
-        self._massless_spinors: set[Wave] = set()
+        self._massless_spinors: set[Current] = set()
 
     def external(self, states: States, helicities: frozenset[int]) -> Blocks:
         """The states of a leg of the process."""
@@ -35,7 +35,11 @@ class Rules:
         return blocks
 
     def propagate(self, particle: Species, source: Blocks, p: Value, legs: int) -> Blocks:
-        """Apply the propagator to a source that holds this mask of legs."""
+        """Apply the propagator to a source S with the momentum p of this mask of legs.
+
+        With D = p² - m² + i m Γ, a scalar gives -S / D, a fermion -(p̸ + m) S / D, and a vector
+        (S - p (p·S) / m²) / D.
+        """
         graph, mass = self.graph, particle.mass
         inverse = self._inverse(legs, particle)
         if particle.spin == model.SCALAR:
@@ -71,10 +75,10 @@ class Rules:
     ) -> Blocks:
         """A resonance's propagator, whose numerator is a sum over states of the mass √p².
 
-        The machine's momentum `leg` is the resonance's four-velocity. With `helicities`, the sum
-        keeps only those, as MadGraph's does (Buarque Franzosi et al., arXiv:1912.01725). Without
-        any, production and decay each sum over all helicities by themselves, and the decay is
-        averaged: their spins are then uncorrelated. `is_alone` says that the source is the
+        The interpreter's momentum `leg` is the resonance's four-velocity. With `helicities`, the
+        sum keeps only those, as MadGraph's does (Buarque Franzosi et al., arXiv:1912.01725).
+        Without any, production and decay each sum over all helicities by themselves, and the decay
+        is averaged: their spins are then uncorrelated. `is_alone` says that the source is the
         decay's only colour structure, so that the decay's helicities can be summed at once.
         """
         graph, spin, of_unit_mass = self.graph, particle.spin, particle._replace(mass="1")
@@ -136,7 +140,7 @@ class Rules:
             outer = (part(p, k), x, 1.0), (part(w, k), p, -1.0), (third, algebra.dual(k), -1.0)
             yield total(VECTOR, (one, own, 1.0), *outer)
 
-    def _is_conserved(self, current: Wave) -> bool:
+    def _is_conserved(self, current: Current) -> bool:
         """Whether it is a plain current of two massless external fermions, so that p·J = 0."""
         return bool(current.terms) and all(
             {a, b} <= self._massless_spinors if product == SPIN else self._is_conserved(b)
@@ -168,16 +172,16 @@ class Rules:
         return tuple(x and (x[0], self.graph.merged(kind, x[1])) for x in source)
 
 
-def _direction(wave: Wave) -> tuple[Wave, Wave] | None:
-    """The two spinors of the one null vector, the same in all helicities, that spans the wave.
+def _direction(current: Current) -> tuple[Current, Current] | None:
+    """The two spinors of the one null vector, the same in all helicities, that spans the current.
 
     A vector is then a multiple of it, and a spinor lies in the range of its slashed matrix.
     """
     found = None
-    for product, a, b, _, _ in wave.terms:
+    for product, a, b, _, _ in current.terms:
         if product in (SCALE, COPY):
             own = _direction(b)
-        elif wave.kind == VECTOR:
+        elif current.kind == VECTOR:
             own = (a, b) if len(a.helicities) == len(b.helicities) == 1 else None
         else:
             own = _direction(a)

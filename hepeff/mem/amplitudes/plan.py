@@ -1,4 +1,9 @@
-"""Spell out the helicities of a graph as the integer tables that the machine runs."""
+"""Spell out the helicities of a graph as the integer tables that the interpreter runs.
+
+Each current is computed once for each helicity of its own legs, however many amplitudes use it
+(helicity recycling). Its place in the workspace is given to another one after its last use, as in a
+compiler's linear-scan register allocation.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from hepeff._arrays import Floats, Ints
-from hepeff.mem.amplitudes import machine, program
-from hepeff.mem.amplitudes.currents import Amplitude
-from hepeff.mem.amplitudes.waves import Pole, Wave
+from hepeff.mem.amplitudes import interpreter, program
+from hepeff.mem.amplitudes.graph import Current, Pole
+from hepeff.mem.amplitudes.recursion import Amplitude
 
 _Row = tuple[int, int, int, int, float]  # code, a, b, coupling, number
 _UNUSED = ~0
@@ -23,7 +28,7 @@ _PARTS = 4  # Nodes are numbered in these steps; the numbers between name their 
 
 @dataclass(frozen=True)
 class Plan:
-    """Holds no parameter's value, so it serves a whole scan."""
+    """A `Program` without the values of the parameters, so that it serves a whole scan."""
 
     rows: program.Rows  # whose coefficients still lack their couplings
     names: tuple[str, ...]
@@ -33,7 +38,7 @@ class Plan:
     powers: Ints
     workspace: int
     # An interference is a difference of two sums of squares. These channels have a second sum, and
-    # the machine returns those after the first sums of all channels.
+    # the interpreter returns those after the first sums of all channels.
     with_negative_part: list[int]
 
     def bind(
@@ -47,11 +52,11 @@ class Plan:
         quick = self._program(couplings, masses, np.float32) if single else exact
 
         def squares(momenta: Floats, running: Floats) -> Floats:
-            sums = machine.evaluate(quick, momenta, running)
+            sums = interpreter.evaluate(quick, momenta, running)
             if single and not np.isfinite(sums).all():
                 again = np.flatnonzero(~np.isfinite(sums).all(axis=0))
                 own = running[again] if len(running) else running
-                sums[:, again] = machine.evaluate(exact, momenta.take(again, axis=2), own)
+                sums[:, again] = interpreter.evaluate(exact, momenta.take(again, axis=2), own)
             if self.with_negative_part:
                 sums, negative = np.split(sums, [-len(self.with_negative_part)])
                 sums[self.with_negative_part] -= negative
@@ -95,9 +100,11 @@ def make_plan(amplitudes: Sequence[Amplitude], legs: int) -> Plan:
                 (program.SQUARE, ~(sums + total * program.COMPLEX), ~len(matrices), 0, 1.0)
             )
             matrices += strips
-        for helicity in sorted(frozenset().union(*(wave.helicities for wave in amplitude.waves))):
+        for helicity in sorted(
+            frozenset().union(*(current.helicities for current in amplitude.currents))
+        ):
             for heading in headings:
-                schedule.square(heading, amplitude.waves, helicity)
+                schedule.square(heading, amplitude.currents, helicity)
     powers = np.array([amplitudes[i].powers[0] for i in (*range(len(amplitudes)), *negative)])
     table = np.array([*schedule.rows, (program.END, _UNUSED, _UNUSED, 0, 1.0)])
     codes, a, b, couplings = table[:, :4].T.astype(np.int64)
@@ -128,45 +135,45 @@ class _Schedule:
         self.rows: list[_Row] = []
         self.names = {"1": 0}
         self.poles: list[Pole] = []
-        self._done: dict[tuple[Wave, int], int] = {}
+        self._done: dict[tuple[Current, int], int] = {}
         self._pending: list[tuple[int, int, int, int, list[_Row]]] = []
 
-    def square(self, heading: _Row, waves: Sequence[Wave], helicity: int) -> None:
-        terms = self._copies([(wave, helicity) for wave in waves])
+    def square(self, heading: _Row, currents: Sequence[Current], helicity: int) -> None:
+        terms = self._copies([(current, helicity) for current in currents])
         # Nodes of one depth do not wait for each other, so the processor overlaps them.
         for _, kind, node, pole, own in sorted(self._pending):
             self.rows += [(kind, node, ~pole, 0, 1.0), *own]
         self._pending.clear()
         self.rows += [heading, *terms]
 
-    def _copies(self, parts: Sequence[tuple[Wave, int]]) -> list[_Row]:
+    def _copies(self, parts: Sequence[tuple[Current, int]]) -> list[_Row]:
         nodes = [self._node(w, h) if h in w.helicities else ~program.ZERO for w, h in parts]
         return [(program.COPY, _UNUSED, node, 0, 1.0) for node in nodes]
 
-    def _node(self, wave: Wave, helicity: int) -> int:
-        if wave.address >= 0:
-            return ~wave.address
-        if wave.part:
-            whole, k = self._node(wave.part[0], helicity), wave.part[1]
+    def _node(self, current: Current, helicity: int) -> int:
+        if current.address >= 0:
+            return ~current.address
+        if current.part:
+            whole, k = self._node(current.part[0], helicity), current.part[1]
             return whole + k if whole >= 0 else ~(~whole + k * program.COMPLEX)
-        node = self._done.get((wave, helicity))
+        node = self._done.get((current, helicity))
         if node is not None:
             return node
-        if wave.kind in (program.NORM, program.DIRECTION):
-            merged = wave.terms[0].b
+        if current.kind in (program.NORM, program.DIRECTION):
+            merged = current.terms[0].b
             terms = self._copies([(merged, each) for each in sorted(merged.helicities)])
         else:
             terms = []
-            for product, a, b, coupling, number in wave.terms:
+            for product, a, b, coupling, number in current.terms:
                 of_a, of_b = helicity & a.bits, helicity & b.bits
                 if of_a in a.helicities and of_b in b.helicities:
                     name = self.names.setdefault(coupling, len(self.names))
                     terms.append(
                         (product, self._node(a, of_a), self._node(b, of_b), name, number.real)
                     )
-        node = self._done[wave, helicity] = _PARTS * len(self._done)
-        self._pending.append((wave.depth, wave.kind, node, len(self.poles), terms))
-        self.poles += [wave.pole] if wave.pole else []
+        node = self._done[current, helicity] = _PARTS * len(self._done)
+        self._pending.append((current.depth, current.kind, node, len(self.poles), terms))
+        self.poles += [current.pole] if current.pole else []
         return node
 
 

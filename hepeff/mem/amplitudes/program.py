@@ -1,4 +1,4 @@
-"""The format of the programs that `plan` writes and `machine` runs, and of their workspace.
+"""The format of the programs that `plan` writes and `interpreter` runs, and of their workspace.
 
 A program is a list of nodes. Each node sums terms, coefficient × a ∘ b, and stores one scalar, Weyl
 spinor or vector in the workspace. A vector V is the 2×2 matrix V⁰ + V·σ, row by row.
@@ -47,7 +47,7 @@ def row_type(precision: type[np.floating[Any]]) -> np.dtype[np.void]:
 
 
 class Program(NamedTuple):
-    """All that the machine needs for given parameters.
+    """All that the interpreter needs for given parameters.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class Program(NamedTuple):
     masses
         Of each leg, in GeV.
     powers
-        For each sum, the power of αs that the machine applies if the coupling runs.
+        For each sum, the power of αs that the interpreter applies if the coupling runs.
     unit
         The factor from a sum to |M|².
     smallest

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes import program
 from hepeff.mem.amplitudes.algebra import Algebra
+from hepeff.mem.amplitudes.graph import Current, Graph, Term, Value, term
 from hepeff.mem.amplitudes.program import LEFT, RIGHT, SCALE, SPIN, VECTOR
 from hepeff.mem.amplitudes.templates import Blocks
-from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave, term
 from hepeff.mem.models import model
 from hepeff.mem.models.model import Species
 
@@ -36,7 +36,7 @@ class States(NamedTuple):
     Attributes
     ----------
     leg
-        Which of the machine's momenta it has.
+        Which of the interpreter's momenta it has.
     label
         The place of its helicity among those that |M|² sums over. None for a single state that is
         added to others in the amplitude.
@@ -75,7 +75,7 @@ class States(NamedTuple):
         right = term(SCALE, large, plus, sign) + term(SCALE, flipped, minus, sign)
         return graph.sum(LEFT, left), graph.sum(RIGHT, right)
 
-    def _prepared(self, address: int, helicity: int | None = None) -> tuple[complex, Wave]:
+    def _prepared(self, address: int, helicity: int | None = None) -> tuple[complex, Current]:
         address += program.FIRST_LEG + self.leg * program.LEG_SIZE
         if self.label is None or helicity is None:
             return self.graph.prepared(address)

@@ -1,7 +1,7 @@
-"""A Lorentz structure, seen from one of its particles, in the products that the machine has.
+"""A Lorentz structure, seen from one of its particles, in the products that the interpreter has.
 
-A template is a small graph of waves whose leaves stand for the incoming fields and momenta. It is
-made once, and copied into the graph of a process at each vertex.
+A template is a small graph of currents whose leaves stand for the incoming fields and momenta. It
+is made once, and copied into the graph of a process at each vertex.
 
 Every fermion is a column of two Weyl spinors; a barred spinor is kept as its charge conjugate. A
 chain is then ⟨bar, Γ ket⟩ with the antisymmetric product ⟨χ, ψ⟩ = ⟨χ_L ψ_L⟩ - ⟨χ_R ψ_R⟩, whichever
@@ -16,14 +16,14 @@ from collections.abc import Iterator, Sequence
 
 from hepeff.mem.amplitudes import program, structures
 from hepeff.mem.amplitudes.algebra import Algebra, Polynomial, parity
+from hepeff.mem.amplitudes.graph import Current, Graph, Term, Value
 from hepeff.mem.amplitudes.program import DOT, LEFT, RIGHT, SCALAR, VECTOR
 from hepeff.mem.amplitudes.structures import CHAIN, FIELD, MOMENTUM, SUMMED, Argument, Factor
-from hepeff.mem.amplitudes.waves import Graph, Term, Value, Wave
 from hepeff.mem.models import model
 from hepeff.mem.models.expressions import Expression
 
-Blocks = tuple[Value, ...]  # the waves of one field
-Sums = tuple[list[Term], ...]  # the same before they are made waves
+Blocks = tuple[Value, ...]  # the currents of one field
+Sums = tuple[list[Term], ...]  # the same before they are made currents
 KINDS = {
     model.SCALAR: (SCALAR,),
     model.FERMION: (LEFT, RIGHT),
@@ -44,7 +44,7 @@ class Template:
 
     def __init__(self, formula: Expression, spins: tuple[int, ...], root: int) -> None:
         algebra, kinds = Algebra(Graph(lambda _: None)), KINDS[spins[root]]
-        heads: list[dict[Wave, Polynomial]] = [{} for _ in kinds]
+        heads: list[dict[Current, Polynomial]] = [{} for _ in kinds]
         self.size = len(structures.expand(formula))
         for number, product in structures.normal_form(formula, spins):
             for block, head, scalars in _Reduction(algebra, product, spins, root).parts():
@@ -57,18 +57,20 @@ class Template:
             [term for head, factor in block.items() for term in algebra.times(factor, head, kind)]
             for block, kind in zip(heads, kinds, strict=True)
         )
-        needed: dict[Wave, None] = {}
-        waiting = [wave for terms in self._sums for each in terms for wave in (each.a, each.b)]
+        needed: dict[Current, None] = {}
+        waiting = [
+            current for terms in self._sums for each in terms for current in (each.a, each.b)
+        ]
         while waiting:
-            if (wave := waiting.pop()) not in needed:
-                needed[wave] = None
-                waiting += [wave.part[0]] if wave.part else []
-                waiting += [operand for each in wave.terms for operand in (each.a, each.b)]
-        self._waves = sorted(needed, key=lambda wave: wave.index)
+            if (current := waiting.pop()) not in needed:
+                needed[current] = None
+                waiting += [current.part[0]] if current.part else []
+                waiting += [operand for each in current.terms for operand in (each.a, each.b)]
+        self._currents = sorted(needed, key=lambda current: current.index)
 
     def apply(self, graph: Graph, fields: Sequence[tuple[Blocks, Value]]) -> Sums:
         """`fields` holds each slot's blocks and incoming momentum; the root's are not read."""
-        values: dict[Wave, Value] = {}
+        values: dict[Current, Value] = {}
 
         def copied(terms: Sequence[Term]) -> list[Term]:
             found = []
@@ -79,16 +81,16 @@ class Template:
                     found.append(Term(product, a[1], b[1], "1", number * a[0] * b[0]))
             return found
 
-        for wave in self._waves:
-            if wave.part:
-                values[wave] = graph.component(values[wave.part[0]], wave.part[1])
-            elif wave.address < 0:
-                values[wave] = graph.sum(wave.kind, copied(wave.terms))
-            elif wave.address < program.FIRST_LEG:
-                values[wave] = graph.prepared(wave.address)
+        for current in self._currents:
+            if current.part:
+                values[current] = graph.component(values[current.part[0]], current.part[1])
+            elif current.address < 0:
+                values[current] = graph.sum(current.kind, copied(current.terms))
+            elif current.address < program.FIRST_LEG:
+                values[current] = graph.prepared(current.address)
             else:
-                slot, block = divmod(wave.address - program.FIRST_LEG, _LEAVES)
-                values[wave] = fields[slot][1] if block == _MOMENTUM else fields[slot][0][block]
+                slot, block = divmod(current.address - program.FIRST_LEG, _LEAVES)
+                values[current] = fields[slot][1] if block == _MOMENTUM else fields[slot][0][block]
         return tuple(map(copied, self._sums))
 
 

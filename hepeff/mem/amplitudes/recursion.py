@@ -1,18 +1,20 @@
-"""From a subprocess's diagrams to its colour-ordered amplitudes, as waves of one shared graph."""
+"""Berends-Giele recursion, from a subprocess's diagrams to its colour-ordered amplitudes.
+
+The line of a set of legs S is J(S) = D(S) Σ V(J(S₁), J(S₂), ...). D is its propagator, and the sum
+runs over all vertices V and all ways to split S. The amplitude is the sum of the closings.
+"""
 
 import functools
 import itertools
-from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.amplitudes import colour, program
-from hepeff.mem.amplitudes.algebra import parity
 from hepeff.mem.amplitudes.colour import Tensor
 from hepeff.mem.amplitudes.diagrams import Source
+from hepeff.mem.amplitudes.graph import Current, Graph, Value, scaled, term
+from hepeff.mem.amplitudes.lines import Amplitude, Field, Line, fermion_sign
 from hepeff.mem.amplitudes.lorentz import Rules
 from hepeff.mem.amplitudes.program import SCALAR, SCALE, VECTOR
 from hepeff.mem.amplitudes.states import States
@@ -20,7 +22,6 @@ from hepeff.mem.amplitudes.subprocesses import Tree
 from hepeff.mem.amplitudes.syntax import Particle
 from hepeff.mem.amplitudes.templates import KINDS, Blocks, Sums, Template, template
 from hepeff.mem.amplitudes.theory import Fusion, Theory
-from hepeff.mem.amplitudes.waves import Graph, Value, Wave, scaled, term
 from hepeff.mem.amplitudes.wiring import wiring
 from hepeff.mem.models.expressions import Expression
 from hepeff.mem.models.model import FERMION
@@ -33,32 +34,7 @@ _Rule = tuple[colour.Wiring, Template, int, list[tuple[complex, str]]]
 _SINGLET, _IDENTITY = Expression("1"), Expression("Identity(1,2)")
 
 
-class Field(NamedTuple):
-    """The part of a line with one colour structure and one power of the strong coupling."""
-
-    power: int
-    colour: Tensor
-    blocks: Blocks
-
-
-class Line(NamedTuple):
-    """A current or its source. Masks count the legs of the whole process."""
-
-    pdg: int
-    legs: int
-    fermions: int
-    fields: list[Field]
-
-
 _ROOT = Line(0, 0, 0, [Field(0, (), ())])  # holds the place of the line that a vertex makes
-
-
-class Amplitude(NamedTuple):
-    """|M|² is the sum over helicities of A† `gram` A, where A are the `waves`."""
-
-    waves: tuple[Wave, ...]
-    gram: Floats
-    powers: tuple[int, ...]  # of the strong coupling, in rising order
 
 
 class Builder:
@@ -68,7 +44,7 @@ class Builder:
     ----------
     velocities
         The resonances that need helicity states: for the mask of each one's legs, its PDG code.
-        The machine takes their four-velocities, in this order, after the momenta of the `legs`.
+        The interpreter takes their four-velocities, in this order, after the momenta of the `legs`.
     """
 
     def __init__(self, graph: Graph, theory: Theory, legs: int) -> None:
@@ -87,7 +63,7 @@ class Builder:
     def amplitude(self, tree: Tree) -> Amplitude | None:
         """Summed over all helicities and colours; None if it vanishes."""
         graph, orders, graded = self._graph, tree.diagrams.orders, self._closed(tree)
-        found = {
+        powers = {
             power
             for sums in graded.values()
             for power in sums
@@ -96,10 +72,10 @@ class Builder:
         parts = []
         for grade, sums in graded.items():
             together: dict[Tensor, Sums] = {}
-            for power in found & sums.keys():
+            for power in powers & sums.keys():
                 for tensor, (terms,) in sums[power].items():
-                    # The machine applies the lowest power of a running coupling; the rest is here.
-                    for _ in range(power - min(found)):
+                    # The interpreter applies only the lowest power of a running coupling.
+                    for _ in range(power - min(powers)):
                         running = graph.prepared(program.RUNNING)
                         terms = term(SCALE, running, graph.sum(SCALAR, terms))
                     self._add(together, tensor, (terms,), 1)
@@ -107,23 +83,23 @@ class Builder:
         if not parts:
             return None
         values, tensors, grades = zip(*sorted(parts, key=lambda x: x[0][1].index), strict=True)
-        factors, waves = zip(*(self._in_phase(x, values[0][0]) for x in values), strict=True)
+        factors, currents = zip(*(self._in_phase(x, values[0][0]) for x in values), strict=True)
         gram = self._gram_matrix(tensors) * np.outer(factors, factors)
         if tree.diagrams.step.squared_orders:
             gram *= [[orders.interfere(a, b) for a in grades] for b in grades]
-        return Amplitude(waves, gram, tuple(sorted(found))) if gram.any() else None
+        return Amplitude(currents, gram, tuple(sorted(powers))) if gram.any() else None
 
     def _closed(self, tree: Tree) -> dict[tuple[int, ...], _ColourSums]:
         """The terms of the amplitude, by the orders that the string restricts in its square."""
         lines = self._legs(tree, 0)
         graded: dict[tuple[int, ...], _ColourSums] = {}
-        for tag, (current, source) in tree.diagrams.ends:
+        for tag, (line, source) in tree.diagrams.ends:
             sums = graded.setdefault(tree.diagrams.orders.grade(tag), {})
-            ends = self._cut(current, source, lines)
+            ends = self._cut(line, source, lines)
             first, second = (self._theory.species[end.pdg] for end in ends)
             structure = _SINGLET if first.colour == 1 else _IDENTITY
             number, wires = wiring(structure, (second.colour, first.colour), -1)
-            number *= _fermion_sign(ends)
+            number *= fermion_sign(ends)
             for a, b in itertools.product(ends[0].fields, ends[1].fields):
                 factor, tensor = self._contract(wires, (a.colour, b.colour))
                 terms = self._rules.close(first.spin, a.blocks, b.blocks)
@@ -138,23 +114,25 @@ class Builder:
         if not line.ways or line.legs.bit_count() != source.legs.bit_count():
             return self._line(line, lines), self._source([source], lines)
         sides = [(self._source([each], lines), each) for each in (line, source)]
-        (smaller, origin), (larger, _) = sorted(sides, key=lambda side: _size(side[0]))
+        (smaller, origin), (larger, _) = sorted(sides, key=lambda side: side[0].size)
         return self._propagated(smaller, origin, lines), larger
 
-    def _in_phase(self, value: tuple[complex, Wave], reference: complex) -> tuple[float, Wave]:
-        """A real factor and a wave, whose product is the value without the reference's phase."""
-        factor, wave = value[0] * abs(reference) / reference, value[1]
+    def _in_phase(
+        self, value: tuple[complex, Current], reference: complex
+    ) -> tuple[float, Current]:
+        """A real factor and a current, whose product is the value without the reference's phase."""
+        factor, current = value[0] * abs(reference) / reference, value[1]
         if not factor.imag:
-            return factor.real, wave
+            return factor.real, current
         i = self._graph.prepared(program.IMAGINARY)
-        rotated = self._graph.sum(SCALAR, term(SCALE, i, (1.0, wave)))
+        rotated = self._graph.sum(SCALAR, term(SCALE, i, (1.0, current)))
         assert rotated
         return factor.imag, rotated[1]
 
     def _in_basis(
         self, sums: dict[Tensor, Sums], kinds: tuple[int, ...]
     ) -> list[tuple[Tensor, Blocks]]:
-        """Make waves, one for each independent colour tensor: every later step then has fewer."""
+        """Make one field for each independent colour tensor, so that later steps have fewer."""
         graph = self._graph
         sums = {tensor: blocks for tensor, blocks in sums.items() if any(blocks)}
         if len(sums) > 2:
@@ -250,7 +228,8 @@ class Builder:
         return Line(particle.pdg, legs, fermions, found)
 
     def _vertex(self, fusion: Fusion, inputs: list[Line], sums: _ColourSums) -> None:
-        sign, momenta = _fermion_sign(inputs), [self._momenta[line.legs] for line in inputs]
+        """Add to `sums` the source that these lines make, given in the vertex's own order."""
+        sign, momenta = fermion_sign(inputs), [self._momenta[line.legs] for line in inputs]
         for choice in itertools.product(*(line.fields for line in inputs)):
             powers, tensors, blocks = zip(*choice, strict=True)
             fields = list(zip(blocks, momenta, strict=True))
@@ -279,19 +258,9 @@ class Builder:
     def _add(
         self, sums: dict[Tensor, Sums], tensor: Tensor, new: Sums, number: complex, name: str = ""
     ) -> None:
+        """Add `new`, times a number and the coupling of this name, to one colour tensor's sums."""
         self._graph.spend(_COST_OF_A_VERTEX + len(tensor))
         if tensor:
             totals = sums.setdefault(tensor, tuple([] for _ in new))
             for total, terms in zip(totals, new, strict=True):
                 total += scaled(terms, number, name)
-
-
-def _size(line: Line) -> int:
-    """The number of its waves, counted over their helicities."""
-    return sum(len(block[1].helicities) for field in line.fields for block in field.blocks if block)
-
-
-def _fermion_sign(lines: Iterable[Line]) -> int:
-    """The sign of sorting the lines' external fermions by leg."""
-    masks = [line.fermions for line in lines]
-    return parity([leg for mask in masks for leg in range(mask.bit_length()) if mask >> leg & 1])
