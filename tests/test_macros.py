@@ -55,3 +55,12 @@ def test_angular_fit(macro):
     pulls = re.findall(r"\| ([+-]\d\.\d\d) \|", printed)
     assert len(pulls) == 3
     assert max(abs(float(pull)) for pull in pulls) < 3.5
+
+
+def test_ditau_mass(macro):
+    rows = re.findall(
+        r"125 GeV \| \w+ \| (\S+)% \| \S+ \| (\S+)%", macro("mem_ditau.py", [], "--events", 100)
+    )
+    (_, collinear), (share, own) = ([float(x) for x in row] for row in rows)
+    assert share == 100
+    assert own < 2 / 3 * collinear

@@ -14,8 +14,11 @@ from hepeff.mem.process import Preset, Process
 DEFAULT_ALPHA_S = 0.130
 
 _TOP, _ANTITOP = "(t > w+ b, w+ > l+ vl)", "(t~ > w- b~, w- > l- vl~)"
+_HADRONIC_TOP, _HADRONIC_ANTITOP = "(t > w+ b, w+ > j j)", "(t~ > w- b~, w- > j j)"
 _DILEPTONIC = (f"{_TOP}, {_ANTITOP}",)
-_SEMILEPTONIC = (f"{_TOP}, (t~ > w- b~, w- > j j)", f"(t > w+ b, w+ > j j), {_ANTITOP}")
+_SEMILEPTONIC = (f"{_TOP}, {_HADRONIC_ANTITOP}", f"{_HADRONIC_TOP}, {_ANTITOP}")
+_HIGGS_TO_TWO_LEPTONS = ", h > l+ vl l- vl~ / z a"
+_HIGGS_TO_ONE_LEPTON = (", h > l+ vl j j / z a", ", h > l- vl~ j j / z a")
 _W_DECAYS = {"w+": "w+ > l+ vl", "w-": "w- > l- vl~"}
 _HIGGS_TO_FOUR_LEPTONS = ("g g > h, h > l+ l- l+ l- / a @ higgs",)
 
@@ -24,9 +27,20 @@ def _with_tops(extra: str, decays: Sequence[str], extra_decay: str = "") -> tupl
     return tuple(f"p p > t t~{extra}, {tops}{extra_decay}" for tops in decays)
 
 
+def _four_tops(*leptonic: tuple[int, int]) -> tuple[str, ...]:
+    """For each given number of top quarks and of antiquarks that decay to a lepton."""
+
+    def decays(tops: int, antitops: int) -> list[str]:
+        own = [_TOP] * tops + [_HADRONIC_TOP] * (2 - tops)
+        return own + [_ANTITOP] * antitops + [_HADRONIC_ANTITOP] * (2 - antitops)
+
+    return tuple(f"p p > t t t~ t~, {', '.join(decays(*counts))}" for counts in leptonic)
+
+
 BUILT_IN: dict[str, tuple[str, ...]] = {
     "tt_dilep": _with_tops("", _DILEPTONIC),
     "tt_semilep": _with_tops("", _SEMILEPTONIC),
+    "tt_hadronic": (f"p p > t t~, {_HADRONIC_TOP}, {_HADRONIC_ANTITOP}",),
     "tt_dilep_nospin": tuple(f"p p > t{{U}} t~{{U}}, {tops}" for tops in _DILEPTONIC),
     "tt_semilep_nospin": tuple(f"p p > t{{U}} t~{{U}}, {tops}" for tops in _SEMILEPTONIC),
     "tth": _with_tops(" h", _DILEPTONIC, ", h > b b~"),
@@ -36,6 +50,22 @@ BUILT_IN: dict[str, tuple[str, ...]] = {
     "ttz": _with_tops(" z", _DILEPTONIC, ", z > b b~"),
     "ttz_semilep": _with_tops(" z", _SEMILEPTONIC, ", z > b b~"),
     "ttz_3l": _with_tops(" z", _SEMILEPTONIC, ", z > l+ l-"),
+    "ttz_4l": _with_tops(" z", _DILEPTONIC, ", z > l+ l-"),
+    "ttw_2lss": tuple(
+        f"p p > t t~ {w}, {tops}, {_W_DECAYS[w]}"
+        for w, tops in zip(_W_DECAYS, _SEMILEPTONIC, strict=True)
+    ),
+    "ttw_3l": tuple(f"p p > t t~ {w}, {_DILEPTONIC[0]}, {x}" for w, x in _W_DECAYS.items()),
+    "tth_2lss": tuple(
+        f"p p > t t~ h, {tops}{higgs}"
+        for tops, higgs in zip(_SEMILEPTONIC, _HIGGS_TO_ONE_LEPTON, strict=True)
+    ),
+    "tth_3l": _with_tops(" h", _SEMILEPTONIC, _HIGGS_TO_TWO_LEPTONS)
+    + tuple(f"p p > t t~ h, {_DILEPTONIC[0]}{higgs}" for higgs in _HIGGS_TO_ONE_LEPTON),
+    "tth_4l": _with_tops(" h", _DILEPTONIC, _HIGGS_TO_TWO_LEPTONS),
+    "tttt_2lss": _four_tops((2, 0), (0, 2)),
+    "tttt_3l": _four_tops((2, 1), (1, 2)),
+    "tttt_4l": _four_tops((2, 2)),
     "ww": ("p p > w+ w-, w+ > l+ vl, w- > l- vl~",),
     "wh": tuple(f"p p > {w} h, {decay}, h > b b~" for w, decay in _W_DECAYS.items()),
     "wbb": tuple(f"p p > {w} b b~, {decay}" for w, decay in _W_DECAYS.items()),
@@ -47,6 +77,10 @@ BUILT_IN: dict[str, tuple[str, ...]] = {
     "zz4l": ("p p > l+ l- l+ l-",),
     # One W is far off shell. If the string named it, a cross section would cut on its mass.
     "hww": ("g g > h, h > l+ vl l- vl~ / z a @ higgs",),
+    "htautau": ("g g > h, h > ta+ ta- @ higgs",),
+    "ztautau": ("p p > ta+ ta- / h",),
+    # Without a peak, so that ditau_mass prefers no mass to its neighbours.
+    "tautau": ("p p > ta+ ta- / z h",),
     "haa": ("g g > h, h > a a @ higgs",),
     "vbf_haa": ("p p > h j j QCD=0 HIG=0 HIW=0 $$ w+ w- z, h > a a @ higgs",),
     "hh_bbaa": ("g g > h h, h > b b~, h > a a @ higgs",),

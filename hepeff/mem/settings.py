@@ -10,6 +10,7 @@ from hepeff.errors import InputError, suggest
 from hepeff.mem.beams import ROUNDING, Beams, beam_particles, positive_energy
 from hepeff.mem.events.objects import Selection
 from hepeff.mem.hypothesis import Hypothesis
+from hepeff.mem.particles import LEPTONS, PHOTON
 from hepeff.mem.pdf import DEFAULT_PDF
 from hepeff.mem.process import Preset
 from hepeff.mem.transfer.base import Transfer
@@ -50,6 +51,8 @@ _PRECISION = {"integrate": 0.03, "maximise": 0.12}
 _SEARCH, _POLISH = (5000, 0.01), (30, 0.0005)
 _MET_RESOLUTION = 25.0
 _BEAM_SPREAD = 0.02
+# The pT in GeV and the η at which a fitted resolution decides which resonances are narrow.
+_TYPICAL_LEPTON = 45.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -268,11 +271,16 @@ class Settings:
         }
 
     def for_events(self, *, reconstructed: bool) -> tuple["Settings", Transfer]:
-        """With the recoil that such events need by default; and their transfer function."""
+        """With the recoil and resolutions that such events need; and their transfer function."""
         default = DEFAULT_RECO_TRANSFER if reconstructed else DEFAULT_GENERATOR_TRANSFER
         recoil = self.recoil or ("met" if reconstructed else None)
         transfer = load_transfer(default if self.transfer is None else self.transfer)
-        return replace(self, recoil=recoil), transfer
+        typical: dict[str, Any] = {}
+        for name, codes in (("lepton_resolution", LEPTONS), ("photon_resolution", [PHOTON])):
+            is_open = isinstance(getattr(self, name), Preset | None)
+            if is_open and (fitted := transfer.effects.resolutions):
+                typical[name] = Preset(fitted.width(codes, *_TYPICAL_LEPTON).max())
+        return replace(self, recoil=recoil, **typical), transfer
 
     def with_jet_cuts(self, applied: Mapping[str, float]) -> "Settings":
         """With the jet cuts filled in that are not set, from the finite ones among `applied`."""

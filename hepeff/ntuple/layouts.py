@@ -27,6 +27,7 @@ KINDS = {
     "electrons": Kind(("Electron",), ("charge",), mass=0.000510999),
     "muons": Kind(("Muon",), ("charge",), mass=0.105658376),
     "photons": Kind(("Photon",), mass=0.0),
+    "taus": Kind(("Tau",), ("charge",)),
     "met": Kind((*nanoaod.MET_PREFIXES["CHS"], "MissingET"), may_have=()),
     "partons": Kind(("LHEPart",), ("pdgId",)),
     "particles": Kind((), ("pdgId",)),

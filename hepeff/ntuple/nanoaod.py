@@ -80,8 +80,24 @@ _GROUPS: dict[str, list[tuple[Rule, ...]]] = {
         (Rule("loose", "Photon_cutBased >= 1"), Rule("loose", "(Photon_cutBasedBitmap & 1) != 0")),
         (Rule("no electron", "Photon_electronVeto"), Rule("no electron", "!Photon_pixelSeed")),
     ],
+    # DeepTau's working points are counted since it has version 2.5, and were bits before.
+    "taus": [
+        tuple(
+            Rule(
+                "medium",
+                f"Tau_id{name}VSjet >= {medium} && Tau_id{name}VSe >= 2 && Tau_id{name}VSmu >= 1",
+            )
+            for name, medium in (("DeepTau2018v2p5", 5), ("DeepTau2017v2p1", 16))
+        )
+    ],
 }
-PREFIXES = {"jets": "Jet", "electrons": "Electron", "muons": "Muon", "photons": "Photon"}
+PREFIXES = {
+    "jets": "Jet",
+    "electrons": "Electron",
+    "muons": "Muon",
+    "photons": "Photon",
+    "taus": "Tau",
+}
 
 
 def kind_of_jets(branches: Branches) -> str | None:

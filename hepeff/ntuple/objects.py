@@ -29,9 +29,9 @@ class Objects:
         `muons.charge`), and a condition that objects must meet (`jets.where`). In an expression
         for the objects, `{}` stands for each prefix.
     collections
-        Of "jets", "electrons", "muons", "photons", "met", "partons" (the generator's final
-        state) and, for LHE, "particles" (its final state). Leptons have a `charge`, partons and
-        particles a `pdgId`.
+        Of "jets", "electrons", "muons", "photons", "taus", "met", "partons" (the generator's
+        final state) and, for LHE, "particles" (its final state). Leptons have a `charge`, partons
+        and particles a `pdgId`.
     optional
         Collections that are empty where the source lacks them; "met" is then left out.
     btag

@@ -169,6 +169,8 @@ class Objects(Acceptance, Layout):
     """Likewise, which muons count."""
     photon_id: Expression = None
     """Likewise, which photons count."""
+    tau_id: Expression = None
+    """Likewise, which hadronic taus count."""
 
 
 class Events(Objects):

@@ -48,7 +48,9 @@ class Acceptance:
         """Refuses an acceptance that a cross section of this hypothesis cannot follow."""
         cuts, topologies = self.selection, [Topology(each) for each in hypothesis.processes]
         jets = max(len(topology.jets) for topology in topologies)
-        if (jets and not cuts.jet_pt_min) or (topologies[0].exact and not cuts.lepton_pt_min):
+        if any(topology.taus for topology in topologies):
+            problem = "cannot follow the decays of taus: compute it elsewhere"
+        elif (jets and not cuts.jet_pt_min) or (topologies[0].exact and not cuts.lepton_pt_min):
             problem = (
                 "must have the events' cuts, and the generator's are unknown: weigh again with "
                 "--jet-pt-min, --jet-eta-max, --lepton-pt-min and --lepton-eta-max well inside them"

@@ -29,8 +29,9 @@ class Batch:
     ----------
     seed, met
         Of each event: the key of its random numbers, and its missing (px, py).
-    exact, pdg
-        Its leptons and photons, as `Observations.leading` gives them.
+    exact, pdg, resolution
+        Its leptons and photons, as `Observations.leading` gives them, and the detector model's
+        σ(E)/E of each, or 0.
     jet_counts, has_tags
         Its number of jets, and whether they come with b tags.
     jets, tags
@@ -44,6 +45,7 @@ class Batch:
     met: Floats
     exact: Floats
     pdg: Ints
+    resolution: Floats
     jet_counts: Ints
     has_tags: Flags
     jets: Floats
@@ -62,7 +64,12 @@ class Batch:
         parts = np.array_split(jets, len(jets) // _JETS_AT_ONCE + 1)
         tables = map(np.concatenate, zip(*(_tabulated(x, transfer) for x in parts), strict=True))
         exact, pdg = events.leading(rows)
-        return cls(seed, events.met[rows], exact, pdg, counts, has_tags, jets, tags, *tables)
+        resolution, pt = np.zeros(pdg.shape), np.hypot(exact[:, :, 1], exact[:, :, 2])
+        if fitted := transfer.effects.resolutions:
+            resolution = fitted.width(pdg, pt, np.arcsinh(exact[:, :, 3] / pt))
+        return cls(
+            seed, events.met[rows], exact, pdg, resolution, counts, has_tags, jets, tags, *tables
+        )
 
     @classmethod
     def joined(cls, batches: Sequence["Batch"]) -> "Batch":

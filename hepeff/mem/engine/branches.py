@@ -15,6 +15,7 @@ from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING
 
 _AXES = ("px", "py", "pz")
+_DITAU = ("ditau_mass", "ditau_pt", "ditau_pz")
 
 Columns = dict[str, NDArray[Any]]
 
@@ -62,6 +63,8 @@ def branch_names(topologies: list[Topology], settings: Settings) -> Iterator[str
         for leg in topology.invisible:
             for suffix in ("", "_std") if integrating else ("",) * fit:
                 yield from (f"{names[leg]}_{axis}{suffix}" for axis in _AXES)
+        if len(topology.taus) == 2 and settings.target_precision is not None:
+            yield from (name + suffix for suffix in ("", "_std") for name in _DITAU)
         if fit:
             yield from (f"{names[leg]}_jet" for leg in topology.jets)
             yield from (f"fit_{name}_{part}" for name in names for part in ("E", *_AXES))
@@ -84,13 +87,15 @@ def fill(columns: Columns, rows: Ints, values: Columns) -> None:
         columns[name][rows] = values[name]
 
 
-def posterior_branches(mean: Floats, spread: Floats) -> Columns:
-    """From the neutrinos' mean and spread, each of shape (events, neutrinos, 3)."""
+def posterior_branches(mean: Floats, spread: Floats, *, of_neutrinos: bool = True) -> Columns:
+    """From the mean and spread of `add_moments`, each of shape (events, neutrinos + 1, 3)."""
+    neutrinos = range((mean.shape[1] - 1) * of_neutrinos)
+    names = {n: [f"nu{n + 1}_{axis}" for axis in _AXES] for n in neutrinos} | {-1: [*_DITAU]}
     return {
-        f"nu{n + 1}_{axis}{suffix}": values[:, n, k]
+        name + suffix: values[:, n, k]
         for suffix, values in (("", mean), ("_std", spread))
-        for n in range(values.shape[1])
-        for k, axis in enumerate(_AXES)
+        for n, row in names.items()
+        for k, name in enumerate(row)
     }
 
 

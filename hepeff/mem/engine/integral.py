@@ -7,6 +7,7 @@ from hepeff.mem.engine import groups
 from hepeff.mem.engine.sampler import Picks, Round, Sampler
 from hepeff.mem.engine.term import Term
 from hepeff.mem.engine.tuning import TUNING
+from hepeff.mem.phasespace.variables import mass_squared
 
 
 class Integrals:
@@ -42,7 +43,7 @@ class Integrals:
         self._points, self._exact, self._total, self._cheap, self._second = np.zeros((5, events))
         self._log_unit = np.full(events, -1e300)
         neutrinos = max(len(term.model.topology.invisible) for term in sampler.terms)
-        self._moments = np.zeros((events, 2, neutrinos, 3))
+        self._moments = np.zeros((events, 2, neutrinos + 1, 3))
         # For each term and round: its picks, and how many their events had before.
         self._picks: list[list[tuple[Picks, Floats]]] = [[] for _ in sampler.terms]
         self.picks_error = np.full(events, np.inf)
@@ -59,7 +60,7 @@ class Integrals:
 
     @property
     def neutrinos(self) -> tuple[Floats, Floats]:
-        """The mean and the spread of their momenta, each of shape (events, neutrinos, 3)."""
+        """The mean and the spread of their momenta, each of shape (events, neutrinos + 1, 3)."""
         return mean_and_spread(self._moments / self._total[:, None, None, None])
 
     def picks(self, index: int, most: float = np.inf) -> Picks | None:
@@ -156,13 +157,18 @@ class Integrals:
 def add_moments(moments: Floats, term: Term, event: Ints, p: Floats, weight: Floats) -> None:
     """Add to the weighted sums of the neutrinos' (px, py, pz), and of their squares.
 
-    `moments` has the shape (events, 2, neutrinos, 3).
+    `moments` has the shape (events, 2, neutrinos + 1, 3). The last row is for the mass, pT and pz
+    of a pair of taus.
     """
-    for n, leg in enumerate(term.model.topology.invisible):
-        for k in range(3):
-            weighted = weight * p[:, leg, 1 + k]
-            moments[:, 0, n, k] += groups.total(event, weighted, len(moments))
-            moments[:, 1, n, k] += groups.total(event, weighted * p[:, leg, 1 + k], len(moments))
+    topology = term.model.topology
+    rows = {n: p[:, leg, 1:].T for n, leg in enumerate(topology.invisible)}
+    if len(topology.taus) == 2:
+        _, px, py, pz = p[:, topology.taus].sum(axis=1).T
+        rows[-1] = np.array([np.sqrt(mass_squared(p, topology.taus)), np.hypot(px, py), pz])
+    for n, row in rows.items():
+        for k, values in enumerate(row):
+            moments[:, 0, n, k] += groups.total(event, weight * values, len(moments))
+            moments[:, 1, n, k] += groups.total(event, weight * values * values, len(moments))
 
 
 def mean_and_spread(moments: Floats) -> tuple[Floats, Floats]:

@@ -19,9 +19,11 @@ from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined
 from hepeff._lanes.functions import exp, log
 from hepeff._lanes.primitives import Lanes, if_positive, lanes, sqrt
-from hepeff.mem.particles import ELECTRON, MUON, TAU
+from hepeff.mem.particles import TAU, TAU_BRANCHING, TAU_MASS, Role
 from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.phasespace.vectors import dot3, load
+from hepeff.mem.process import Preset
+from hepeff.mem.settings import Settings
 
 # A leg's measured momentum in GeV, and the range in which its true energy is first sought. `scale`
 # is the normalisation, and `shape` the relative resolution or the least x of a hadronic tau.
@@ -30,8 +32,7 @@ RESPONSE = np.dtype(
     + [(name, float) for name in ("momentum", "centre", "width", "scale", "shape")]
 )
 _GAUSSIAN, _LEPTONIC, _HADRONIC = range(3)
-BRANCHING = {ELECTRON: 0.1782, MUON: 0.1739, TAU: 0.6479}
-_TAU_MASS, _RHO_MASS, _PION_MASS = 1.777, 0.775, 0.1396
+_RHO_MASS, _PION_MASS = 0.775, 0.1396
 # Hardly any decay has a larger visible mass. Above it, the object is a jet whose mass says nothing
 # about the decay, and that of the commonest one is taken.
 _HEAVIEST = 1.6
@@ -43,12 +44,12 @@ _SHARPEST = 1e-4
 
 
 def responses(
-    topology: Topology, objects: Floats, pdg: Ints, resolution: Floats
+    topology: Topology, objects: Floats, pdg: Ints, fitted: Floats, settings: Settings
 ) -> NDArray[np.void]:
     """A `RESPONSE` for each assignment, and each smeared leg and tau.
 
     The arguments hold, for each assignment and each of the topology's `exact` legs, the object's
-    (E, px, py, pz), its code and its σ(E)/E.
+    (E, px, py, pz), its code, and the σ(E)/E that holds unless the user has stated one.
     """
     legs = topology.smeared + topology.taus
     table = np.zeros((len(objects), len(legs)), RESPONSE)
@@ -59,13 +60,18 @@ def responses(
         own["leg"], own["momentum"] = leg, size
         if leg in topology.taus:
             mass = np.sqrt(np.maximum(energy**2 - size**2, _PION_MASS**2))
-            least = (np.where(mass > _HEAVIEST, _RHO_MASS, mass) / _TAU_MASS) ** 2
-            share = np.select([code == each for each in BRANCHING], list(BRANCHING.values()))
+            least = (np.where(mass > _HEAVIEST, _RHO_MASS, mass) / TAU_MASS) ** 2
+            share = np.select(
+                [code == each for each in TAU_BRANCHING], list(TAU_BRANCHING.values())
+            )
             own["kind"], own["shape"] = np.where(code == TAU, _HADRONIC, _LEPTONIC), least
             own["scale"] = share / np.where(code == TAU, 1 - least, 1.0)
             own["centre"], own["width"] = np.outer(_TAU_RANGE, size)
         else:
-            own["kind"], own["shape"] = _GAUSSIAN, np.maximum(resolution[:, place], _SHARPEST)
+            is_photon = topology.roles[leg] is Role.PHOTON
+            stated = settings.photon_resolution if is_photon else settings.lepton_resolution
+            resolution = fitted[:, place] if isinstance(stated, Preset | None) else stated
+            own["kind"], own["shape"] = _GAUSSIAN, np.maximum(resolution, _SHARPEST)
             own["scale"] = 1 / (math.sqrt(2 * math.pi) * own["shape"])
             own["centre"], own["width"] = size, size * own["shape"]
     return table

@@ -27,6 +27,10 @@ class Observations:
             photons = Collection.read(events["photons"], "photons", "GeV")
             owner, exact = np.append(owner, photons.owner), np.vstack([exact, _momenta(photons)])
             pdg = np.append(pdg, np.full(len(photons.owner), PHOTON))
+        if "taus" in events.fields:
+            taus = Collection.read(events["taus"], "taus", "GeV", ["pdgId"])
+            owner, exact = np.append(owner, taus.owner), np.vstack([exact, _momenta(taus)])
+            pdg = np.append(pdg, taus["pdgId"].astype(np.int64))
         by_event = np.argsort(owner, kind="stable")
         self.exact_owner, self.exact, self.pdg = owner[by_event], exact[by_event], pdg[by_event]
         self.jet_owner, self.jets = jets.owner, _momenta(jets)

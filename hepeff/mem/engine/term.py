@@ -16,7 +16,7 @@ from hepeff.mem.engine.leptons import responses
 from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.response import Detector, log_response
 from hepeff.mem.engine.surrogate import collision, log_cheap_integrand
-from hepeff.mem.particles import PHOTON, Role
+from hepeff.mem.particles import Role
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.one_neutrino import ResonanceChain
 from hepeff.mem.phasespace.steps import indices
@@ -78,8 +78,7 @@ class Term:
         self.measured = measured = np.zeros((len(self), len(topology.legs), 4))
         own = event[:, None], rows.exact
         measured[:, topology.exact], pdg = batch.exact[own], batch.pdg[own]
-        stated = settings.photon_resolution or 0.0, settings.lepton_resolution or 0.0
-        leptons = responses(topology, batch.exact[own], pdg, np.where(pdg == PHOTON, *stated))
+        leptons = responses(topology, batch.exact[own], pdg, batch.resolution[own], settings)
         measured[:, legs] = batch.jets[jet]
         squares = np.einsum("nlk,nlk->nl", measured[:, :, 1:], measured[:, :, 1:])
         measured[:, :, 0] = np.sqrt(squares + topology.masses**2) * (squares > 0)

@@ -100,15 +100,20 @@ def _reweighted(
                     most = groups.largest(sampler.event, shares, events)[event[own]]
                     has_fit[n, event[own]] = (shares[row[own]] >= most) | (not integrating)
         is_good &= has_fit | ~needs_fit
-    for n in np.flatnonzero(is_detailed & integrating):
-        varied[n] |= _moved_neutrinos(sample, before, factors[n])
+    for n in np.flatnonzero(is_detailed):
+        varied[n] |= _moved_posterior(sample, before, factors[n], integrating)
     return is_good, varied
 
 
-def _moved_neutrinos(sample: Sample, nominal: Columns, factors: Floats) -> Columns:
-    """The neutrinos' nominal mean and spread, changed by as much as the factors change them."""
-    before, after = (posterior_branches(*sample.neutrinos(x)) for x in (factors**0, factors))
-    moved = {name: nominal[name] + after[name] - before[name] for name in after}
+def _moved_posterior(
+    sample: Sample, nominal: Columns, factors: Floats, of_neutrinos: bool
+) -> Columns:
+    """The nominal means and spreads, changed by as much as the factors change them."""
+    before, after = (
+        posterior_branches(*sample.neutrinos(x), of_neutrinos=of_neutrinos)
+        for x in (factors**0, factors)
+    )
+    moved = {name: nominal[name] + after[name] - before[name] for name in after if name in nominal}
     return {name: np.maximum(x, 0.0) if name.endswith("_std") else x for name, x in moved.items()}
 
 

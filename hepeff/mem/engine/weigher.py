@@ -108,8 +108,7 @@ class Weigher:
                 fit = Fits.of(peaks).branches() | {"assignment_prob": pooled[row]}
                 fill(columns, peaks.event, fit)
             events = events[~lacks_fit[events]]
-        if integrating:
-            found |= posterior_branches(*integrals.neutrinos)
+        found |= posterior_branches(*integrals.neutrinos, of_neutrinos=integrating)
         fill(columns, events, {name: values[events] for name, values in found.items()})
         if self.settings.optimizer:
             return Outcome(columns)

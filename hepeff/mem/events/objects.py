@@ -11,6 +11,8 @@ An event is a record, in GeV, of
     `Momentum2D`.
 ``photons``
     `Momentum4D`; optional.
+``taus``
+    `Momentum4D` of the visible products of hadronic taus, with `pdgId` ±15; optional.
 
 A value that is not finite stays in its event as NaN, whatever the selection, so that this event
 alone gets a status and no weight.
@@ -33,11 +35,13 @@ from hepeff.mem.events.momenta import (
     refuse_mev,
 )
 from hepeff.mem.events.seeding import event_seed
-from hepeff.mem.particles import B_QUARK, ELECTRON, JETS, LEPTONS, MUON, PHOTON
+from hepeff.mem.events.tau_decays import with_taus_decayed
+from hepeff.mem.particles import B_QUARK, ELECTRON, JETS, LEPTONS, MUON, PHOTON, TAU
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.gaussians import NormalisedGaussian
 
 _CUTS = "hepeff_cuts"
+_NAMES = {ELECTRON: "electrons", MUON: "muons", TAU: "taus"}
 # A reconstructed photon within this ΔR of an electron is the same shower in the calorimeter.
 _SAME_SHOWER = 0.1
 
@@ -51,6 +55,7 @@ class Selection:
     overlap
         A jet closer than this in ΔR to a selected lepton or photon is that particle, and is
         dropped; so is a reconstructed photon within 0.1 of a selected electron. Zero keeps all.
+        Hadronic taus have the jets' cuts, give way to leptons, and remove jets likewise.
     """
 
     jet_pt_min: float = 20.0
@@ -75,6 +80,7 @@ def reconstructed_events(
     electrons: ak.Array | None = None,
     muons: ak.Array | None = None,
     photons: ak.Array | None = None,
+    taus: ak.Array | None = None,
     btag: ak.Array | None = None,
     btag_score: ak.Array | None = None,
     units: Units | None = None,
@@ -83,9 +89,9 @@ def reconstructed_events(
 
     Parameters
     ----------
-    jets, electrons, muons, photons
+    jets, electrons, muons, photons, taus
         For each event a list of records with `pt, eta, phi, mass` or `px, py, pz, E`, or any
-        four-vectors of the `vector` package. Leptons also need `charge`.
+        four-vectors of the `vector` package. Leptons and hadronic taus also need `charge`.
     met
         For each event a record with `pt, phi` or `px, py`.
     btag
@@ -107,12 +113,21 @@ def reconstructed_events(
         found = found.replace(btag_score=score, px=np.where(np.isnan(score), np.nan, found["px"]))
     missing = read_transverse(met, "met", units)
     given = {"jets": jets, "met": met, "electrons": electrons, "muons": muons, "photons": photons}
-    sizes = {name: len(records) for name, records in given.items() if records is not None}
+    sizes = {
+        name: len(records)
+        for name, records in (given | {"taus": taus}).items()
+        if records is not None
+    }
     if len(set(sizes.values())) > 1:
         counts = ", ".join(f"{size} of {name}" for name, size in sizes.items())
         msg = f"the collections differ in their number of events: {counts}"
         raise InputError(msg)
-    seen = {"jets": found, "leptons": _leptons(electrons, muons, len(jets), units)}
+    seen = {
+        "jets": found,
+        "leptons": _charged({ELECTRON: electrons, MUON: muons}, len(jets), units),
+    }
+    if taus is not None:
+        seen["taus"] = _charged({TAU: taus}, len(jets), units)
     if photons is not None:
         seen["photons"] = Collection.read(photons, "photons", units)
     if units is None:
@@ -126,6 +141,7 @@ def generator_events(
     smear: float | Transfer | None = None,
     seed: int = 0,
     units: Units | None = None,
+    decay_taus: bool = False,
 ) -> ak.Array:
     """What a detector would see of generator particles, each kind in order of falling pT.
 
@@ -142,6 +158,8 @@ def generator_events(
         fixed mass and direction. A transfer function smears as it describes.
     seed
         With an event's own momenta, this fixes its random numbers.
+    decay_taus
+        Whether stable taus decay, to a lepton or a hadronic tau. Otherwise they are unseen.
     """
     has_status = "status" in particles.fields
     final = Collection.read(particles, "particles", units, ["pdgId"] + ["status"] * has_status)
@@ -149,7 +167,7 @@ def generator_events(
         final = final.take(final["status"] == 1).replace(status=None)
     if units is None:
         refuse_mev(final)
-    final = final.by_falling_pt()
+    final = (with_taus_decayed(final, seed) if decay_taus else final).by_falling_pt()
     kind = np.abs(final["pdgId"])
     jets = final.replace(pdgId=None, btag=kind == B_QUARK).take(np.isin(kind, JETS))
     if smear:
@@ -159,7 +177,7 @@ def generator_events(
         "jets": jets,
         "leptons": final.take(np.isin(kind, LEPTONS)),
         "photons": final.replace(pdgId=None).take(kind == PHOTON),
-    }
+    } | ({"taus": final.take(kind == TAU)} if decay_taus else {})
     return _events(seen, -np.sum([each.transverse_sum() for each in seen.values()], axis=0))
 
 
@@ -187,6 +205,7 @@ def select_objects(
     limits = {
         "leptons": (cuts.lepton_pt_min, cuts.lepton_eta_max),
         "photons": (cuts.photon_pt_min, cuts.photon_eta_max),
+        "taus": (cuts.jet_pt_min, cuts.jet_eta_max),
     }
     for name in filter(events.fields.__contains__, limits):
         seen[name] = _accepted(_collection(events, name), *limits[name])
@@ -194,6 +213,8 @@ def select_objects(
             electrons = seen["leptons"].take(np.abs(seen["leptons"]["pdgId"]) == ELECTRON)
             is_electron = _is_near(seen[name], electrons, min(cuts.overlap, _SAME_SHOWER))
             seen[name] = seen[name].take(~is_electron)
+        if name == "taus":
+            seen[name] = seen[name].take(~_is_near(seen[name], seen["leptons"], cuts.overlap))
         is_real &= ~_is_near(jets, seen[name], cuts.overlap)
     factor = _for_each_jet(jet_scale, jets, "jet_scale")[is_real]
     factor = np.where(np.isfinite(factor) & (factor > 0), factor, np.nan)
@@ -260,14 +281,13 @@ def _tags(btag: ak.Array, jets: Collection) -> Flags:
     return values > 0
 
 
-def _leptons(
-    electrons: ak.Array | None, muons: ak.Array | None, size: int, units: Units | None
-) -> Collection:
+def _charged(given: dict[int, ak.Array | None], size: int, units: Units | None) -> Collection:
+    """One collection with a `pdgId`, from the records of each kind of lepton."""
     none = np.zeros(0, np.int64)
     parts = [Collection(size, none, dict.fromkeys(COMPONENTS, np.zeros(0)) | {"pdgId": none})]
-    for records, name, pdg_id in ((electrons, "electrons", ELECTRON), (muons, "muons", MUON)):
+    for pdg_id, records in given.items():
         if records is not None:
-            found = Collection.read(records, name, units, ["charge"])
+            found = Collection.read(records, _NAMES[pdg_id], units, ["charge"])
             is_bad = (np.abs(found["charge"]) != 1) & (found.pt != 0)
             codes = np.where(found["charge"] > 0, -pdg_id, pdg_id)
             parts.append(found.replace(px=np.where(is_bad, np.nan, found["px"]), pdgId=codes))

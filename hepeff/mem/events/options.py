@@ -30,6 +30,8 @@ class EventChoices(Protocol):
     @property
     def photon_id(self) -> str | None: ...
     @property
+    def tau_id(self) -> str | None: ...
+    @property
     def jet_pt_min(self) -> float | None: ...
     @property
     def jet_eta_max(self) -> float | None: ...
@@ -59,7 +61,7 @@ class EventOptions:
         The relative width by which to smear the quark energies of an LHE file.
     cut, min_jets, min_btags
         An event that fails one is not weighed. The counts are of the selected jets.
-    jet_id, electron_id, muon_id, photon_id
+    jet_id, electron_id, muon_id, photon_id, tau_id
         The condition that each object must meet; by default CMS's, where NanoAOD stores it.
     jet_pt_min, jet_eta_max, lepton_pt_min, lepton_eta_max, photon_pt_min, photon_eta_max, overlap
         As in `Selection`, whose defaults hold for reconstructed events. An LHE file has none.
@@ -82,6 +84,7 @@ class EventOptions:
     photon_eta_max: float | None = None
     overlap: float | None = None
     btag_score: str | None = None
+    tau_id: str | None = None
 
     @classmethod
     def of(cls, choices: EventChoices) -> "EventOptions":
@@ -98,6 +101,6 @@ def cuts_in(choices: object) -> dict[str, float]:
 
 def ids_in(choices: object) -> dict[str, str]:
     """The identifications that are stated in these options, by collection."""
-    kinds = "jet", "electron", "muon", "photon"
+    kinds = "jet", "electron", "muon", "photon", "tau"
     stated = {f"{kind}s": getattr(choices, f"{kind}_id") for kind in kinds}
     return {name: condition for name, condition in stated.items() if condition}

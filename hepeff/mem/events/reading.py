@@ -21,7 +21,7 @@ from hepeff.mem.events.objects import (
 )
 from hepeff.mem.events.options import EventChoices, EventOptions, cuts_in, ids_in
 from hepeff.mem.hypothesis import Hypothesis
-from hepeff.mem.particles import JETS, LEPTONS, PHOTON
+from hepeff.mem.particles import JETS, LEPTONS, PHOTON, TAU
 from hepeff.ntuple import Chunk, Objects, Source, nanoaod
 
 _NO_CUTS = Selection(0.0, np.inf, 0.0, np.inf, 0.0, np.inf, 0.0)
@@ -105,10 +105,12 @@ class EventReader:
         self.is_generated = source.lhe is not None
         defaults = _NO_CUTS if self.is_generated else Selection()
         self.selection = dataclasses.replace(defaults, **cuts_in(options))
+        legs = [leg for each in hypotheses for process in each.processes for leg in process.legs]
+        self._kinds = {abs(pdg) for leg in legs for pdg in leg.pdgs}
         if self.is_generated:
             self._objects = _generator_objects(source, self._options)
         else:
-            self._objects = self._detector_objects(hypotheses, needs_met)
+            self._objects = self._detector_objects(needs_met)
         self.expressions = [*self._objects.expressions, self._options.cut]
         self.expressions += self._variations if self.is_generated else []
         source.branches_of(self.expressions)
@@ -125,16 +127,15 @@ class EventReader:
         for text, factors in zip(variations, self._measured(sample)[1], strict=True):
             _check_factor(text, factors)
 
-    def _detector_objects(self, hypotheses: Sequence[Hypothesis], needs_met: bool) -> Objects:
-        source, ids = self._source, ids_in(self._options)
+    def _detector_objects(self, needs_met: bool) -> Objects:
+        source, ids, kinds = self._source, ids_in(self._options), self._kinds
         if self._options.smear:
             msg = f"--smear is for the quarks of an LHE file; the jets of {source} are measured"
             raise InputError(msg)
-        legs = [leg for each in hypotheses for process in each.processes for leg in process.legs]
-        kinds = {abs(pdg) for leg in legs for pdg in leg.pdgs}
         needed = {"jets": bool(kinds & {*JETS}), "met": needs_met}
         needed |= {"electrons": False, "muons": False}
         needed |= {"photons": True} if PHOTON in kinds else {}
+        needed |= {"taus": False} if TAU in kinds else {}
         extra = {f"factor{i}": text for i, text in enumerate(self._variations)}
         extra |= {"btag_score": self._options.btag_score} if self._options.btag_score else {}
         objects = Objects(
@@ -171,6 +172,9 @@ class EventReader:
             return []
         lines, objects, cuts = [], self._objects, vars(self.selection)
         kinds = {"jets": "jet", "electrons": "lepton", "muons": "lepton", "photons": "photon"}
+        kinds["taus"] = "jet"
+        if TAU in self._kinds and "taus" not in objects.found:
+            lines.append("Hadronic taus: none in this input; say where they are with --layout")
         for name in filter(objects.found.__contains__, kinds):
             rule, kind = objects.ids.get(name), kinds[name]
             lines.append(
@@ -212,7 +216,13 @@ class EventReader:
         stored = self._objects.read(chunk)
         if self.is_generated:
             smear = self._options.smear
-            events = generator_events(stored.particles, smear=smear, seed=self._seed, units="GeV")
+            events = generator_events(
+                stored.particles,
+                smear=smear,
+                seed=self._seed,
+                units="GeV",
+                decay_taus=TAU in self._kinds,
+            )
             return events, [chunk.column(text) for text in self._variations]
         no_met = ak.zip({"px": np.zeros(len(chunk)), "py": np.zeros(len(chunk))})
         collections = {"met": no_met} | {name: stored[name] for name in stored.fields}

@@ -79,7 +79,7 @@ def _add_sharp_resonances(layout: Layout, visible: list[int]) -> set[int]:
         legs = sorted(own.intersection(topology.smeared))
         if not legs or not own <= measured - placed:
             continue
-        peak, column = layout.mass(index, exact=True), layout.take(Variable("", Shape.FLAT))
+        peak, column = layout.peak(index, exact=True), layout.take(Variable("", Shape.FLAT))
         for leg in legs:
             name = peak.name if leg == legs[-1] else f"E({topology.leg_names[leg]})"
             layout.take(Variable(name, Shape.LINEAR), Variable("", Shape.WIDTH, leg=leg))
@@ -109,13 +109,11 @@ def _trades(layout: Layout, visible: list[int], legs: list[int]) -> dict[int, in
 
 def _add_trade(layout: Layout, index: int, leg: int) -> None:
     topology = layout.topology
-    peak, own = (
-        layout.mass(index, exact=True),
-        (leg, topology.masses[leg], topology.beside(index, leg)),
-    )
+    own = leg, topology.masses[leg], topology.beside(index, leg)
     if leg in layout.lost or not layout.conditional:
-        layout.steps.append(steps.EnergyFromMass(layout.take(peak), *own))
+        layout.steps.append(steps.EnergyFromMass(layout.take(layout.mass(index, exact=True)), *own))
         return
+    peak = layout.peak(index, exact=True)
     column = layout.take(
         Variable(peak.name, Shape.LINEAR),
         Variable("", Shape.FLAT),

@@ -4,7 +4,9 @@ from functools import partial
 
 from hepeff.mem.phasespace import steps
 from hepeff.mem.phasespace.blocks import Block
+from hepeff.mem.phasespace.channels import Pole
 from hepeff.mem.phasespace.hidden import NARROW_WIDTH
+from hepeff.mem.phasespace.thresholds import OnOrOffShell
 from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.phasespace.variables import Shape, Variable, component, mass_squared
 
@@ -46,30 +48,46 @@ class Layout:
         self.mapped: set[int] = set()
         self.carrier: int | None = None
         self.has_circles = False
+        self._squeezed: dict[str, tuple[Pole, float]] = {}
 
     def take(self, *variables: Variable) -> int:
         """Add variables and return the column of the first."""
         self.variables += variables
         return len(self.variables) - len(variables)
 
-    def mass(self, index: int, *, exact: bool = False) -> Variable:
-        """A resonance's squared mass, which from now on counts as mapped.
+    def peak(self, index: int, *, exact: bool = False) -> Variable:
+        """A resonance's squared mass as a Breit-Wigner. From now on it counts as mapped.
 
         If the step gives it `exact`ly, a narrow resonance that all diagrams have stays on its pole.
         """
         self.mapped.add(index)
-        resonances = self.topology.resonances
-        resonance = resonances[index]
-        width = resonance.width
-        if resonance.mother >= 0:
-            family = sum(r.mass for r in resonances if r.mother == resonance.mother)
-            if family > resonances[resonance.mother].mass:
-                width = resonance.mass / 5  # As in h > w+ w-: one of them is far off its shell.
-        name = f"m²({self.topology.resonance_names[index]})"
+        resonance = self.topology.resonances[index]
+        name, width = f"m²({self.topology.resonance_names[index]})", resonance.width
         on_pole = exact and width < NARROW_WIDTH and index not in self.topology.extra
         read = partial(mass_squared, legs=resonance.legs)
         shape = Shape.POLE if on_pole else Shape.RESONANCE
         return Variable(name, shape, resonance.mass**2, resonance.mass * width, read=read)
+
+    def mass(self, index: int, *, exact: bool = False) -> Variable:
+        """As `peak`, but reaching far below the pole where the mother is too light for it."""
+        peak, resonances = self.peak(index, exact=exact), self.topology.resonances
+        own = resonances[index]
+        family = sum(r.mass for r in resonances if r.mother == own.mother)
+        if own.mother < 0 or family <= resonances[own.mother].mass:
+            return peak
+        if not self.conditional:
+            return peak._replace(shape=Shape.RESONANCE, width=own.mass**2 / 5)
+        # With its sisters on their poles, or a few widths below, it is at most this heavy.
+        heaviest = max(resonances[own.mother].mass - family + own.mass, 0.0) + 3 * own.width
+        self._squeezed[peak.name] = Pole(peak.centre, peak.width), heaviest**2
+        return Variable(peak.name, Shape.LINEAR)
+
+    def finish(self) -> None:
+        """Begin with the steps that turn the coordinates of such masses into their values."""
+        names = [variable.name for variable in self.variables]
+        for name, (pole, cut) in self._squeezed.items():
+            choice = self.take(Variable("", Shape.FLAT))
+            self.steps.insert(0, OnOrOffShell(names.index(name), choice, pole, cut))
 
     def component(self, axis: str, leg: int) -> Variable:
         """A component of a neutrino's momentum."""

@@ -61,6 +61,7 @@ class Mapping(Layout):
             topology, balanced=balanced, lost=lost, conditional=conditional, off_shell=off_shell
         )
         self._choose(smooth, resolution, annihilation)
+        self.finish()
         self.shapes = indices(variable.shape for variable in self.variables)
         self.dimensions = int(np.count_nonzero(self.shapes < Shape.POLE))
         self.flat = np.flatnonzero(self.shapes == Shape.FLAT)

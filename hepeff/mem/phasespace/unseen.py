@@ -54,7 +54,7 @@ def add_circles(layout: Layout, resolution: float) -> bool:
     add_early(layout, early, closing + lost)
     if closing:
         column, layout.carrier, layout.has_circles = len(layout.variables), closing[-1], True
-        planes = np.array([_add_planes(layout, leg, chains[leg]) for leg in closing])
+        planes = np.array([_add_planes(layout, leg, chains[leg], lost) for leg in closing])
         layout.take(Variable("", Shape.FLAT))
         inner, outer = planes[:, 0].copy(), planes[:, 1].copy()
         for n, leg in enumerate(closing):
@@ -63,17 +63,17 @@ def add_circles(layout: Layout, resolution: float) -> bool:
         layout.steps.append(
             circles.NeutrinosOnCircles(column, indices(closing), inner, outer, others, resolution)
         )
-    for leg in lost:
-        _add_circle(layout, leg, chains[leg])
+    for n, leg in enumerate(lost):
+        _add_circle(layout, leg, chains[leg], lost[n + 1 :])
     return True
 
 
 def add_early(layout: Layout, early: list[int], later: list[int]) -> None:
     """Neutrinos that the missing momentum does not constrain: on circles, where they have one."""
     chains = _chains(layout.topology, early + later)
-    for leg in early:
+    for n, leg in enumerate(early):
         if chains[leg]:
-            _add_circle(layout, leg, chains[leg])
+            _add_circle(layout, leg, chains[leg], [*early[n + 1 :], *later])
         else:
             add_cartesian(layout, leg)
 
@@ -83,25 +83,31 @@ def add_cartesian(layout: Layout, leg: int) -> None:
     layout.steps.append(steps.FreeNeutrino(column, leg, 1))
 
 
-def _add_circle(layout: Layout, leg: int, chain: list[int]) -> None:
-    column, (inner, outer) = len(layout.variables), _add_planes(layout, leg, chain)
+def _add_circle(layout: Layout, leg: int, chain: list[int], later: list[int]) -> None:
+    column, (inner, outer) = len(layout.variables), _add_planes(layout, leg, chain, later)
     _nest(layout, column, leg, inner, outer)
     layout.steps.append(circles.OnCircle(column, leg, layout.topology.masses[leg], inner, outer))
 
 
-def _add_planes(layout: Layout, leg: int, chain: list[int]) -> Ints:
-    """Add a circle's variables, and return the other legs of its two resonances, padded with -1."""
+def _add_planes(layout: Layout, leg: int, chain: list[int], later: list[int]) -> Ints:
+    """Add a circle's variables, and return the other legs of its two planes, padded with -1.
+
+    Without a second resonance, the second variable is the squared mass of what is known of the
+    first one's mother before the `later` legs, which bounds it; or else an energy.
+    """
     topology = layout.topology
     name, outer = topology.leg_names[leg], topology.narrowest(chain[1:])
-    energy = Variable(f"E'({name})", Shape.POSITIVE, NEUTRINO_SPREAD, 0.7)
-    layout.take(
-        layout.mass(chain[0], exact=True),
-        energy if outer is None else layout.mass(outer, exact=True),
-        Variable(f"φ'({name})", Shape.FLAT),
-    )
+    mother = topology.resonances[chain[0]].mother
+    planes = [topology.beside(chain[0], leg), topology.beside(outer, leg)]
+    second = Variable(f"E'({name})", Shape.POSITIVE, NEUTRINO_SPREAD, 0.7)
+    if outer is not None:
+        second = layout.mass(outer, exact=True)
+    elif mother >= 0 and len(known := topology.beside(mother, leg, *later)) > len(planes[0]):
+        typical = 0.5 * topology.resonances[mother].mass ** 2
+        second, planes[1] = Variable(f"m²({name} …)", Shape.POSITIVE, typical, 0.5), known
+    layout.take(layout.mass(chain[0], exact=True), second, Variable(f"φ'({name})", Shape.FLAT))
     sets = np.full((2, len(topology.legs)), -1)
-    for row, index in zip(sets, (chain[0], outer), strict=True):
-        legs = topology.beside(index, leg)
+    for row, legs in zip(sets, planes, strict=True):
         row[: len(legs)] = legs
     return sets
 

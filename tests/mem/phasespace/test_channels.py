@@ -120,3 +120,20 @@ def test_nested_masses_give_the_plain_integral(string, resolution, lepton_b_mass
     error = np.sqrt(1 / (before * 2**19) + 1 / (after * 2**16))
     assert error < 0.03
     assert value == pytest.approx(plain, rel=4 * error)
+
+
+def test_two_sisters_that_cannot_both_be_on_their_poles():
+    topology = Topology(Process("b b~ > h, (h > w+ w-, w+ > e+ ve, w- > mu- vm~)", wh=10.0, ww=8.0))
+    measured = np.zeros((4, 4))
+    measured[0], measured[2] = momentum(35, 0.2, 0.0), momentum(20, -0.3, 0.9)
+
+    def integrand(p):
+        return breit_wigners(topology, p) * np.exp(-p[:, :, 0].sum(axis=1) / 50)
+
+    plain, before = integral(Mapping(topology, balanced=True, smooth=True), measured, integrand, 19)
+    value, after = integral(
+        Mapping(topology, balanced=True, conditional=True), measured, integrand, 19
+    )
+    error = np.sqrt((1 / before + 1 / after) / 2**19)
+    assert error < 0.04
+    assert value == pytest.approx(plain, rel=4 * error)

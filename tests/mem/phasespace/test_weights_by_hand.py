@@ -8,6 +8,8 @@ import pytest
 from scipy.stats import norm
 
 from hepeff.mem import Hypothesis, Process, Settings, generator_events, weigh
+from hepeff.mem.phasespace import hidden
+from hepeff.mem.phasespace.topology import Topology
 
 PRECISION = 0.01
 # Four standard deviations of a weight, with as much again in variance for the reference.
@@ -127,19 +129,27 @@ def two_body(total, masses, rng):
     return first, total - first, np.where(total[:, 0] > 0, np.pi * size / m, np.nan)
 
 
-def annihilation_event(process, sqrt_s):
-    """With every resonance on its pole; all decays have two bodies."""
-    rng, p = np.random.default_rng(3), np.zeros((len(process.legs), 4))
+def annihilation_event(process, sqrt_s, seed=3):
+    """A collision at rest, with every resonance on its pole if its mother leaves room for that."""
+    rng, tree = np.random.default_rng(seed), Topology(process)
+    p = np.zeros((len(tree.legs), 4))
 
     def decay(total, mother):
-        daughters = [(n, leg) for n, leg in enumerate(process.legs) if leg.mother == mother]
-        daughters += [(n, r) for n, r in enumerate(process.resonances) if r.mother == mother]
-        found = two_body(total, [each.mass for _, each in daughters], rng)
-        for (n, each), v in zip(daughters, found[:2], strict=True):
+        daughters = [(n, leg) for n, leg in enumerate(tree.legs) if leg.mother == mother]
+        daughters += [(n, r) for n, r in enumerate(tree.resonances) if r.mother == mother]
+        masses = [each.mass for _, each in daughters]
+        if sum(masses) > pair_mass(total):
+            masses[-1] = 0.7 * (pair_mass(total) - sum(masses[:-1]))
+        for k, (n, each) in enumerate(daughters):
+            own, rest = total, sum(masses[k + 1 :])
+            if k + 2 < len(masses):
+                rest += 0.6 * (pair_mass(total) - masses[k] - rest)
+            if k + 1 < len(masses):
+                own, total, _ = two_body(total, (masses[k], rest), rng)
             if hasattr(each, "legs"):
-                decay(v, n)
+                decay(own, n)
             else:
-                p[n] = v[0]
+                p[n] = own[0]
 
     decay(np.array([[sqrt_s, 0, 0, 0]]), -1)
     return p, np.array([leg.pdgs[0] for leg in process.legs])
@@ -271,3 +281,50 @@ def test_zh_at_a_lepton_collider():
     expected = np.trapezoid(cross_section_density(process, p) * weight * beams * area, first)
     found = at_lepton_collider(process, measured, codes, 250.0)
     assert found == pytest.approx(np.log(expected), abs=TOLERANCE)
+
+
+def flavoured(name):
+    """The first process of a built-in hypothesis, and the codes of one of its final states."""
+    process = Hypothesis.parse(name).processes[0]
+    return process, np.array(process.channels[0].flavours[0][1])
+
+
+@pytest.mark.parametrize("name", ["ttw_3l", "tth_3l", "tttt_4l"])
+def test_many_neutrinos_on_circles_and_in_a_block(name):
+    process, codes = flavoured(name)
+    sqrt_s = 1.45 * sum(each.mass for each in process.resonances if each.mother < 0)
+    given = events(annihilation_event(process, sqrt_s)[0][None], codes)
+    # Circles serve from a resolution of 10 GeV on. A block's error falls slowly.
+    circles, block = (
+        weigh(given, name, replace(INTEGRATE, precision=0.05, recoil="met", met_resolution=x))
+        for x in (10.0, 9.999)
+    )
+    error = np.hypot(circles[f"{name}_logp_err"], block[f"{name}_logp_err"])
+    assert 0 < error < 0.15
+    assert circles[f"{name}_logp"] == pytest.approx(block[f"{name}_logp"], abs=4 * error[0])
+
+
+@pytest.mark.parametrize("lost", [(0, 1), (1, 2), (1, 4)])
+def test_two_lost_jets_are_found_where_they_were(lost):
+    process, codes = flavoured("tt_hadronic")
+    p = annihilation_event(process, 500.0)[0]
+    given = events(np.delete(p, lost, axis=0)[None], np.delete(codes, lost), np.zeros((1, 2)))
+    settings = replace(INTEGRATE, precision=0.04, jet_pt_min=60.0)
+    found = weigh(given, "tt_hadronic", settings)
+    assert found["tt_hadronic_status"] == 0
+    assert sum(values[0] == -1 for key, values in found.items() if key.endswith("_jet")) == 2
+    assert found["tt_hadronic_t1_mass"] == pytest.approx(173, abs=1)
+
+
+def test_a_top_on_its_pole_before_it_radiates(monkeypatch):
+    """With widths so large that the main channel finds the peak by itself."""
+    string = "g g > t t~ b b~, (t > w+ b, w+ > e+ ve), (t~ > w- b~, w- > mu- vm~)"
+    parts = (50, 0.1, 0.0), (1, 0, 0), (40, 0.3, 1.2, 4.7), (60, -0.5, 3.0), (1, 0, 0)
+    parts += (70, 0.4, 4.0, 4.7), (25, 0.5, 0.8, 4.7), (22, -0.1, 0.6, 4.7)
+    given = events(np.array([[momentum(*x) for x in parts]]), [-11, 12, 5, 13, -14, -5, 5, -5])
+    settings = replace(INTEGRATE, precision=0.02, recoil="met")
+    found = []
+    for channels in (hidden.MAX_CHANNELS, 1):
+        monkeypatch.setattr(hidden, "MAX_CHANNELS", channels)
+        found.append(logp(given, Hypothesis("x", Process(string, wt=8.0)), settings))
+    assert found[0] == pytest.approx(found[1], abs=4 * np.sqrt(2) * 0.02)
