@@ -1,0 +1,17 @@
+from object_library import all_parameters, Parameter
+
+aEWM1 = Parameter(name='aEWM1', nature='external', type='real', value=132.507, texname='aEWM1', lhablock='SMINPUTS', lhacode=[1])
+Gf = Parameter(name='Gf', nature='external', type='real', value=1.16639e-05, texname='Gf', lhablock='SMINPUTS', lhacode=[2])
+aS = Parameter(name='aS', nature='external', type='real', value=0.118, texname='aS', lhablock='SMINPUTS', lhacode=[3])
+MB = Parameter(name='MB', nature='external', type='real', value=4.7, texname='MB', lhablock='MASS', lhacode=[5])
+MZ = Parameter(name='MZ', nature='external', type='real', value=91.188, texname='MZ', lhablock='MASS', lhacode=[23])
+MH = Parameter(name='MH', nature='external', type='real', value=125.0, texname='MH', lhablock='MASS', lhacode=[25])
+WZ = Parameter(name='WZ', nature='external', type='real', value=2.441404, texname='WZ', lhablock='DECAY', lhacode=[23])
+WH = Parameter(name='WH', nature='external', type='real', value=0.006382, texname='WH', lhablock='DECAY', lhacode=[25])
+cZZ = Parameter(name='cZZ', nature='external', type='real', value=0.0, texname='cZZ', lhablock='NEWCOUPLINGS', lhacode=[1])
+cZZodd = Parameter(name='cZZodd', nature='external', type='real', value=0.0, texname='cZZodd', lhablock='NEWCOUPLINGS', lhacode=[2])
+Lambda = Parameter(name='Lambda', nature='external', type='real', value=1000.0, texname='Lambda', lhablock='NEWCOUPLINGS', lhacode=[3])
+ZERO = Parameter(name='ZERO', nature='internal', type='real', value='0.0', texname='ZERO')
+vev = Parameter(name='vev', nature='internal', type='real', value='1/cmath.sqrt(cmath.sqrt(2)*Gf)', texname='vev')
+gZ = Parameter(name='gZ', nature='internal', type='real', value='2*MZ/vev', texname='gZ')
+sw2 = Parameter(name='sw2', nature='internal', type='real', value='0.5 - cmath.sqrt(0.25 - 4*cmath.pi/aEWM1/gZ**2)', texname='sw2')
