@@ -11,6 +11,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import hepeff
+from hepeff.commands import COMMANDS
 
 PROJECT = Path(__file__).parent.parent
 PACKAGE = Path(hepeff.__file__).parent
@@ -71,3 +72,9 @@ def test_the_reference_of_commands_is_current():
     current = subprocess.check_output([sys.executable, macro], encoding="utf-8")
     stored = (PROJECT / "docs/commands.md").read_text(encoding="utf-8")
     assert stored == current, "run: python macros/command_reference.py > docs/commands.md"
+
+
+def test_the_benchmark_of_features_has_every_command():
+    """The demo has a figure of its own, that of its first run."""
+    source = (PROJECT / "macros/benchmarks/features.py").read_text(encoding="utf-8")
+    assert {name for name in COMMANDS if f'"{name} ' not in source} == {"demo"}

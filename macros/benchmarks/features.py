@@ -1,204 +1,179 @@
-"""CPU time of every feature, from Python and from the command line, on a small and a large input.
+"""CPU time of every command, on a small and on a large input.
 
-    python macros/benchmarks/features.py FOLDER [--peers] [--standalone MADGRAPH_FOLDER]
+    python macros/benchmarks/features.py FOLDER [efficiency] [weights] [results] [--peers]
 
-A command's time includes starting Python, the files and the report; a call from Python is warm.
---peers adds hep_ml's reweighter, and --standalone MadGraph's code for the folder's process.
-Inputs and outputs go into FOLDER. Linux only.
+The small input is timed twice: in a Python session that has run it before, and from a shell, which
+adds the imports and the loading of kernels. The large one is timed from a shell. Every time includes
+the files and the report. --peers adds hep_ml's reweighter. All files go into FOLDER. Linux only.
 """
 
 import argparse
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from amplitudes import PROCESSES, both_calls, both_programs
-from mem import BOTH, read
 from scaling import EVENTS, repeated_lhe, run
 from threadpoolctl import threadpool_limits
 
-from hepeff import eff, jobs, mem, plot, samples
-from hepeff.eff.export import to_cpp
-from hepeff.mem.probing import generic_points
+from hepeff.cli.main import main as hepeff
 from hepeff.ntuple import Source
 
-MASSES = [165.0, 169.0, 173.0, 177.0, 181.0]
+ANGLES = "q2,cos_theta_l,cos_theta_k,phi"
+BOX = "--range q2=1.1,6 --range cos_theta_l=-1,1 --range cos_theta_k=-1,1 --range phi=-3.14,3.14"
+BOTH = "--hypothesis tth --hypothesis ttbb"
+# A measurement needs a normalised transfer function, and cuts inside the generator's.
+MEASURED = (
+    "--smear 0.15 --transfer normalised-gaussian:0.15 --min-jets 2 --no-fit "
+    "--jet-pt-min 35 --jet-eta-max 2.4 --lepton-pt-min 15 --lepton-eta-max 2.4"
+)
 
 
 class Feature(NamedTuple):
-    """A later feature may use the files and the results of an earlier one."""
+    """A command, whose words hold no space. It may use the files of the features before it."""
 
-    name: str
+    command: str
+    variant: str
     amount: str
-    call: Callable[[], object] | None = None
-    command: str | None = None
     peer: Callable[[], object] | None = None
 
+    @property
+    def name(self):
+        words = self.command.split()
+        name = " ".join(words[: 2 if words[0] in ("eff", "reweight", "mem") else 1])
+        return f"`{name}`" + f", {self.variant}" * bool(self.variant)
 
-def efficiency_features(large, asked):
-    size = 100_000 if large else 5_000
-    generate = partial(samples.generate, "b0", size, seed=7)
-    made, kept, amount = generate(), {}, f"{size:,} events"
-    pair, names = (made.original, made.selected), list(made.variables)
-    files = "--original mc/original.root --selected mc/selected.root"
-    tables = [np.column_stack([sample[name] for name in names]) for sample in pair]
 
-    def fit():
-        kept["model"] = eff.fit(*pair, variables=names)
+def efficiency(large):
+    size, kept = 100_000 if large else 5_000, {}
+    events, pair = f"{size:,} events", "--original mc/original.root --selected mc/selected.root"
+
+    def table(sample):
+        columns = Source(f"mc/{sample}.root").read(ANGLES.split(",")).columns
+        return np.column_stack(list(columns.values()))
 
     def fit_peer():
         from efficiency import PEERS
         from hep_ml.reweight import GBReweighter
 
-        kept["peer"] = GBReweighter(**PEERS["hep_ml"].keywords).fit(*tables)
+        peer = GBReweighter(**PEERS["hep_ml"].keywords)
+        kept["peer"] = peer.fit(table("original"), table("selected"))
 
-    def close():
-        kept["closure"] = eff.closure(kept["model"], *pair)
+    def apply_peer():
+        kept["peer"].predict_weights(table("selected"))
 
-    def draw():
-        plot.render_report("", [plot.efficiency_section(kept["model"], kept["closure"])])
-
-    yield Feature("`generate b0`", amount, generate, f"generate b0 -n {size} --seed 7 -o mc")
-    command = f"eff fit {files} --vars {','.join(names)} -o fit"
-    yield Feature("`eff fit`", amount, fit, command, fit_peer if asked.peers else None)
-    yield Feature("`eff closure`", amount, close, f"eff closure fit/model.json {files} -o closure")
-    yield Feature("its report alone", amount, draw)
+    model, original, selected = "fit/model.json", "mc/original.root", "mc/selected.root"
+    yield Feature(f"generate b0 -n {size} --seed 7 -o mc", "", events)
     yield Feature(
-        "`eff apply`",
-        amount,
-        lambda: kept["model"](pair[1]),
-        "eff apply fit/model.json mc/selected.root -o eff.root",
-        (lambda: kept["peer"].predict_weights(tables[1])) if asked.peers else None,
+        f"eff fit {pair} --vars {ANGLES} --no-report -o fit", "no report", events, fit_peer
     )
-    command = "eff export fit/model.json --format cpp -o eff.hpp"
-    yield Feature("`eff export`", amount, lambda: to_cpp(kept["model"]), command)
+    command = f"eff fit {pair} --decay K,pi,mup,mum --no-report -o laboratory"
+    yield Feature(command, "laboratory stage, no report", events)
+    yield Feature(f"eff closure {model} {pair} -o closure", "with its report", events)
+    yield Feature(f"eff apply {model} {selected} -o eff.root", "", events, apply_peer)
+    yield Feature(f"eff export {model} --format cpp -o eff.hpp", "", events)
+    yield Feature(f"eff yield {model} {selected} --slices q2=paper -o out", "", events)
+    yield Feature(f"eff average {model} {original} --slices q2=paper -o out", "", events)
+    yield Feature(f"eff ratio {model} {original} --weight cos_theta_k^2 -o out", "", events)
+    yield Feature(f"eff generator-cut {original} --passed K_PZ>10 -o out", "", events)
+    command = f"eff integrals {model} {BOX} --basis a=1 --basis b=cos_theta_l -o out"
+    yield Feature(command, "", "2 functions")
+    order = 6 if large else 2
+    orders = f"--orders cos_theta_l={order},cos_theta_k={order},phi={order}"
+    yield Feature(f"eff legendre {model} {BOX} {orders} -o out", "", f"{(order + 1) ** 3} terms")
+    command = f"reweight fit --simulation {original} --data {selected} --vars {ANGLES} -o rw"
+    yield Feature(command, "with its report", events)
+    yield Feature(f"reweight apply rw/model.json {original} -o rw.root", "", events)
     for shard, entries in enumerate((f":{size // 2}", f"{size // 2}:")):
-        run(f"eff apply fit/model.json mc/selected.root --entries {entries} -o shard{shard}.root")
-    merge = partial(jobs.merge_shards, "shard?.root", "merged.root", force=True)
-    yield Feature("`merge`", amount, merge, "merge shard?.root -o merged.root")
+        in_session(f"eff apply {model} {selected} --entries {entries} -o shard{shard}.root")
+    yield Feature("merge shard?.root -o merged.root", "", events)
 
 
 def smeared(process, size):
-    """The name of a file with at least so many events, and those events."""
-    path = repeated_lhe(process, max(size, 100))
-    return path, mem.generator_events(read(path, ["particles"], size).particles, smear=0.15)
+    return f"{repeated_lhe(process, max(size, 100))} --entries :{size}"
 
 
-def run_command(path, size, names, options, output="mem.root"):
-    hypotheses = " ".join(f"--hypothesis {name}" for name in names)
-    return f"mem run {path} {hypotheses} --entries :{size} {options} -o {output}"
-
-
-def weighing_features(large, asked):
-    size = 20_000 if large else 8
-    if asked.standalone:
-        theirs, ours, pairs = both_programs(asked.standalone)
-        # MadGraph's first points also find out which helicities vanish.
-        theirs.evaluator()(generic_points(ours, 100))
-        peer, call = both_calls(theirs, ours, pairs, generic_points(ours, size))
-    else:
-        ours = mem.Process(PROCESSES[3])
-        peer, call = None, partial(ours.evaluator(), generic_points(ours, size))
-    yield Feature("matrix elements", f"{size:,} points", call, None, peer)
+def weights(large):
     size = 500 if large else 1
-    amount = f"{size:,} event" + "s" * large
-    for names in (["wh", "wbb"], ["zh", "zbb"], BOTH):
-        path, events = smeared(names[0], size)
-        for method in ("maximise", "integrate"):
-            yield Feature(
-                f"`mem run`, {' and '.join(names)}, `{method}`",
-                amount,
-                partial(mem.weigh, events, names, mem.Settings(method)),
-                run_command(path, size, names, f"--smear 0.15 --method {method}"),
-            )
-    path, size = EVENTS / "ttbb_reco.root", 300 if large else 10
-    stored = read(path, ["jets", "met", "electrons", "muons"], size)
-
-    def select_and_weigh():
-        events = mem.reconstructed_events(**{name: stored[name] for name in stored.fields})
-        mem.weigh(mem.select_objects(events), BOTH)
-
-    command = run_command(path, size, BOTH, "")
-    yield Feature("the same on NanoAOD, `maximise`", f"{size} events", select_and_weigh, command)
+    events = f"{size:,} event" + "s" * large
+    command = f"mem run {smeared('wh', size)} --hypothesis wh --hypothesis wbb --smear 0.15"
+    yield Feature(f"{command} -o mem.root", "WH and Wbb", events)
+    command = f"mem run {smeared('tth', size)} {BOTH} --smear 0.15"
+    yield Feature(f"{command} -o mem.root", "ttH and ttbb", events)
+    yield Feature(f"{command} --method integrate -o mem.root", "the same to 3%", events)
+    size = 100 if large else 1
+    single = "--hypothesis tth_semilep --hypothesis ttbb_semilep"
+    command = f"mem run {EVENTS}/tth_1l.root {single} --entries :{size} -o mem.root"
+    yield Feature(command, "one lepton, NanoAOD", f"{size} event" + "s" * large)
     name = "ttbb_semilep" if large else "tth"
-    describe = partial(mem.describe, name)
-    yield Feature("`mem describe`", name, describe, f"mem describe {name}")
-
-
-def analysis_features(large, _asked):
-    size = 500 if large else 100
-    amount, hypotheses = f"{size} events", [mem.Hypothesis.parse(name) for name in BOTH]
-    paths, events = zip(*(smeared(name, size) for name in BOTH), strict=True)
-    for path, name in zip(paths, BOTH, strict=True):
-        run(run_command(path, size, BOTH, "--smear 0.15", f"{name}.root"))
-    weights = [Source(f"{name}.root") for name in BOTH]
-    weights = [each.read(each.names).columns for each in weights]
-    compare = partial(mem.compare_samples, *weights, BOTH, trees=True)
-    command = "mem report --signal tth.root --background ttbb.root -o report"
-    yield Feature("`mem report`", amount, compare, command)
-
-    few = size // 10
-
-    def scan():
-        for method in ("maximise", "integrate", "LN_SBPLX"):
-            mem.scan_method(*(each[:few] for each in events), hypotheses, mem.Settings(), method)
-
-    command = f"mem scan --signal {paths[0]} --background {paths[1]} --smear 0.15 -n {few}"
-    yield Feature("`mem scan`", f"{few} events", scan, f"{command} --optimizer LN_SBPLX -o scan")
-
+    yield Feature(f"mem describe {name}", "", name)
+    size = 30 if large else 10
+    files = f"--signal {EVENTS}/tth.lhe.gz --background {EVENTS}/ttbb.lhe.gz"
+    command = f"mem scan {files} --smear 0.15 -n {size} --optimizer LN_SBPLX -o scan"
+    yield Feature(command, "", f"{size} events")
     precision = 0.003 if large else 0.02
-    (tops,) = mem.Hypothesis.parse("tt_dilep").processes
-    integrate = partial(mem.visible_cross_section, tops, precision=precision)
     command = f"mem cross-section --hypothesis tt_dilep --precision {precision}"
-    yield Feature("`mem cross-section`, tt", f"to {precision:.1%}", integrate, command)
-
-    transfer, cuts = "normalised-gaussian:0.15", mem.Cuts(35, 2.4, 15, 2.4)
-    options = (
-        f"--smear 0.15 --grid mt={','.join(map(str, MASSES))} --transfer {transfer} --min-jets 2 "
-        "--jet-pt-min 35 --jet-eta-max 2.4 --lepton-pt-min 15 --lepton-eta-max 2.4"
-    )
-    run(run_command(repeated_lhe("tt_dilep", size), size, ["tt_dilep"], options, "grid.root"))
-    logp = np.asarray(Source("grid.root").chunk().branch("tt_dilep_grid_logp")).T
-
-    def measure():
-        visible = mem.cross_section_scan(
-            tops, "mt", MASSES, cuts, transfer=mem.load_transfer(transfer)
-        )
-        known = np.where(logp == mem.MISSING, np.nan, logp)
-        mem.likelihood_scan(MASSES, known, visible.cross_sections)
-
-    yield Feature("`mem likelihood`", amount, measure, "mem likelihood grid.root -o mass")
-
-    files = [str(EVENTS / f"{name}_reco.root") for name in BOTH] * (20 if large else 1)
-    stored = read(files, ["jets", "partons"], None)
+    yield Feature(command, "tt", f"to {precision:.1%}")
+    files = f"{EVENTS}/tth_reco.root {EVENTS}/ttbb_reco.root " * (20 if large else 1)
     yield Feature(
-        "`mem fit-transfer`",
-        f"{len(stored):,} events",
-        lambda: mem.fit_transfer(mem.match_jets(stored.jets, stored.partons)),
-        f"mem fit-transfer {' '.join(files)} -o transfer",
+        f"mem fit-transfer {files} -o transfer", "", f"{600 * (20 if large else 1):,} events"
     )
 
 
-def cells(feature, *, warm_up):
-    """On the small input everything runs twice, so that no timed run compiles."""
-
-    def seconds(call):
-        start = time.process_time()
-        call()
-        return time.process_time() - start
-
-    measures = (
-        feature.call and partial(seconds, feature.call),
-        feature.command and (lambda: run(feature.command).cpu),
-        feature.peer and partial(seconds, feature.peer),
+def results(large):
+    size = 500 if large else 100
+    events = f"{size} events"
+    varied = "--jet-variation up=1.02 --jet-variation down=0.98 --event-variables --no-fit"
+    commands = [
+        f"mem run {smeared(name, size)} --hypothesis wh --hypothesis wbb --smear 0.15 {varied} "
+        f"-o {name}.root"
+        for name in ("wh", "wbb")
+    ]
+    yield Feature(commands[0], "WH and Wbb, two variations", events)
+    in_session(commands[1])
+    yield Feature("mem report --signal wh.root --background wbb.root -o report", "", events)
+    samples = (
+        "--signal wh=wh.root --background wbb=wbb.root --generator-weight 1 "
+        "--cross-section wh=40 --cross-section wbb=900"
     )
-    times = [measure and [measure() for _ in range(1 + warm_up)][-1] for measure in measures]
+    yield Feature(f"mem train {samples} -o classifier", "", events)
+    yield Feature("mem score classifier/classifier.json wh.root -o score.root", "", events)
+    yield Feature(f"mem templates {samples} --variable llr --luminosity 3 -o templates", "", events)
+    command = f"mem run {smeared('tt_dilep', size)} --hypothesis tt_dilep --grid mt=165:181:4"
+    yield Feature(f"{command} {MEASURED} -o grid.root", "tt at five masses", events)
+    yield Feature("mem likelihood grid.root -o mass", "top mass", events)
+    Path("zh.yaml").write_text("hypothesis: 'zh=p p > z h, z > l+ l-, h > b b~ @ higgs'")
+    command = f"mem run {smeared('zh', size)} --config zh.yaml --couplings c_zz,c_zz_odd"
+    yield Feature(f"{command} {MEASURED} -o zh.root", "ZH in two couplings", events)
+    command = "mem likelihood zh.root --range c_zz=-6:6 --range c_zz_odd=-6:6 -o couplings"
+    yield Feature(command, "two couplings", events)
+
+
+GROUPS = {group.__name__: group for group in (efficiency, weights, results)}
+
+
+def in_session(command):
+    words = [*command.split(), *["--force"] * (" -o " in command)]
+    with Path("log.txt").open("a") as log, redirect_stdout(log), redirect_stderr(log):
+        hepeff(words, standalone_mode=False)
+
+
+def seconds(call):
+    start = time.process_time()
+    call()
+    return time.process_time() - start
+
+
+def cells(feature, *, small, peers):
+    times = []
+    if small:
+        # The first call compiles, so that no timed run does.
+        times += [[seconds(partial(in_session, feature.command)) for _ in range(2)][-1]]
+    times += [run(feature.command).cpu, seconds(feature.peer) if peers and feature.peer else None]
     shown = (
         "" if t is None else np.format_float_positional(t, 2, fractional=False, trim="-")
         for t in times
@@ -209,23 +184,23 @@ def cells(feature, *, warm_up):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("groups", nargs="*", default=list(GROUPS))
     parser.add_argument("--peers", action="store_true")
-    parser.add_argument("--standalone", type=lambda text: Path(text).resolve())
     asked = parser.parse_args()
-    asked.folder.mkdir(parents=True, exist_ok=True)
+    for size in ("small", "large"):
+        (asked.folder / size).mkdir(parents=True, exist_ok=True)
     os.chdir(asked.folder)
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "hepeff", "--help"], check=True, capture_output=True)
-    print(f"hepeff --help: {time.perf_counter() - start:.2f} s\n")
-    print("| Feature", *(f"| {x} | Python | Command | Peer" for x in ("Small", "Large")), "|")
-    print("|---" * 9 + "|")
+    print(f"hepeff --help: {run('--help').cpu:.2f} s\n")
+    print("| Command | Small | Session | Shell | Peer | Large | Shell | Peer |")
+    print("|---" * 8 + "|")
     with threadpool_limits(1):
-        for features in (efficiency_features, weighing_features, analysis_features):
-            small = [cells(feature, warm_up=True) for feature in features(False, asked)]
-            for first, feature in zip(small, features(True, asked), strict=True):
-                row = [feature.name, *first, *cells(feature, warm_up=False)]
-                print(f"| {' | '.join(row)} |", flush=True)
-    print(f"\nhepeff demo: {run('demo -o demo').cpu:.0f} s")
+        for group in map(GROUPS.__getitem__, asked.groups):
+            with chdir("small"):
+                small = [cells(each, small=True, peers=asked.peers) for each in group(False)]
+            with chdir("large"):
+                for first, each in zip(small, group(True), strict=True):
+                    row = [each.name, *first, *cells(each, small=False, peers=asked.peers)]
+                    print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":
