@@ -23,6 +23,7 @@ from pathlib import Path
 
 from PIL import Image
 
+DATA = Path(__file__).resolve().parents[1] / "data"
 BLOCK = re.compile(
     r"^```(?P<language>python|bash)\n(?P<code>.*?)^```$(?:\n\n```text\n(?P<output>.*?)^```$)?",
     re.MULTILINE | re.DOTALL,
@@ -81,6 +82,7 @@ def main() -> None:
         run(asked.page, asked.then)
         return
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("data").symlink_to(DATA)
         text = run(asked.page, asked.then)
         store_pictures(asked.page, text)
     asked.page.write_text(text, encoding="utf-8")

@@ -3,8 +3,9 @@
     python macros/benchmarks/features.py FOLDER [efficiency] [weights] [results] [--peers]
 
 The small input is timed twice: in a Python session that has run it before, and from a shell, which
-adds the imports and the loading of kernels. The large one is timed from a shell. Every time includes
-the files and the report. --peers adds hep_ml's reweighter. All files go into FOLDER. Linux only.
+adds the imports and the loading of kernels. The large one is timed from a shell. Every time
+includes the files and the report. --peers adds hep_ml's reweighter. All files go into FOLDER.
+Linux only.
 """
 
 import argparse

@@ -19,9 +19,21 @@ assert abs(nominal - truth) < 3.5 * error < abs(passes(simulation).mean() - trut
     "tutorials/tag-and-probe.md": """
 assert abs(measured - truth[0] / truth[1]) < 3.5 * error < 1 - measured
 """,
+    "tutorials/tth.md": """
+values, errors = np.transpose(list(results.values()))
+assert np.allclose(values, 1, atol=0.02) and np.all(np.diff(errors) > 0), results
+assert np.median(ratios["tth"]) > np.median(ratios["ttbb"])
+""",
+    "tutorials/couplings.md": """
+import json
+assert np.allclose(ratio, 1, rtol=1e-9, atol=0) and abs(odd.mean()) < 3.5 * error
+for pieces in json.load(open("fit/summary.json"))["intervals"].values():
+    assert any(low < 0 < high for low, high in pieces["95%"]), pieces
+""",
 }
 
 
 @pytest.mark.parametrize("page", CHECKS)
-def test_tutorial(page, run_page):
+def test_tutorial(page, run_page, data_dir, tmp_path):
+    (tmp_path / "data").symlink_to(data_dir)
     run_page(page, then=CHECKS[page])

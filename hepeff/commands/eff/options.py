@@ -129,9 +129,7 @@ def _check_needs_files(role: str, sample: Sample, but: set[str]) -> None:
 
 
 def _value_names(value: Any) -> dict[str, dict[float, str]]:
-    """Texts such as "Polarity=-1:MagDown,1:MagUp", or {"Polarity": {-1: "MagDown"}}."""
-    if isinstance(value, Mapping) and all(isinstance(each, Mapping) for each in value.values()):
-        return dict(value)
+    """From texts such as "Polarity=-1:MagDown,1:MagUp"."""
     found = {}
     for variable, text in assignments(value).items():
         pairs = [item.split(":", 1) for item in split(text)]
