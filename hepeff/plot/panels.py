@@ -23,13 +23,13 @@ OTHERS = ("#e76300", "#23824a", "#964a8b", "#222222")
 _MOST_LABELLED = 12
 
 
-def _is_labelled(levels: Floats | None) -> bool:
+def is_labelled(levels: Floats | None) -> bool:
     return levels is not None and len(levels) <= _MOST_LABELLED
 
 
 def drawn_edges(edges: Floats, levels: Floats | None) -> Floats:
     """Where bins are drawn: those of a category side by side, whatever its values are."""
-    return np.arange(len(edges), dtype=np.float64) - 0.5 if _is_labelled(levels) else edges
+    return np.arange(len(edges), dtype=np.float64) - 0.5 if is_labelled(levels) else edges
 
 
 def centres(edges: Floats, axis: Axis) -> Floats:
@@ -43,7 +43,7 @@ def set_axis(
 ) -> None:
     """Give the x or y axis the label, the range, the scale and the ticks of a variable."""
     line, edges = getattr(ax, f"{which}axis"), drawn_edges(edges, levels)
-    if levels is not None and _is_labelled(levels):
+    if levels is not None and is_labelled(levels):
         names = [axis.name_of(level) for level in levels]
         is_crowded = which == "x" and len(names) * max(map(len, names)) > 40
         tilt = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}

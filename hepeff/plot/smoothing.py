@@ -24,6 +24,7 @@ from scipy.linalg import solveh_banded
 
 from hepeff._arrays import Flags, Floats, Ints
 from hepeff.eff.checks.binning import Ranges, inside
+from hepeff.plot.panels import is_labelled
 
 if TYPE_CHECKING:
     from hepeff.eff import Comparison
@@ -42,6 +43,8 @@ _PENALTIES = 10.0 ** np.arange(-2, 6)
 _CALMER = {1: 3.0, 2: 10.0}
 # This pull towards the overall mean only decides cells that no event and no neighbour does.
 _RIDGE = 1e-7
+# With events in a single cell, rounding could otherwise make the matrix indefinite.
+_ROUNDING = 1e-13
 
 
 class Cells(NamedTuple):
@@ -67,7 +70,9 @@ class Cells(NamedTuple):
             low, high = edges[0], edges[-1]
             inner = low * (high / low) ** share if log and low > 0 else low + (high - low) * share
             edges = np.r_[low, inner[1:-1], high]
-        return cls(comparison.variable, edges, comparison.levels)
+        # A count with many values, such as that of the vertices, is smoothed across them.
+        levels = comparison.levels if is_labelled(comparison.levels) else None
+        return cls(comparison.variable, edges, levels)
 
 
 @dataclass(frozen=True)
@@ -143,7 +148,7 @@ def _roughness(cells: Sequence[Cells]) -> Floats:
 
 def _solve(weight: Floats, penalty: Floats, sums: Floats) -> Floats:
     matrix = penalty.copy()
-    matrix[0] += weight + _RIDGE
+    matrix[0] += weight + _RIDGE + _ROUNDING * penalty[0]
     return solveh_banded(matrix, sums, overwrite_ab=True, lower=True, check_finite=False)
 
 
