@@ -77,7 +77,8 @@ def compare(madgraph: Path, text: str, work: Path, **parameters: float) -> dict:
     worst, channels = 0.0, []
     values = theirs.evaluator()(points.transpose(1, 2, 0))
     for channel, m2 in zip(theirs.channels, values, strict=True):
-        for flavours in channel.flavours:
+        # We drop a subprocess whose couplings are zero, and MadGraph keeps it.
+        for flavours in channel.flavours if m2.any() else ():
             worst = max(worst, np.abs(ours.matrix_element(points, *flavours) / m2 - 1).max())
         channels.append({"flavours": channel.flavours, "m2": m2[:POINTS].tolist()})
     counts = [sum(len(each.flavours) for each in p.channels) for p in (ours, theirs)]
