@@ -93,6 +93,7 @@ PROCESSES = [
 CASES = [(string, DEFAULTS) for string in PROCESSES] + [
     ("b b~ > t t~ z QED=3", OTHER_PARAMETERS),
     ("ta+ ta- > w+ w- h", OTHER_PARAMETERS),
+    ("u b > t d h QCD=0", DEFAULTS | {"ymt": -173.0, "ymb": -4.7}),
 ]
 
 
