@@ -5,6 +5,9 @@ from numpy.typing import ArrayLike
 
 from hepeff._arrays import Floats, Ints
 
+# Not a seed that a toy study would use: its events would then decide which of them are drawn.
+_SEED = 0x5EED_0F_2B17
+
 
 def bin_sums(index: ArrayLike, weights: ArrayLike, bins: int = 0) -> Floats:
     """The sum of the weights at each index, for at least so many bins."""
@@ -19,6 +22,13 @@ def spread_rows(size: int, most: int) -> Ints:
     if size <= most:
         return np.arange(size)
     return np.sort(np.random.default_rng(0).choice(size, most, replace=False, shuffle=False))
+
+
+def important_rows(importance: Floats, count: int) -> tuple[Ints, Floats]:
+    """About so many rows, drawn in proportion to their importance, and what each stands for."""
+    chance = np.minimum(importance * (count / importance.sum()), 1.0)
+    rows = np.flatnonzero(np.random.default_rng(_SEED).random(len(chance)) < chance)
+    return rows, 1 / chance[rows]
 
 
 def simes(p_values: ArrayLike) -> float:

@@ -57,6 +57,26 @@ def test_two_samples_of_unequal_size_with_a_generated_count(toy):
     check_precision(toy, eff.fit(chunks, generated=2 * SIZE, **XY), 0.55 * np.sqrt(10 * 2 / 3000))
 
 
+@pytest.mark.parametrize(("dent", "density"), [(0.0, "flat box"), (0.25, "sample")])
+def test_sobol_points_replace_an_original_sample_only_if_all_of_it_is_flat(
+    toy, monkeypatch, dent, density
+):
+    """The dent is 3% of the box: 2 standard deviations in the part, and 12 in the whole sample."""
+    monkeypatch.setattr("hepeff.eff.chunks.KEPT_EVENTS", 4000)
+    monkeypatch.setattr("hepeff.eff.learn.large_samples.TUNING", replace(TUNING, summed_depth=8))
+
+    def draw(size, rng):
+        x, y = rng.uniform(-1, 1, (2, size))
+        return toy.take({"x": x, "y": y}, rng.random(size) > dent * ((x > 0.5) & (y > 0.75)))
+
+    original, selected = toy.samples(2 * SIZE, draw=draw, selected_from=3 * SIZE)
+    pieces = [*in_pieces(toy, "original", original), *in_pieces(toy, "selected", selected)]
+    model = eff.fit(eff.Chunks(lambda: pieces), **XY)
+    assert model.training.original_density == density
+    # Some ten parameters from 66,000 selected events, and as much again from the original ones.
+    assert toy.errors(model)[0] < 2 * np.sqrt(2 * 10 / 66_000)
+
+
 def test_a_bad_value_is_named_by_its_row_in_the_whole_sample(toy):
     events = toy.draw(SIZE, np.random.default_rng(0))
     events["y"][31_234] = np.nan

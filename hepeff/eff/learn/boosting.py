@@ -1,4 +1,4 @@
-"""Boosted trees on top of each member's score, stopped by the held-out folds together."""
+"""Gradient-boosted trees (XGBoost) for each member, stopped by the held-out folds together."""
 
 import json
 from collections.abc import Sequence
@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from hepeff._arrays import Floats
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.parts import Trees
 
 DEPTH = 4
 
 
-def boost(problem: Problem, axes: Sequence[int], scores: Floats) -> list[Trees]:
-    """Return trees for each member, whose scores on all rows are `scores`, or none at all.
+def boost(problem: Problem, axes: Sequence[int]) -> list[Trees]:
+    """Return trees for each member, or none at all.
 
     Member k never learns from fold k. The trees must lower the loss summed over the held-out
     folds.
     """
     import xgboost  # Slow to import, and not needed to apply a model.
 
+    scores = np.zeros((problem.folds, len(problem)))
     rate, max_trees, patience = 0.15, 400, 12
     data = xgboost.QuantileDMatrix(problem.x[list(axes)].T, max_bin=512, nthread=1)
     settings = {
@@ -38,20 +38,19 @@ def boost(problem: Problem, axes: Sequence[int], scores: Floats) -> list[Trees]:
     boosters = [xgboost.Booster(settings, [data]) for _ in scores]
     held_out = [np.flatnonzero(problem.fold == k) for k in range(len(scores))]
     tests = [problem.take(rows) for rows in held_out]
-    current = scores.copy()
 
     def loss() -> float:
-        parts = zip(tests, current, held_out, strict=True)
+        parts = zip(tests, scores, held_out, strict=True)
         return sum(float(test.losses(score[rows]).sum()) for test, score, rows in parts)
 
     losses = [loss()]
     while len(losses) <= max_trees and len(losses) - np.argmin(losses) <= patience:
         for k, booster in enumerate(boosters):
             # Our own derivatives, because XGBoost refuses negative weights.
-            gradient, hessian = problem.derivatives(current[k])
+            gradient, hessian = problem.derivatives(scores[k])
             gradient[held_out[k]] = hessian[held_out[k]] = 0.0
             booster.boost(data, len(losses) - 1, grad=gradient, hess=hessian)
-            current[k] = scores[k] + booster.predict(data, output_margin=True)
+            scores[k] = booster.predict(data, output_margin=True)
         losses.append(loss())
     count = int(np.argmin(losses))
     if count == 0:

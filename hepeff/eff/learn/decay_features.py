@@ -30,7 +30,7 @@ class RestFrame:
             recipe.sum([self._dot(i, j) for j in self.daughters]) for i in self.daughters
         ]
         self.mass_squared = recipe.sum(with_parent)
-        self._energy = [recipe.add("ratio", e, self.mass_squared) for e in with_parent]
+        self.energy = [recipe.add("ratio", e, self.mass_squared) for e in with_parent]
 
     def _dot(self, i: int, j: int) -> int:
         pairs = zip(self._lab[min(i, j)], self._lab[max(i, j)], strict=True)
@@ -43,7 +43,7 @@ class RestFrame:
 
     def spatial_dot(self, i: int, j: int) -> int:
         i, j = sorted((i, j))
-        energies = self.recipe.add("product", self._energy[i], self._energy[j])
+        energies = self.recipe.add("product", self.energy[i], self.energy[j])
         return self.recipe.sum([energies, self.scaled_dot(i, j)], (1, -1))
 
     def momentum(self, i: int) -> int:

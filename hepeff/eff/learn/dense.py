@@ -1,5 +1,6 @@
-"""A small dense network in training: its loss, gradient and Gauss-Newton matrix."""
+"""A small dense tanh network in training: its loss, gradient and Gauss-Newton matrix."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,12 +10,10 @@ from scipy.linalg.blas import ssyrk
 
 from hepeff._arrays import Floats, Singles
 from hepeff._lanes.core import SINGLE_LANES
-from hepeff.eff.learn.dense_kernel import ACTIVATIONS, TILE, passes, scores
+from hepeff.eff.learn.dense_kernel import TILE, passes, scores
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.tiles import aligned_zeros
-from hepeff.eff.parts import Activation, Layer, Network
-
-Layers = tuple[tuple[int, Activation], ...]
+from hepeff.eff.parts import Layer, Network
 
 
 class Dense:
@@ -24,11 +23,9 @@ class Dense:
     term, which leads straight from the features to the score. Each has its biases as last column.
     """
 
-    def __init__(self, problem: Problem, layers: Layers) -> None:
+    def __init__(self, problem: Problem, widths: Sequence[int]) -> None:
         features, self._mixing = len(problem.x), problem.mixing
-        self.features, self.widths = features, [width for width, _ in layers]
-        self.activations = [activation for _, activation in layers]
-        self._kinds = np.array([ACTIVATIONS.index(name) for name in self.activations])
+        self.features, self.widths = features, widths
         sizes = [features, *self.widths, 1]
         firsts = np.cumsum([0] + [size + 1 for size in sizes]).tolist()
         maps = [(firsts[i], a + 1, firsts[i + 1], b) for i, (a, b) in enumerate(pairwise(sizes))]
@@ -47,7 +44,6 @@ class Dense:
         return passes(
             theta.astype(np.float32),
             self._maps,
-            self._kinds,
             tiles,
             self._mixing,
             self._work,
@@ -58,7 +54,7 @@ class Dense:
     def scores(self, theta: Floats, tiles: Singles, residual: bool = False) -> Singles:
         """Each row's score, or its successes − trials ρ: shape (tiles, TILE)."""
         out = np.empty((len(tiles), TILE), np.float32)
-        scores(theta.astype(np.float32), self._maps, self._kinds, tiles, residual, self._work, out)
+        scores(theta.astype(np.float32), self._maps, tiles, residual, self._work, out)
         return out
 
     def loss_and_gradient(self, theta: Floats, tiles: Singles) -> tuple[float, Floats]:
@@ -80,22 +76,13 @@ class Dense:
             matrix = ssyrk(1.0, jacobian.T, 1.0, matrix, trans=1, overwrite_c=True)
         return matrix
 
-    def relevance(self, theta: Floats, tiles: Singles) -> Floats:
-        """The RMS derivative of the score by each feature."""
-        central, slopes, step = self.scores(theta, tiles), np.empty(self.features), 0.05
-        for index in range(self.features):
-            moved = tiles.copy()
-            moved[:, index] += step
-            slopes[index] = np.sqrt(np.mean((self.scores(theta, moved) - central) ** 2)) / step
-        return slopes
-
     def stored(self, theta: Floats, registers: tuple[int, ...]) -> tuple[Network, Network]:
         """The hidden layers and the direct term, whose sum is the score."""
         *layers, direct = (
             Layer(
                 weights=matrix[:, :-1],
                 bias=matrix[:, -1],
-                activation=self.activations[depth] if depth < len(self.widths) else "linear",
+                activation="tanh" if depth < len(self.widths) else "linear",
             )
             for depth, matrix in enumerate(self.split(theta))
         )

@@ -1,4 +1,4 @@
-"""The passes of a dense network over tiles of rows: where the time of a fit goes.
+"""The passes of a dense tanh network over tiles of rows: where the time of a fit goes.
 
 A tile holds TILE rows of every unit: the features, a one, each hidden layer followed by a one, and
 the score. A map is five integers: its first input unit and their count, its first output unit and
@@ -25,8 +25,6 @@ from hepeff._lanes.primitives import (
 )
 
 TILE = 128
-ACTIVATIONS = ("tanh", "hyperbola", "square")
-TANH, HYPERBOLA = 0, 1
 # The rows of a tile that follow its features.
 SUCCESSES, TRIALS, OFFSET, EXPOSURE, EXTRA_ROWS = range(5)
 
@@ -156,7 +154,7 @@ def _row(maps: Ints, m: int) -> tuple[int, int, int, int, int]:
 
 
 @inlined
-def _forward(w: Singles, maps: Ints, activations: Ints, values: Singles, slopes: Singles) -> None:
+def _forward(w: Singles, maps: Ints, values: Singles, slopes: Singles) -> None:
     """From the features to the score. The direct term is left in the unit after that."""
     hidden = len(maps) - 2
     for m in range(len(maps)):
@@ -164,16 +162,8 @@ def _forward(w: Singles, maps: Ints, activations: Ints, values: Singles, slopes:
         units = (first, count, target + (m > hidden), outputs)
         _product(w, start, (count, 1), values, values, units)
         for at in range(target * TILE, (target + outputs * (m < hidden)) * TILE, LANES):
-            z = _load(values, at)
-            if activations[m] == TANH:
-                h = 2.0 / (1.0 + _exp(0.0 - larger(2.0 * z, -16.0))) - 1.0
-                _store(slopes, at, 1.0 - h * h)
-            elif activations[m] == HYPERBOLA:
-                h = sqrt(1.0 + z * z)
-                _store(slopes, at, z / h)
-            else:
-                h = z * z
-                _store(slopes, at, z + z)
+            h = 2.0 / (1.0 + _exp(0.0 - larger(2.0 * _load(values, at), -16.0))) - 1.0
+            _store(slopes, at, 1.0 - h * h)
             _store(values, at, h)
 
 
@@ -181,7 +171,6 @@ def _forward(w: Singles, maps: Ints, activations: Ints, values: Singles, slopes:
 def scores(
     w: Singles,
     maps: Ints,
-    activations: Ints,
     tiles: Singles,
     residual: bool,
     work: Singles,
@@ -193,7 +182,7 @@ def scores(
     for tile in range(len(tiles)):
         for at in range(0, (tiles.shape[1] - EXTRA_ROWS) * TILE, LANES):
             _store(values, at, _load(flat_tiles, tile * tiles.shape[1] * TILE + at))
-        _forward(w, maps, activations, values, slopes)
+        _forward(w, maps, values, slopes)
         for lane in range(0, TILE, LANES):
             z = _load(values, score + lane) + _load(values, score + TILE + lane)
             if residual:
@@ -208,7 +197,6 @@ def scores(
 def passes(
     w: Singles,
     maps: Ints,
-    activations: Ints,
     tiles: Singles,
     mixing: float,
     work: Singles,
@@ -229,7 +217,7 @@ def passes(
         data = tile * tiles.shape[1] * TILE
         for at in range(0, features * TILE, LANES):
             _store(values, at, _load(flat_tiles, data + at))
-        _forward(w, maps, activations, values, slopes)
+        _forward(w, maps, values, slopes)
 
         tile_loss = singles(0.0)
         for lane in range(0, TILE, LANES):

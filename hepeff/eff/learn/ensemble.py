@@ -1,19 +1,26 @@
-"""The members of a model: one fit for each fold, blended and boosted on the held-out events."""
+"""The members of a model: one fit for each fold, blended on the held-out events.
 
-from collections.abc import Callable
+The blend is stacked regression (Breiman, 1996) of the network and the series, with a prior on their
+shares.
+"""
+
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import nnls
 
-from hepeff._arrays import Floats, Singles
+from hepeff._arrays import Floats
 from hepeff.eff.learn.boosting import boost
 from hepeff.eff.learn.cells import Cells
-from hepeff.eff.learn.evidence import Fit, train_on
+from hepeff.eff.learn.evidence import Fit, train
+from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.first_stage import scaled
 from hepeff.eff.learn.plan import Plan
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.learn.series import Series
+from hepeff.eff.learn.series_fit import SeriesFit
 from hepeff.eff.learn.tiles import Coarse, tiles_of
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Layer, Network, Part, Trees
@@ -22,46 +29,50 @@ from hepeff.eff.statistics import spread_rows
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Member k's score is constant + Σ shares[j] fits[k][j], plus trees[k] if there are trees."""
+    """Member k's score is constant + share × networks[k], plus its series or its trees.
 
-    fits: list[list[Fit]]
-    shares: Floats
-    constant: float
-    registers: tuple[int, ...]
-    trees: list[Trees]
+    The `series` is scaled by its own share already. `determined` is how many of a member's
+    parameters the data determine.
+    """
 
-    @property
-    def members(self) -> list[list[Part]]:
-        """The stored parts of each member."""
-        return [self._networks(fits) + self.trees[k : k + 1] for k, fits in enumerate(self.fits)]
-
-    @property
-    def determined(self) -> float:
-        """How many weights of a member's networks the data determine."""
-        return float(np.mean([self.shares @ [f.determined for f in fits] for fits in self.fits]))
+    folds: int
+    networks: Sequence[Fit] = ()
+    share: float = 1.0
+    constant: float = 0.0
+    series: Series | None = None
+    trees: Sequence[Trees] = ()
+    determined: float = 0.0
 
     def scores(self, problem: Problem) -> Floats:
         """Shape (members, rows)."""
-        tiles, values = tiles_of(problem), np.full((len(self.fits), len(problem)), self.constant)
-        for k, fits in enumerate(self.fits):
-            for index in np.flatnonzero(self.shares):
-                values[k] += self.shares[index] * fits[index].scores(tiles, len(problem))
-            if self.trees:
-                values[k] += problem.score([self.trees[k]])
+        values = np.full((self.folds, len(problem)), self.constant)
+        if self.networks:
+            tiles = tiles_of(problem)
+            for own, network in zip(values, self.networks, strict=True):
+                own += self.share * network.scores(tiles, len(problem))
+        for own, trees in zip(values, self.trees, strict=False):
+            own += problem.score([trees])
+        if self.series:
+            values += self.series.scores(problem.x)
         return values
 
-    def _networks(self, fits: list[Fit]) -> list[Part]:
-        """Scale the output of each fit, and merge their direct terms into one."""
-        parts: list[Part] = []
-        weights, bias = np.zeros((1, len(self.registers))), np.full(1, self.constant)
-        for fit, share in zip(fits, self.shares, strict=True):
-            hidden, direct = fit.parts
-            weights += share * direct.layers[0].weights
-            bias += share * direct.layers[0].bias
-            if share:
-                parts.append(scaled(hidden, share))
-        layer = Layer(weights=weights, bias=bias, activation="linear")
-        return [*parts, Network(inputs=self.registers, layers=(layer,))]
+    def stored(self, features: Features) -> tuple[Features, list[list[Part]]]:
+        """The program that the members read, and the parts of each. The direct term comes last."""
+        others: Sequence[Part] = self.trees
+        if self.series:
+            features, others = self.series.stored(features)
+        members = []
+        for k in range(self.folds):
+            parts = list(others[k : k + 1])
+            weights, bias = np.zeros((1, len(features.registers))), np.full(1, self.constant)
+            if self.networks:
+                hidden, direct = self.networks[k].parts
+                parts.append(scaled(hidden, self.share))
+                weights += self.share * direct.layers[0].weights
+                bias += self.share * direct.layers[0].bias
+            layer = Layer(weights=weights, bias=bias, activation="linear")
+            members.append([*parts, Network(inputs=features.registers, layers=(layer,))])
+        return features, members
 
 
 def held_out(values: Floats, problem: Problem) -> Floats:
@@ -70,72 +81,85 @@ def held_out(values: Floats, problem: Problem) -> Floats:
 
 
 def fit_ensemble(
-    problem: Problem, plan: Plan, seed: int, jobs: int, advance: Callable[[], object]
+    problem: Problem,
+    plan: Plan,
+    series: SeriesFit | None,
+    seed: int,
+    jobs: int,
+    advance: Callable[[], object],
 ) -> tuple[Ensemble, Floats]:
     """Return the ensemble, and its members' scores on all rows."""
+    folds, design = problem.folds, plan.network
+    if design is None:
+        trees = boost(problem, plan.tree_axes) if plan.tree_axes else []
+        ensemble = Ensemble(folds, trees=trees)
+        for _ in range(folds + 1):
+            advance()
+        return ensemble, ensemble.scores(problem)
+
     cells = None
     if plan.cell_scales is not None:
         tree = Cells.around(problem.x, plan.cell_scales, plan.cell_depth)
         cells = tree.rows, tree.locate(problem.x)
 
-    def fit_fold(fold: int) -> list[Fit]:
-        rows, rng = np.flatnonzero(problem.fold != fold), np.random.default_rng([seed, fold])
+    def fit_fold(fold: int) -> Fit:
+        rows = np.flatnonzero(problem.fold != fold)
         own = Coarse.of(problem, rows, *cells) if cells else tiles_of(problem, rows)
-        return [fit for design in plan.networks for fit in train_on(problem, own, design, rng)]
+        return train(problem, own, design, np.random.default_rng([seed, fold]))
 
-    fits = []
+    networks = []
     with ThreadPoolExecutor(jobs) as pool:
-        for candidates in (pool.map if jobs > 1 else map)(fit_fold, range(plan.folds)):
-            fits.append(candidates)
+        for network in (pool.map if jobs > 1 else map)(fit_fold, range(folds)):
+            networks.append(network)
             advance()
-    values = _candidate_scores(fits, problem)
-    shares, constant = _blend(problem, values)
-    ensemble = Ensemble(fits, shares, constant, problem.registers, [])
-    scores = np.array([shares @ each + constant for each in values])
-    if plan.tree_axes:
-        ensemble = replace(ensemble, trees=boost(problem, plan.tree_axes, scores))
-        for score, trees in zip(scores, ensemble.trees, strict=False):
-            score += problem.score([trees])
+    determined = TUNING.network_parameters * float(
+        np.mean([network.determined for network in networks])
+    )
+    ensemble = Ensemble(folds, networks, determined=determined)
+    values = ensemble.scores(problem)
+    if series and len(series.series.terms) > 1:
+        expected = np.array([1 - TUNING.series_share, TUNING.series_share])
+        (share, rest), constant = _blend(problem, [values, series.values], expected)
+        values = share * values + rest * series.values + constant
+        own = replace(series.series, coefficients=rest * series.series.coefficients)
+        determined = share * determined + rest * series.determined
+        kept = (networks if share else ()), share, constant, (own if rest else None)
+        ensemble = Ensemble(folds, *kept, determined=determined)
     advance()
-    return ensemble, scores
+    return ensemble, values
 
 
-def _candidate_scores(fits: list[list[Fit]], problem: Problem) -> Singles:
-    """Shape (members, candidates, rows)."""
-    tiles = tiles_of(problem)
-    values = np.empty((len(fits), len(fits[0]), len(problem)), np.float32)
-    for member, candidate in np.ndindex(values.shape[:2]):
-        values[member, candidate] = fits[member][candidate].scores(tiles, len(problem))
-    return values
+def _blend(problem: Problem, candidates: list[Floats], expected: Floats) -> tuple[Floats, float]:
+    """The share of each candidate's scores (members, rows), and a constant to add to their sum.
 
-
-def _blend(problem: Problem, values: Singles) -> tuple[Floats, float]:
-    """The share of each candidate, and a constant to add to their sum.
-
-    The shares are even and add up to one, unless the held-out events say otherwise. A sum above
-    one gives back what the priors took from the main features of the efficiency.
+    The held-out loss is taken as quadratic in the shares. They are the `expected` ones, which add
+    up to one, unless it says otherwise. A sum above one gives back what the priors took from the
+    main features of the efficiency.
     """
-    count = values.shape[1]
-    if count < 2:
-        return np.ones(count), 0.0
-    unseen = values[problem.fold, :, np.arange(len(problem))].T.astype(np.float64)
-    gradient, hessian = problem.derivatives(unseen.mean(axis=0))
+    unseen = np.array([held_out(values, problem) for values in candidates])
+    seen = np.array([values.mean(axis=0) for values in candidates])
+    parameters = (unseen - seen) @ problem.derivatives(expected @ seen)[0]
+    gradient, hessian = problem.derivatives(expected @ unseen)
     means = unseen @ hessian / hessian.sum()
     unseen -= means[:, None]
     slope, curvature = unseen @ gradient, (unseen * hessian) @ unseen.T
 
     # The model is the mean of the members, in which their scatter averages out: take its cost off.
     rows = spread_rows(len(problem), 30_000)
-    scores, weights = values[..., rows], hessian[rows] * (len(problem) / len(rows))
-    scatter = (scores - scores.mean(axis=0)) * np.sqrt(weights / len(values))
+    scores = np.stack([values[:, rows] for values in candidates], axis=1)
+    weights = hessian[rows] * (len(problem) / len(rows))
+    scatter = (scores - scores.mean(axis=0)) * np.sqrt(weights / len(scores))
     covariance = np.einsum("kin,kjn->ij", scatter, scatter)
-    slope -= covariance.mean(axis=1)
+    slope -= covariance @ expected
+    # The constant and the noise of the measurement are each worth about one parameter.
+    complexity = np.log(2 + np.maximum(parameters, 0))
+    slope += TUNING.parsimony * (complexity - expected @ complexity)
     eigenvalues, vectors = np.linalg.eigh(curvature - covariance)
     curvature = (vectors * np.maximum(eigenvalues, 0.0)) @ vectors.T
-    curvature += np.eye(count) / TUNING.share_spread**2 + 1 / TUNING.sum_spread**2
+    curvature += np.diag(1 / expected) / TUNING.share_spread**2 + 1 / TUNING.sum_spread**2
 
     root = np.linalg.cholesky(curvature).T
-    shares = nnls(root, root.mean(axis=1) - np.linalg.solve(root.T, slope))[0]
+    shares = nnls(root, root @ expected - np.linalg.solve(root.T, slope))[0]
     kept = shares * (shares > TUNING.least_share * shares.sum())
     shares = kept * (shares.sum() / kept.sum()) if kept.any() else kept
-    return shares, float(means @ (1 / count - shares))
+    return shares, float(means @ (expected - shares))

@@ -4,21 +4,20 @@ Each round updates the prior on the weights from the Gauss-Newton matrix of a su
 few L-BFGS steps on all rows, or on the cells that stand for them.
 """
 
-from copy import copy
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import strtri
 
-from hepeff._arrays import Floats, Ints, Singles
-from hepeff.eff.learn.dense import Dense, Layers
+from hepeff._arrays import Floats, Singles
+from hepeff.eff.learn.dense import Dense
 from hepeff.eff.learn.dense_kernel import TILE
 from hepeff.eff.learn.descent import Descent, cholesky
 from hepeff.eff.learn.prior import Prior
 from hepeff.eff.learn.problem import Problem
-from hepeff.eff.learn.tiles import Coarse, tiles_of, undealt
+from hepeff.eff.learn.tiles import Coarse, undealt
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Network
 
@@ -29,22 +28,18 @@ class Architecture:
 
     Attributes
     ----------
-    layers
-        The width and the activation of each hidden layer.
+    widths
+        Those of the hidden layers.
+    rounds
+        The most updates of the prior.
     relevance
-        Give each feature and each weight a prior of its own, and add the direct term.
-    stages
-        Pairs of a caution and a number of rounds; each gives a network, and the next goes on from
-        it. The caution scales the variance that the evidence asks for. MacKay's rule treats the
-        network as linear in its weights, and lets it grow too flexible if the truth is simple.
-    polish
-        After each stage on cells, go on with the rows themselves for as long as that pays.
+        Give each feature and each weight a prior of its own (automatic relevance determination),
+        and add the direct term.
     """
 
-    layers: Layers
-    stages: tuple[tuple[float, int], ...]
+    widths: tuple[int, ...]
+    rounds: int
     relevance: bool = True
-    polish: bool = True
 
 
 class Fit(NamedTuple):
@@ -75,7 +70,7 @@ class Training:
         rows: Singles | Coarse,
         rng: np.random.Generator,
     ) -> None:
-        self.net, self.rng = Dense(problem, design.layers), rng
+        self.net, self.rng = Dense(problem, design.widths), rng
         self.prior = Prior(self.net, problem, design.relevance)
         theta = rng.normal(size=self.net.size) * self.prior.sigma
         *_, output, direct = self.net.split(theta)
@@ -86,14 +81,6 @@ class Training:
         self.curvature = np.zeros((self.net.size, self.net.size), np.float32, order="F")
         self.rounds, self.determined = 0, 0.0
 
-    def continued_on(self, tiles: Singles) -> Self:
-        """A copy that goes on with other rows."""
-        other = copy(self)
-        other.prior, other.descent = copy(self.prior), copy(self.descent)
-        other.coarse = None
-        other.descent.use(tiles)
-        return other
-
     def _refresh_curvature(self) -> None:
         size = len(tiles := self.descent.tiles)
         count = min(max(size // 120, TUNING.rows_per_weight * self.net.size // TILE, 8), size)
@@ -102,7 +89,7 @@ class Training:
         estimate = size / count * self.net.curvature(self.descent.theta, sample)
         self.curvature = (1 - renewal) * self.curvature + renewal * estimate
 
-    def run(self, caution: float, rounds: int, share: float, patience: int) -> None:
+    def run(self, rounds: int, share: float, patience: int) -> None:
         """Go on for so many rounds, or until `patience` in a row have gained little.
 
         Little is `settled_gain`, plus `share` for each determined weight.
@@ -120,7 +107,7 @@ class Training:
                 factor = cholesky(self.curvature, self.prior.sigma, 0.0)
                 inverse = strtri(factor, overwrite_c=True)[0]
                 determined = 1.0 - np.einsum("ij,ij->i", inverse, inverse).astype(np.float64)
-                self.prior.update(self.descent.theta, determined, caution)
+                self.prior.update(self.descent.theta, determined)
                 self.determined = float(determined.sum())
             sigma = self.prior.sigma
             factor = cholesky(self.curvature, sigma, self.descent.damping)
@@ -132,23 +119,13 @@ class Training:
 
 
 def train(
-    problem: Problem, rows: Ints, design: Architecture, rng: np.random.Generator
-) -> list[Fit]:
-    """Fit a network to these rows, and return it as it is after each stage."""
-    return train_on(problem, tiles_of(problem, rows), design, rng)
-
-
-def train_on(
     problem: Problem, rows: Singles | Coarse, design: Architecture, rng: np.random.Generator
-) -> list[Fit]:
-    """`train`, for rows that are dealt to tiles, or that have a coarse copy to start on."""
+) -> Fit:
+    """Fit a network to rows that are dealt to tiles, or that have a coarse copy to start on."""
     training = Training(problem, design, rows, rng)
-    fits = []
-    for stage, (caution, rounds) in enumerate(design.stages):
-        training.run(caution, rounds, 0.0, patience=2)
-        last = training
-        if isinstance(rows, Coarse) and design.polish and TUNING.polish_rounds:
-            last = training.continued_on(rows.fine)
-            last.run(caution, 1 if stage else TUNING.polish_rounds, TUNING.polish_gain, patience=1)
-        fits.append(Fit(last.net, last.descent.theta, problem.registers, last.determined))
-    return fits
+    training.run(design.rounds, 0.0, patience=2)
+    if isinstance(rows, Coarse):
+        training.coarse = None
+        training.descent.use(rows.fine)
+        training.run(TUNING.polish_rounds, TUNING.polish_gain, patience=1)
+    return Fit(training.net, training.descent.theta, problem.registers, training.determined)

@@ -8,11 +8,13 @@ from typing import Literal, Self
 import numpy as np
 
 from hepeff._arrays import Flags, Floats, Ints, Singles
+from hepeff.eff.learn.boost_features import boost_features
 from hepeff.eff.learn.corner_features import corner_features
 from hepeff.eff.learn.decay_features import RestFrame, decay_families
 from hepeff.eff.learn.variable_features import (
     distinct_variables,
     gaussianised,
+    half_turns,
     shapes_of,
     standardised,
     to_unit_range,
@@ -36,6 +38,8 @@ class Features:
         What the learners read, and which of those belong together.
     axes
         The features on which a physicist would cut, as indices into `registers`.
+    periodic
+        The axes that are angles over a full turn.
     variables
         The inputs that are neither constant nor a repeat.
     dimensions, decay_only
@@ -46,6 +50,7 @@ class Features:
     registers: tuple[int, ...]
     families: Ints
     axes: tuple[int, ...]
+    periodic: tuple[int, ...]
     variables: tuple[int, ...]
     domain: tuple[Interval, ...]
     inputs: int
@@ -62,6 +67,23 @@ class Features:
             registers.append(above + 1)
         families = np.r_[self.families, [self.families[-1] + 1] * len(cuts)]
         return replace(self, steps=tuple(steps), registers=tuple(registers), families=families)
+
+    def with_boosts(self, original: Floats, identical: Sequence[tuple[int, ...]]) -> Self:
+        """Add the family of boost_features.py, given the inputs of the original sample."""
+        recipe = Recipe(original[:, spread_rows(original.shape[1], EXAMPLES // 10)])
+        for step in self.steps:
+            recipe.add(step.op, *step.args, constants=step.constants)
+        daughters = sum(map(len, identical))
+        frame = RestFrame(recipe, self.inputs - 4 * daughters, daughters)
+        family = distinct_variables(recipe, boost_features(frame, list(identical)))
+        registers = self.registers + tuple(standardised(recipe, register) for register in family)
+        return replace(
+            self,
+            steps=recipe.steps,
+            registers=registers,
+            families=np.r_[self.families, np.full(len(family), self.families[-1] + 1)],
+            axes=(*self.axes, *range(len(self.registers), len(registers))),
+        )
 
     def __call__(self, inputs: Floats) -> tuple[Singles, Flags]:
         """Return the features of the events, and which of them lie in the domain."""
@@ -108,10 +130,12 @@ def design_features(
         else:
             transform = gaussianised if style == "gaussian" else to_unit_range
             families.append([transform(recipe, register)])
-    axes = [family[0] for family in families[len(families) - len(kept) :]] + axes
+    own = [family[0] for family in families[len(families) - len(kept) :]]
+    axes = own + axes
+    angles = [u for u, x in zip(own, kept, strict=True) if half_turns(recipe.values[x])[0] == 2]
 
     chosen = [register for family in families for register in family]
-    plain = {family[0] for family in families[len(families) - len(kept) :] if style == "plain"}
+    plain = own if style == "plain" else []
     registers = [r if r in plain else standardised(recipe, r) for r in chosen]
     if not registers:
         # Nothing varies: the learners get one feature that is zero, and fit the mean.
@@ -121,6 +145,7 @@ def design_features(
         tuple(registers),
         np.repeat(np.arange(len(families)), list(map(len, families))),
         tuple(chosen.index(register) for register in axes),
+        tuple(chosen.index(register) for register in angles),
         tuple(used),
         tuple(domain),
         len(original),

@@ -18,7 +18,7 @@ from hepeff.eff.statistics import simes
 KEPT_ORDER, KEPT_PAIR_ORDER = 4, 2
 
 
-def _to_cube(values: Floats) -> Floats:
+def to_cube(values: Floats) -> Floats:
     low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
     return (values - low) / (high - low)
 
@@ -48,7 +48,7 @@ def is_flat(values: Floats) -> bool:
     size = values.shape[1]
     if size < TUNING.fewest_flat_events or not 0 < len(values) <= 12:
         return False
-    cube = _to_cube(values)
+    cube = to_cube(values)
 
     def uniform(axes: tuple[int, ...], bins: int) -> float:
         cell = np.zeros(size, np.int64)
@@ -68,6 +68,11 @@ def is_flat(values: Floats) -> bool:
     return simes(p_values) > TUNING.flat_p_value
 
 
+def twin_size(selected: float) -> int:
+    """How many Sobol points stand for the original sample beside so many selected events."""
+    return max(round(TUNING.twin_points * 1e5 * (selected / 1e5) ** 0.8), 8192)
+
+
 def sobol_points(dimensions: int, size: int, seed: int) -> Floats:
     """Scrambled Sobol points inside the unit cube, shape (dimensions, size)."""
     from scipy.stats import qmc  # Slow to import, and needed only here.
@@ -79,16 +84,24 @@ def sobol_points(dimensions: int, size: int, seed: int) -> Floats:
 def quasi_random_twin(values: Floats, size: int, seed: int) -> tuple[Floats, Floats]:
     """Return Sobol points in the box of `values`, and weights that give them its clear moments."""
     cube = sobol_points(len(values), size, seed)
-    single, pairs = _moments(_to_cube(values), np.full(values.shape[1], 1 / values.shape[1]))
+    shares = np.full(values.shape[1], 1 / values.shape[1])
+    low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
+    return low + (high - low) * cube, clear_density(to_cube(values), shares, len(shares), cube)
+
+
+def clear_density(cube: Floats, shares: Floats, events: float, points: Floats) -> Floats:
+    """The density at some points, from those moments of so many events that stand out from noise.
+
+    `cube` and `points` have the shape (variables, rows), and `shares` weights the rows of `cube`.
+    """
+    single, pairs = _moments(cube, shares)
     for moments in (single, pairs):
         # Nothing is kept below two standard deviations, and nearly all far above.
-        moments *= 1 - 4 / np.maximum(moments**2 * values.shape[1], 4)
-    weights = np.ones(size)
-    for start in range(0, size, 65_536):
-        terms = _polynomials(cube[:, start : start + 65_536])
+        moments *= 1 - 4 / np.maximum(moments**2 * events, 4)
+    density = np.ones(points.shape[1])
+    for start in range(0, len(density), 65_536):
+        rows = slice(start, start + 65_536)
+        terms = _polynomials(points[:, rows])
         low = terms[:, :KEPT_PAIR_ORDER].reshape(len(pairs), -1)
-        weights[start : start + 65_536] += np.tensordot(single, terms) + (low * (pairs @ low)).sum(
-            0
-        )
-    low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
-    return low + (high - low) * cube, np.maximum(weights, 0.1)
+        density[rows] += np.tensordot(single, terms) + (low * (pairs @ low)).sum(axis=0)
+    return np.maximum(density, 0.1)

@@ -84,9 +84,8 @@ def _classifiers(
     # A first stage's errors have more structure than its few parameters suggest.
     units = int(np.clip(4 * parameters, 96 if score.inherited else 48, TUNING.most_units))
     basis = choose_basis(score.training, parts, units, rng).with_units_of(score.inherited)
-    covariance = covariance_of(
-        score.training, score.training_values.mean(axis=0), basis, parameters
-    )
+    average = score.training_values.mean(axis=0)
+    covariance = covariance_of(score.training, average, basis, parameters)
 
     bend = None
     if settings.method == "auto" and score.inherited is None and len(score.members) > 1:
@@ -111,13 +110,14 @@ def _classifiers(
     if members > 2:
         score = with_equal_means(score, response)
     neutral = None if settings.passed else response
+    scatter = TUNING.disagreement if settings.method == "auto" else 1.0
     fields = {
         "features": score.features.steps,
         "calibration": recipe.steps,
         "link": "logit" if subset else "log",
         "ceiling": float(scale) if subset else highest,
         "spread": variations(covariance, problem, score.inherited, neutral, rng),
-        "disagreement": TUNING.disagreement / members**0.5 if members > 2 else 0.0,
+        "disagreement": scatter / members**0.5 if members > 2 else 0.0,
     }
     progress(steps, steps)
     facts = {"parameters": parameters, "original_density": score.density}
@@ -130,9 +130,9 @@ def _parameters(score: Score) -> float:
         return 0.0
     values, problem = score.training_values, score.training
     measured = effective_parameters(problem, values.mean(axis=0), held_out(values, problem))
-    # That measurement is noisy, and must not fluctuate far below the networks' own count, nor
+    # That measurement is noisy, and must not fluctuate below the learners' own count, nor
     # below that of the slopes in each variable, which are always fitted at nearly full size.
-    least = max(0.7 * score.determined, 0.8 * len(score.features.variables), 0.1)
+    least = max(score.determined, 0.8 * len(score.features.variables), 0.1)
     return TUNING.parameter_share * max(measured, least)
 
 

@@ -94,6 +94,15 @@ def prepare(table: Table, fold: Ints, settings: Settings, mean: float) -> Prepar
     )
 
 
+def with_boosts(data: Prepared, settings: Settings) -> Prepared:
+    """Add the features that stand in for the laboratory stage where a decay's fit has none."""
+    table = data.table
+    features = data.features.with_boosts(table.inputs[:, table.total != 0], settings.classes)
+    x, registers = features(table.inputs)[0], features.registers
+    problem = replace(data.problem, x=x, registers=registers, families=features.families)
+    return replace(data, features=features, problem=problem)
+
+
 def as_problem(x: Singles, features: Features, counts: Counts, fold: Ints, exact: bool) -> Problem:
     """Rounding to single precision hides the scale of the weights, down to the last bit."""
 

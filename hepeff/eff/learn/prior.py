@@ -30,11 +30,10 @@ class Prior:
         later_layers[-1][:, -1] = direct_term[:, -1] = constants
 
         noise = min(problem.information**-0.5, 0.1)
-        gentle = [0.3 if name == "square" else 1.0 for name in net.activations[1:]] + [0.3]
         self._widths = np.r_[
             np.full(features, 1.5 / features**0.5),
             np.full(features, 3 * noise + 0.02 if relevance else 1e-9),
-            gentle / np.sqrt(net.widths),
+            np.r_[np.ones(depth - 1), 0.3] / np.sqrt(net.widths),
             1.5,
             2.0,
         ]
@@ -50,16 +49,17 @@ class Prior:
         self._in_layers = (self._groups < features) | (self._groups >= 2 * features)
         self._sparse = self._in_layers & (self._groups < biases) & relevance
         self._families = problem.families * relevance
+        self._prior_scale = TUNING.prior_scale if relevance else 1.0
         self._pooling = 1.0 if relevance else 1e9
 
     @property
     def sigma(self) -> Floats:
         return self._widths[self._groups] * self._factors
 
-    def update(self, theta: Floats, determined: Floats, caution: float) -> None:
+    def update(self, theta: Floats, determined: Floats) -> None:
         """MacKay's rule: variance = Σ weight² / Σ how well each weight is determined (0 to 1)."""
         # A direct term must stand out from the noise to stay.
-        squares = np.where(self._in_layers, caution, 0.5) * theta**2
+        squares = np.where(self._in_layers, self._prior_scale, 0.5) * theta**2
         determined = np.maximum(determined, 1e-9)
         square = bin_sums(self._groups, squares / self._factors**2)
         count = bin_sums(self._groups, determined)

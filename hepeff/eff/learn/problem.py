@@ -101,12 +101,13 @@ class Problem:
         """The loss is the cross-entropy after this share of the outcomes has been swapped."""
         return float(0.5 - 0.5 / np.sqrt(1 + 4 * self.noise))
 
-    def derivatives(self, score: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, score: Floats, rows: slice = slice(None)) -> tuple[Floats, Floats]:
         """The derivative of the loss by each row's score, and its expected second derivative."""
-        rate = 0.5 + 0.5 * np.tanh(0.5 * (score + self.offset))
+        rate = 0.5 + 0.5 * np.tanh(0.5 * (score + self.offsets[rows]))
         slope = rate * (1 - rate)
         damping = slope / (slope + self.noise)
-        return damping * (self.trials * rate - self.successes), damping * slope * self.exposure
+        residual = self.trials[rows] * rate - self.successes[rows]
+        return damping * residual, damping * slope * self.exposure[rows]
 
     def losses(self, score: Floats) -> Floats:
         kept = 1 - 2 * self.mixing

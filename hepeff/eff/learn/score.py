@@ -1,4 +1,4 @@
-"""Fitting the score: the search for jumps, then the ensemble, on top of a first stage or alone."""
+"""Fitting the score: the series, the networks and their blend, on a first stage or alone."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,10 +9,10 @@ from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.first_stage import trusted_parts
 from hepeff.eff.learn.jumps import with_jumps
 from hepeff.eff.learn.large_samples import summed_in_cells
-from hepeff.eff.learn.pilot import Pilot, fit_pilot
 from hepeff.eff.learn.plan import plan_for
-from hepeff.eff.learn.preparation import Prepared
+from hepeff.eff.learn.preparation import Prepared, with_boosts
 from hepeff.eff.learn.problem import Problem
+from hepeff.eff.learn.series_fit import SeriesFit, fit_series
 from hepeff.eff.learn.settings import Settings
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.learn.twin import Density, with_twin
@@ -70,9 +70,9 @@ def fit_score(
     values = start[None]
     best = Score([parts], features, problem, values, problem, values, inherited=stage.spread)
     remainder = replace(problem, offset=problem.offset + start)
-    pilot = fit_pilot(remainder, features, settings.seed)
-    if pilot.cuts or pilot.gain > TUNING.worthwhile_gain:
-        rest = _fit(remainder, remainder, features, pilot, settings, jobs, advance)
+    series = fit_series(remainder, features)
+    if series.cuts or series.gain > TUNING.worthwhile_gain:
+        rest = _fit(remainder, remainder, features, series, settings, jobs, advance)
         problem, values = replace(rest.problem, offset=problem.offset), rest.values + start
         members = [parts + member for member in rest.members]
         both = Score(members, rest.features, problem, values, problem, values)
@@ -88,13 +88,17 @@ def fit_score(
 def _fit_alone(
     data: Prepared, settings: Settings, jobs: int, advance: Callable[[], object]
 ) -> Score:
+    # The two dimensions of a three-body decay are learnt better without help.
+    if settings.method == "auto" and sum(map(len, settings.classes)) > 3:
+        data = with_boosts(data, settings)
     training, density = with_twin(data, settings)
-    pilot = None
-    if settings.method == "auto" and (data.features.axes or settings.pieces):
-        pilot = fit_pilot(training, data.features, settings.seed)
+    series = None
+    if settings.method == "auto":
+        series = fit_series(training, data.features)
         if settings.pieces:
-            training = summed_in_cells(data, pilot, settings.pieces)
-    score = _fit(data.problem, training, data.features, pilot, settings, jobs, advance)
+            training, density = summed_in_cells(data, series, settings.pieces, settings)
+            series = replace(fit_series(training, data.features, series.jumps), cuts=series.cuts)
+    score = _fit(data.problem, training, data.features, series, settings, jobs, advance)
     return replace(score, density=density)
 
 
@@ -102,17 +106,18 @@ def _fit(
     problem: Problem,
     training: Problem,
     features: Features,
-    pilot: Pilot | None,
+    series: SeriesFit | None,
     settings: Settings,
     jobs: int,
     advance: Callable[[], object],
 ) -> Score:
-    cuts, replaced = pilot.cuts if pilot else [], training is not problem
+    cuts, replaced = series.cuts if series else [], training is not problem
     training, extended = with_jumps(training, features, cuts)
-    plan = plan_for(settings, training, extended, pilot)
-    ensemble, fitted = fit_ensemble(training, plan, settings.seed, jobs, advance)
+    plan = plan_for(settings, training, extended, series)
+    ensemble, fitted = fit_ensemble(training, plan, series, settings.seed, jobs, advance)
     problem = with_jumps(problem, features, cuts)[0] if replaced else training
     values = ensemble.scores(problem) if replaced else fitted
+    extended, members = ensemble.stored(extended)
     return Score(
-        ensemble.members, extended, problem, values, training, fitted, "sample", ensemble.determined
+        members, extended, problem, values, training, fitted, "sample", ensemble.determined
     )

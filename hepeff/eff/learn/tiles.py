@@ -41,14 +41,6 @@ def tiles_of(problem: Problem, rows: Ints | slice = slice(None)) -> Singles:
     return tiles
 
 
-def feature_tiles(x: Singles) -> Singles:
-    """Tiles that serve only to compute scores."""
-    tiles = aligned_zeros(-(-x.shape[1] // TILE), len(x) + EXTRA_ROWS, TILE)
-    for index, values in enumerate(x):
-        tiles[:, index] = dealt(values)
-    return tiles
-
-
 @dataclass(frozen=True)
 class Coarse:
     """The representatives of the cells as `tiles`, and the `cell` of each row of the `fine` tiles.

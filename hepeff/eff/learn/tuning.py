@@ -1,6 +1,25 @@
 """The constants of the learner that were chosen by experiment, each with its reason."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class EffectSpreads(NamedTuple):
+    """The prior widths of the effects on ln v in the series. Doubling one costs up to 5%."""
+
+    #: All terms with a variable, and those of them with further variables.
+    variable: float = 2.0
+    interactions: float = 1.0
+    #: The power of the order, for all variables and for each; and odd against even factors.
+    smoothness: float = 0.6
+    parity: float = 1.0
+    #: All terms with a factor, with at least so many factors, or with one set of variables.
+    factor: float = 1.0
+    size: float = 1.2
+    variable_set: float = 1.6
+    #: One term. Jumps are sparse, so a term or a set with a jump is freer.
+    term: float = 0.8
+    jumps: float = 2.0
 
 
 @dataclass(frozen=True)
@@ -28,24 +47,61 @@ class Tuning:
     flat_p_value: float = 0.005
     #: Sobol points for each of 100,000 selected events. Their noise falls faster than that of
     #: random ones, so their number grows only with the power 0.8 of the events'.
-    twin_points: float = 1.9
+    twin_points: float = 3.0
     #: The random events that one such point is worth, and the most that they count for each
     #: selected event, beyond which nothing is gained.
     point_worth: float = 2.7
     most_worth: float = 10.0
 
-    # ---- Jumps (pilot.py, jumps.py)
-    #: In standard deviations. Millions of windows are tried, and the pilot's misfit adds to noise.
-    jump_significance: float = 6.5
-    #: A strong jump hides weaker ones, so the search is repeated; each repeat costs a pilot fit.
-    jump_searches: int = 4
-    most_jumps: int = 16
+    # ---- Features of a decay (boost_features.py)
+    #: 38 directions. A fit that is linear in the features errs 10% more with 26, 5% less with 50.
+    lebedev_order: int = 9
+
+    # ---- The series (series.py, series_prior.py, series_fit.py)
+    #: The highest order of a polynomial. Monomials of this order still keep ten digits.
+    highest_order: int = 16
+    #: The weight of a variable's whole range, beside its events, when polynomials are normalised.
+    share_of_range: float = 0.1
+    #: The prior starts from ln v = −4 for a linear term, which is a distortion of 14%, and adds −4
+    #: for each further factor. v falls with this power of the order; 4 would be a cubic spline.
+    main_log_variance: float = -4.0
+    interaction_log_variance: float = -4.0
+    order_power: float = 3.5
+    effect_spreads: EffectSpreads = field(default_factory=EffectSpreads)
+    #: The most terms at an information of 20,000; they grow with its power 0.3.
+    series_terms: int = 200
+    #: A term is fitted if its prior variance is at least this share of its statistical one, and
+    #: stored if it changes χ² by this much.
+    least_term_signal: float = 0.03
+    least_stored_chi2: float = 0.01
+    #: The most rounds, and the updates of the prior in each. Only jumps need more than five rounds.
+    series_rounds: int = 12
+    evidence_steps: int = 4
+    #: The fit ends when a round moves it by less than this share of its own variance.
+    settled_change: float = 0.1
+    #: Rows for each term in the curvature, which give its eigenvalues to about 20%.
+    rows_per_term: int = 100
+
+    # ---- Jumps (jumps.py)
+    #: A jump is tried if its χ² is this far above 2 ln(places), the largest that chance gives.
+    jump_margin: float = 3.0
+    #: 2 ln of the Bayes factor at which it stays, which pays for a choice among 20,000 places.
+    jump_support: float = 20.0
+    #: The same for a jump that has not been moved to its best place yet.
+    trial_support: float = 4.0
+    #: A step that is so wide that the events in it measure its height with a larger χ² than this is
+    #: only a steep slope. The series keeps it, but the networks do better without.
+    sharp_chi2: float = 30.0
+    #: The most that are tried at once.
+    jumps_per_round: int = 12
+    #: Enough for a table of 24 by 24 bins. Each is one more input of the networks.
+    most_jumps: int = 48
 
     # ---- Training (evidence.py, prior.py)
-    #: The members of `auto`, up to `many_rows` and above. Five take 1.7 times as long as three,
-    #: and gain 6% where the networks are large, but nothing where they are small.
+    #: The members of `auto`, up to `many_rows` and above. Five take twice as long as three, and
+    #: gain 8% where the networks are large, but nothing where they are small.
     folds: tuple[int, int] = (3, 5)
-    many_rows: int = 600_000
+    many_rows: int = 120_000
     #: L-BFGS steps between two updates of the prior.
     steps_per_round: int = 8
     #: Rounds between two estimates of the curvature, and its rows for each weight. Together they
@@ -54,11 +110,9 @@ class Tuning:
     rows_per_weight: int = 5
     #: A round that gains less log-likelihood than this has changed nothing that the data can see.
     settled_gain: float = 1.0
-    #: The factor on the variance that the evidence asks for in the first stage. The members' mean
-    #: removes a part of their noise, so they need less caution than a single network would.
-    caution: float = 0.85
-    #: The caution and the rounds of a second stage, which wins where the efficiency is simple.
-    cautious_stages: tuple[tuple[float, int], ...] = ((0.3, 6),)
+    #: The factor on the variance that the evidence asks for. MacKay's rule treats a network as
+    #: linear in its weights, and so lets it grow too flexible: at 1, a large one errs 20% more.
+    prior_scale: float = 0.6
     #: How many weights' worth of belief there is that a weight is like the rest of its group.
     conformity: float = 0.35
 
@@ -69,7 +123,7 @@ class Tuning:
     least_rows_per_cell: int = 3
     #: Below 2^2.2 cells along each dimension, they cost over 10% in accuracy.
     least_cuts_per_dimension: float = 2.2
-    #: A feature that the pilot finds idle still counts this much, relative to the steepest one.
+    #: A feature that the series finds idle still counts this much, relative to the steepest one.
     least_relevance: float = 0.03
     #: Rounds between two renewals of the cells' residuals, each as dear as one step on all rows.
     renewal_rounds: int = 3
@@ -86,10 +140,16 @@ class Tuning:
     summed_depth: int = 17
 
     # ---- Combining fits (ensemble.py, first_stage.py, score.py, unshrinking.py)
-    #: How far from even the shares of a blend are expected to be, and their sum from one.
-    share_spread: float = 0.25
+    #: The series and the networks are about equally good, and their errors differ.
+    series_share: float = 0.4
+    #: A share of a blend may differ from the expected one, s, by this times √s.
+    share_spread: float = 0.4
+    #: The log-likelihood that a candidate forfeits for a factor e in its number of parameters. The
+    #: error of a Bayesian fit grows with that number, which is far less noisy than held-out loss.
+    parsimony: float = 8.0
+    #: How far from one the sum of the shares is expected to be.
     sum_spread: float = 0.12
-    #: A network with a smaller share is not worth its time in `apply`.
+    #: A candidate with a smaller share is not worth its time in `apply`.
     least_share: float = 0.12
     #: The trust in a first stage stays at 1 unless the events object by more than this χ².
     trust_chi2: float = 6.0
@@ -109,7 +169,9 @@ class Tuning:
     #: The factors on the measured number of parameters, and on the members' scatter. They overlap;
     #: this pair gives pulls of 0.8 to 0.9 in toys, which yields at the extremes need to cover.
     parameter_share: float = 0.85
-    disagreement: float = 1.0
+    disagreement: float = 1.2
+    #: The evidence of a network counts too many parameters, since several lead to one function.
+    network_parameters: float = 0.7
     #: The most tanh units in the basis of the errors, which is half of the time of `apply`.
     most_units: int = 192
     #: Rows for each function of that basis, which give its covariance to about 6%.

@@ -6,7 +6,7 @@ import numpy as np
 
 from hepeff.eff.learn.counts import as_effective_counts
 from hepeff.eff.learn.flat_decays import agreement, quasi_random_decays
-from hepeff.eff.learn.flat_density import quasi_random_twin
+from hepeff.eff.learn.flat_density import quasi_random_twin, twin_size
 from hepeff.eff.learn.hole_search import in_holes
 from hepeff.eff.learn.preparation import Prepared, as_problem
 from hepeff.eff.learn.problem import Problem
@@ -27,7 +27,7 @@ def with_twin(data: Prepared, settings: Settings) -> tuple[Problem, Density]:
     if not TUNING.fewest_flat_events <= original.shape[1] < 3 * problem.successes.sum():
         return unchanged
     passed = data.table.passed
-    size = max(round(TUNING.twin_points * 1e5 * (np.count_nonzero(passed) / 1e5) ** 0.8), 8192)
+    size = twin_size(float(np.count_nonzero(passed)))
     inputs = np.repeat(original[:, :1], size, axis=1)
     if data.flat:
         used = list(features.variables)

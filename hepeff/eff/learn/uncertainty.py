@@ -15,11 +15,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepeff._arrays import Floats, Ints, Singles
+from hepeff._arrays import Floats, Singles
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Layer, Network, Part
-from hepeff.eff.statistics import spread_rows
+from hepeff.eff.statistics import important_rows, spread_rows
 
 # tanh(GENTLE x) / GENTLE is x itself, so one layer can hold the features too.
 GENTLE = 0.05
@@ -78,13 +78,6 @@ def effective_parameters(problem: Problem, average: Floats, held_out: Floats) ->
     return max(float(problem.derivatives(average)[0] @ (held_out - average)), 0.0)
 
 
-def important_rows(importance: Floats, count: int) -> tuple[Ints, Floats]:
-    """About so many rows, drawn in proportion to their importance, and what each stands for."""
-    chance = np.minimum(importance * (count / importance.sum()), 1.0)
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
-    return rows, 1 / chance[rows]
-
-
 def choose_basis(
     problem: Problem, parts: Sequence[Part], units: int, rng: np.random.Generator
 ) -> Basis:
@@ -141,13 +134,16 @@ def _sums(problem: Problem, score: Floats, basis: Basis) -> tuple[Floats, Floats
     # Rows with large residuals, such as the few failures of a high efficiency, are always kept.
     importance = hessian / hessian.sum() + gradient**2 / (gradient @ gradient + 1e-30)
     rows, stand_for = important_rows(importance, TUNING.rows_per_function * len(basis.scales))
+    # Where weights cancel more than around them, only their signed sum shows how little is known.
+    signed = hessian * problem.trials / np.where(hessian > 0, problem.exposure, 1.0)
     sums = np.zeros((2, len(basis.scales), len(basis.scales)))
     for piece in np.array_split(np.arange(len(rows)), 1 + len(rows) // 2048):
         own = rows[piece]
         values = basis(problem.x.take(own, axis=1))
-        for total, size in zip(sums, (hessian[own], gradient[own] ** 2), strict=True):
-            weighted = values * np.sqrt(size * stand_for[piece]).astype(np.float32)
-            total += weighted @ weighted.T
+        for total, size in zip(sums, (signed[own], gradient[own] ** 2), strict=True):
+            total += (values * (size * stand_for[piece]).astype(np.float32)) @ values.T
+    # In a sample of few effective events, even the signed sum of all weights may come out as zero.
+    sums[0, 0, 0] = max(sums[0, 0, 0], hessian.sum() / 2)
     return sums[0], sums[1]
 
 

@@ -4,9 +4,12 @@ An efficiency often changes fastest at the edge of a range, is periodic in an an
 in the square of a mass. All such forms are offered, and the evidence keeps those that matter.
 """
 
+from itertools import product
+
 import numpy as np
 from scipy.special import ndtr
 
+from hepeff._arrays import Floats
 from hepeff.eff.recipe import Recipe
 
 FEW_VALUES = 12
@@ -59,13 +62,19 @@ def shapes_of(recipe: Recipe, register: int) -> list[int]:
     features += [recipe.add("log", recipe.affine(u, -sign, 1.02)) for sign in filled]
     if len(filled) == 2:
         features.append(recipe.add("log", recipe.add("polynomial", u, constants=(1.02, 0, -1))))
-    for turn in (2 * np.pi, 360.0):
-        half_turns = 2 * (high - low) / turn
-        if min(abs(half_turns - 1), abs(half_turns - 2)) < 0.02:
-            for harmonic in (1, 2):
-                angle = recipe.affine(clipped, harmonic * 2 * np.pi / turn)
-                features += [recipe.add("cos", angle), recipe.add("sin", angle)]
+    count, turn = half_turns(values)
+    for harmonic in (1, 2) if count else ():
+        angle = recipe.affine(clipped, harmonic * 2 * np.pi / turn)
+        features += [recipe.add("cos", angle), recipe.add("sin", angle)]
     return features
+
+
+def half_turns(values: Floats) -> tuple[int, float]:
+    """1 if the values span π or 180, 2 if they span twice that, else 0; and the full turn."""
+    for turn, count in product((2 * np.pi, 360.0), (1, 2)):
+        if abs(2 * np.ptp(values) / turn - count) < 0.02:
+            return count, turn
+    return 0, np.inf
 
 
 def _without_long_tails(recipe: Recipe, register: int) -> int:

@@ -10,8 +10,9 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.tuning import TUNING
-from hepeff.eff.learn.uncertainty import Basis, Covariance, important_rows
+from hepeff.eff.learn.uncertainty import Basis, Covariance
 from hepeff.eff.parts import Layer, Network, Part
+from hepeff.eff.statistics import important_rows
 
 _PROBES = 3000
 

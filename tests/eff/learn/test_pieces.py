@@ -24,7 +24,7 @@ def problem_of(x, rate, rng):
     return Problem(x.astype("f4"), registers, families, successes, np.ones(size), 0.2, fold)
 
 
-LAYERS = st.tuples(st.integers(1, 7), st.sampled_from(["tanh", "hyperbola", "square"]))
+LAYERS = st.integers(1, 7)
 
 
 @given(
@@ -54,7 +54,7 @@ def test_trees_find_a_step_between_whole_numbers():
     rng = np.random.default_rng(0)
     x = np.array([rng.integers(0, 5, 9000) * 0.1, rng.normal(size=9000)])
     problem = problem_of(x, np.where(x[0] > 0.25, 0.8, 0.3), rng)
-    trees = boost(problem, [0, 1], np.zeros((3, 9000)))
+    trees = boost(problem, [0, 1])
     odds = np.mean([part(np.array([[0.2, 0.3], [0.0, 0.0]]))[0] for part in trees], axis=0) + 0.2
     np.testing.assert_allclose(1 / (1 + np.exp(-odds)), [0.3, 0.8], atol=0.03)
 
