@@ -9,6 +9,7 @@ over the median.
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import awkward as ak
 import matplotlib.pyplot as plt
@@ -25,17 +26,21 @@ HADRON_RESOLUTION = 0.07
 WIDEST_ANGLE = 2.6
 
 
+def momenta(components: dict[str, Any]) -> Any:
+    return vector.array(components)
+
+
 def simulate(mass: float, size: int, met_resolution: float, rng: np.random.Generator) -> ak.Array:
     """Events in which both taus' visible products pass the cuts."""
     tries = 12 * size
     pt, rapidity = rng.exponential(MEAN_PT, tries), rng.normal(0, 1.5, tries)
     pz = np.hypot(mass, pt) * np.sinh(rapidity)
-    boson = vector.array(
+    boson = momenta(
         {"pt": pt, "phi": rng.uniform(-np.pi, np.pi, tries), "pz": pz, "M": mass + 0 * pt}
     )
     q = rng.normal(size=(3, tries))
     q *= np.sqrt(mass**2 / 4 - TAU_MASS**2) / np.linalg.norm(q, axis=0)
-    at_rest = vector.array({"px": q[0], "py": q[1], "pz": q[2], "E": np.full(tries, mass / 2)})
+    at_rest = momenta({"px": q[0], "py": q[1], "pz": q[2], "E": np.full(tries, mass / 2)})
     first = at_rest.boost_p4(boson)
     parts = first, boson - first
     fields = {k: np.column_stack([getattr(v, k) for v in parts]) for k in ("px", "py", "pz", "E")}
@@ -63,8 +68,7 @@ def collinear_mass(events: ak.Array) -> tuple[np.ndarray, np.ndarray]:
     """
     both = ak.concatenate([events.leptons, events.taus], axis=1)
     a, b = (
-        vector.array({k: ak.to_numpy(both[k][:, n]) for k in ("px", "py", "pz", "E")})
-        for n in (0, 1)
+        momenta({k: ak.to_numpy(both[k][:, n]) for k in ("px", "py", "pz", "E")}) for n in (0, 1)
     )
     mx, my, cross = (
         ak.to_numpy(events.met.px),

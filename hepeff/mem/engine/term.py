@@ -195,7 +195,7 @@ class Chart:
         placed = _in_all_lanes(self._given, term.constant, row, jacobian)
         p, measure, origin = self.mapping.solve(x, placed, jacobian)
         own = row.take(origin)
-        if block is None or isinstance(block, ResonanceChain):
+        if p is placed or isinstance(block, ResonanceChain):
             response = log_response(p, np.arange(len(p)), own, term.detector)
         else:  # The solutions of one point differ in their neutrinos alone.
             response = log_response(placed, np.arange(len(x)), row, term.detector).take(origin, 0)

@@ -6,8 +6,16 @@ is complex comes out as NaN.
 """
 
 from hepeff._jit import inlined
-from hepeff._lanes.functions import exp, log
-from hepeff._lanes.primitives import Lanes, fabs, if_positive, lanes, sqrt
+from hepeff._lanes.primitives import (
+    Lanes,
+    fabs,
+    floor,
+    if_positive,
+    lanes,
+    nearest_exponent,
+    power_of_two,
+    sqrt,
+)
 from hepeff.mem.phasespace.vectors import Vector, dot
 
 Conic = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
@@ -97,14 +105,22 @@ def _trace(q: Conic, r: Conic) -> Lanes:
 
 
 @inlined
+def _rough_cube_root(x: Lanes) -> Lanes:
+    """Within 3%, from a parabola for the mantissa between √⅛ and √8."""
+    k = floor(nearest_exponent(x) * (1 / 3) + 0.5)
+    m = x * power_of_two(-3.0 * k)
+    return power_of_two(k) * (0.548 + m * (0.528 - 0.0826 * m))
+
+
+@inlined
 def _isolated_root(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """The real root of x³ + a x² + b x + c that lies furthest from the other two."""
     third = a * (1 / 3)
     q, r = a * third - b, (2.0 * third * third - b) * third + c
     # With x = ∓t - a/3, t³ - q t - |r| has one positive root. Halley's steps fall to it from above.
-    t = exp(log(fabs(r)) * (1 / 3))
+    t = _rough_cube_root(fabs(r) + 1e-300)
     t = if_positive(q, t + 0.8 * sqrt(q), t * fabs(r) / (fabs(r) - 0.6 * q * t + 1e-300))
-    for _ in range(3):
+    for _ in range(2):
         value, slope = (t * t - q) * t - fabs(r), 3.0 * t * t - q
         t -= value * slope / (slope * slope - 3.0 * t * value)
     x = if_positive(r, -t, t) - third

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined, kernel
+from hepeff._lanes.core import LANES
 from hepeff._lanes.functions import both, cos_and_sin
 from hepeff._lanes.primitives import Lanes, fabs, get, if_positive, lanes, sqrt
 from hepeff.mem.phasespace.blocks import UNIT, Solutions, append, filled, room
 from hepeff.mem.phasespace.conics import crossing, intersect, light_cone
+from hepeff.mem.phasespace.steps import multiply
 from hepeff.mem.phasespace.vectors import (
     Vector,
     add,
@@ -31,6 +35,10 @@ class TwoChains:
 
     Where `outer` is empty, the second variable is the neutrino's pz in the frame that moves along
     the beam with `inner`, which covers the ground of block F.
+
+    With the column of a flat number as `choice`, only one of the solutions is taken, in place. Its
+    chance is in proportion to its Jacobian over ŝ³E, which is about how the flux, the partons'
+    luminosity and the amplitude fall. The decays' amplitudes are the same for all solutions.
     """
 
     letter: ClassVar[str] = "D"
@@ -38,9 +46,14 @@ class TwoChains:
     neutrinos: tuple[int, int]
     inner: tuple[Ints, Ints]
     outer: tuple[Ints, Ints]
+    choice: int | None = None
 
     def solve(self, p: Floats, jacobian: Floats, x: Floats) -> Solutions:
-        return _block_d(p, jacobian, x, self.column, *self.neutrinos, *self.inner, *self.outer)
+        legs = *self.neutrinos, *self.inner, *self.outer
+        if self.choice is None:
+            return _block_d(p, jacobian, x, self.column, *legs)
+        _one_of_block_d(p, jacobian, x, self.column, self.choice, *legs)
+        return Solutions(p, jacobian, np.arange(len(p)))
 
 
 @inlined
@@ -70,6 +83,60 @@ def _on_two_planes(
     )
 
 
+@inlined
+def _second_planes(
+    p: Floats, i: int, inner: Ints, outer: Ints, x: Floats, column: int, leg: int
+) -> tuple[Vector, Vector, Vector, Lanes]:
+    """As `_on_two_planes`, but from where this neutrino has all the pT that is left."""
+    b, b_x, b_y, size = _on_two_planes(p, i, inner, outer, x, column)
+    missing = scaled(load(p, i, leg), 1 / UNIT)
+    return add(add(b, b_x, missing[1]), b_y, missing[2]), b_x, b_y, size
+
+
+@kernel
+def _one_of_block_d(
+    p: Floats,
+    jacobian: Floats,
+    x: Floats,
+    column: int,
+    choice: int,
+    first: int,
+    second: int,
+    inner_1: Ints,
+    inner_2: Ints,
+    outer_1: Ints,
+    outer_2: Ints,
+) -> None:
+    found = np.empty((1, 4, 4, LANES))
+    for i in range(len(p)):
+        a, a_x, a_y, a_size = _on_two_planes(p, i, inner_1, outer_1, x, column)
+        b, b_x, b_y, b_size = _second_planes(p, i, inner_2, outer_2, x, column + 2, second)
+        one, two = light_cone(a, a_x, a_y), light_cone(scaled(b, -1.0), b_x, b_y)
+        seen_e = seen_z = lanes(0.0)
+        for leg in range(p.shape[1]):
+            if leg not in (first, second):
+                seen_e, seen_z = seen_e + get(p, (i, leg, 0, 0)), seen_z + get(p, (i, leg, 3, 0))
+        whole, n = lanes(0.0), 0
+        for px, py in intersect(one, two):
+            nu_1, nu_2 = add(add(a, a_x, px), a_y, py), add(add(b, b_x, -px), b_y, -py)
+            energy, pz = seen_e + nu_1[0] + nu_2[0], seen_z + nu_1[3] + nu_2[3]
+            s = energy * energy - pz * pz
+            cost = s * s * s * energy
+            own = 1.0 / (cost * crossing(one, two, px, py))
+            own = if_positive(both(both(nu_1[0], nu_2[0]), own), own, 0.0)
+            store(found, 0, n, (own, px, py, cost))
+            whole, n = whole + own, n + 1
+        mark, (own, px, py, cost) = get(x, (i, choice, 0)) * whole, load(found, 0, 0)
+        for n in range(1, 4):
+            mark, (own, other_x, other_y, other) = mark - own, load(found, 0, n)
+            px, py = if_positive(mark, other_x, px), if_positive(mark, other_y, py)
+            cost = if_positive(mark, other, cost)
+        nu_1, nu_2 = add(add(a, a_x, px), a_y, py), add(add(b, b_x, -px), b_y, -py)
+        store(p, i, first, on_shell(nu_1, 0.0))
+        store(p, i, second, on_shell(nu_2, 0.0))
+        multiply(jacobian, i, a_size * b_size * UNIT**2 * whole * cost, whole)
+
+
 @kernel
 def _block_d(
     p: Floats,
@@ -86,10 +153,8 @@ def _block_d(
     out, n = room(p, 4), 0
     for i in range(len(p)):
         a, a_x, a_y, a_size = _on_two_planes(p, i, inner_1, outer_1, x, column)
-        b, b_x, b_y, b_size = _on_two_planes(p, i, inner_2, outer_2, x, column + 2)
         # The unknowns are the first neutrino's px and py; minus the second is linear in them too.
-        missing = scaled(load(p, i, second), 1 / UNIT)
-        b = add(add(b, b_x, missing[1]), b_y, missing[2])
+        b, b_x, b_y, b_size = _second_planes(p, i, inner_2, outer_2, x, column + 2, second)
         one, two = light_cone(a, a_x, a_y), light_cone(scaled(b, -1.0), b_x, b_y)
         for px, py in intersect(one, two):
             nu_1, nu_2 = add(add(a, a_x, px), a_y, py), add(add(b, b_x, -px), b_y, -py)

@@ -188,7 +188,9 @@ def _add_two_neutrinos(layout: Layout, first: int, second: int) -> None:
         outer.append(topology.beside(index, leg))
     for n, leg in enumerate((first, second)):
         _nest(layout, column + 2 * n, leg, inner[n], outer[n])
-    layout.block = TwoChains(column, (first, second), (inner[0], inner[1]), (outer[0], outer[1]))
+    choice = layout.take(Variable("", Shape.FLAT)) if layout.conditional else None
+    planes = (inner[0], inner[1]), (outer[0], outer[1])
+    layout.block = TwoChains(column, (first, second), *planes, choice)
 
 
 def add_pair_decay(layout: Layout, first: int, second: int) -> None:
