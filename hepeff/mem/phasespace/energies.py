@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from hepeff.errors import InputError
-from hepeff.mem.phasespace import channels, steps
+from hepeff.mem.phasespace import channels, guided, steps
 from hepeff.mem.phasespace.hidden import NARROW_WIDTH
 from hepeff.mem.phasespace.layout import Layout
 from hepeff.mem.phasespace.steps import indices
@@ -11,6 +11,8 @@ from hepeff.mem.phasespace.variables import Shape, Variable, component, lost_jet
 
 # The visible share of a tau's energy is about flat, so its logit has this mean and this spread.
 _TAU_LOGIT = 0.6, 1.3
+# The half-widths, in Δη and in tan(Δφ / 2), of the peak in which a gluon splits into two jets.
+_SPLITTING = 0.6, 0.35
 
 
 def add_energies(
@@ -53,6 +55,15 @@ def add_direction(layout: Layout, leg: int, *, with_pt: bool) -> None:
     kin = (other for group in topology.classes if leg in group for other in group)
     partner = next((other for other in kin if other not in layout.lost), None)
     variables = lost_jet(topology.leg_names[leg], leg, steps.LOST_JET_PT, partner)
+    if layout.conditional and with_pt and partner is not None and topology.legs[leg].mother < 0:
+        eta, phi, pt = variables
+        near = (
+            Variable(v.name, Shape.PEAK, width=w)
+            for v, w in zip((eta, phi), _SPLITTING, strict=True)
+        )
+        column = layout.take(*near, pt)
+        layout.steps.append(guided.BesidePartner(column, leg, topology.masses[leg], partner))
+        return
     column = layout.take(*variables[: 2 + with_pt])
     layout.steps.append(steps.LostJet(column, leg, topology.masses[leg], with_pt))
 

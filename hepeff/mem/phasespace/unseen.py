@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepeff._arrays import Ints
-from hepeff.mem.phasespace import circles, steps
+from hepeff.mem.phasespace import circles, guided, steps
 from hepeff.mem.phasespace.channels import Pole
 from hepeff.mem.phasespace.energies import add_energies
 from hepeff.mem.phasespace.layout import NEUTRINO_SPREAD, Layout
@@ -57,9 +57,14 @@ def add_circles(layout: Layout, resolution: float) -> bool:
         planes = np.array([_add_planes(layout, leg, chains[leg], lost) for leg in closing])
         layout.take(Variable("", Shape.FLAT))
         inner, outer = planes[:, 0].copy(), planes[:, 1].copy()
-        for n, leg in enumerate(closing):
-            _nest(layout, column + 3 * n, leg, inner[n], outer[n])
         others = indices(leg for leg in layout.balancing if leg not in closing)
+        for n, leg in enumerate(closing):
+            own = column + 3 * n
+            _nest(layout, own, leg, inner[n], outer[n])
+            if _takes_energy(layout, own, outer[n]):
+                layout.steps.append(
+                    guided.EnergyFromMissing(own, inner[n], indices(closing), others, resolution)
+                )
         layout.steps.append(
             circles.NeutrinosOnCircles(column, indices(closing), inner, outer, others, resolution)
         )
@@ -86,7 +91,17 @@ def add_cartesian(layout: Layout, leg: int) -> None:
 def _add_circle(layout: Layout, leg: int, chain: list[int], later: list[int]) -> None:
     column, (inner, outer) = len(layout.variables), _add_planes(layout, leg, chain, later)
     _nest(layout, column, leg, inner, outer)
-    layout.steps.append(circles.OnCircle(column, leg, layout.topology.masses[leg], inner, outer))
+    mass = layout.topology.masses[leg]
+    if _takes_energy(layout, column, outer):
+        layout.steps.append(guided.EnergyInRange(column, inner, mass))
+    layout.steps.append(circles.OnCircle(column, leg, mass, inner, outer))
+
+
+def _takes_energy(layout: Layout, column: int, outer: Ints) -> bool:
+    """Whether a step is to find the circle's energy; its variable then becomes a coordinate."""
+    if is_guided := bool(layout.conditional and outer[0] < 0):
+        layout.variables[column + 1] = Variable(layout.variables[column + 1].name, Shape.LINEAR)
+    return is_guided
 
 
 def _add_planes(layout: Layout, leg: int, chain: list[int], later: list[int]) -> Ints:

@@ -137,3 +137,28 @@ def test_two_sisters_that_cannot_both_be_on_their_poles():
     error = np.sqrt((1 / before + 1 / after) / 2**19)
     assert error < 0.04
     assert value == pytest.approx(plain, rel=4 * error)
+
+
+@pytest.mark.parametrize(
+    ("string", "lost"),
+    [
+        ("u d~ > w+ b b~, w+ > e+ ve", (3,)),
+        ("u d~ > w+ h, w+ > e+ ve, h > b b~", (3,)),
+        ("u u~ > w+ w-, w+ > e+ ve, w- > mu- vm~", ()),
+    ],
+)
+def test_guided_steps_give_the_plain_integral(string, lost):
+    topology, measured = Topology(Process(string, wh=2.0)), np.zeros((4, 4))
+    measured[0], measured[2] = momentum(30, 0.2, 0.0), momentum(50, -0.7, 2.0, topology.masses[2])
+
+    def integrand(p):
+        total = p[:, [leg for leg in range(4) if leg not in lost], 1:3].sum(axis=1)
+        soft = np.exp(-p[:, :, 0].sum(axis=1) / 50 - (total**2).sum(axis=1) / 1800)
+        return breit_wigners(topology, p) * norm.pdf(p[:, 2, 0], measured[2, 0], 5.0) * soft
+
+    options = {"balanced": False, "lost": lost, "resolution": 30.0}
+    plain, before = integral(Mapping(topology, **options), measured, integrand, 19)
+    value, after = integral(Mapping(topology, **options, conditional=True), measured, integrand)
+    error = np.sqrt(1 / (before * 2**19) + 1 / (after * 2**16))
+    assert error < 0.03
+    assert value == pytest.approx(plain, rel=4 * error)
