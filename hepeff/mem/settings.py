@@ -48,7 +48,7 @@ OPTIMIZERS = (
 
 _PRECISION = {"integrate": 0.03, "maximise": 0.12}
 # NLopt's budget and tolerance: for the paper's search, and for polishing a maximum that is known.
-_SEARCH, _POLISH = (5000, 0.01), (30, 0.0005)
+_SEARCH, _POLISH = (5000, 0.01), (30, 0.002)
 _MET_RESOLUTION = 25.0
 _BEAM_SPREAD = 0.02
 # The pT in GeV and the η at which a fitted resolution decides which resonances are narrow.

@@ -12,7 +12,6 @@ import numpy as np
 from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined, kernel
 from hepeff._lanes.core import LANES
-from hepeff._lanes.functions import clip
 from hepeff._lanes.primitives import get, lane_sum, lanes, put
 from hepeff.mem.engine.mixture import HEIGHT, SLOTS, Allotment, Mixtures, density, fill_shares
 from hepeff.mem.engine.tuning import Adaptation
@@ -64,10 +63,7 @@ def adapt(
                 mass = owned[slot, : packs * LANES].sum()
                 mixtures.mass[a, slot] += novelty[a] * (mass - mixtures.mass[a, slot])
                 if slot > 0 and mass > 1e-6:
-                    cap = tuning.cap * mass / math.sqrt(packs * LANES * shares[slot] + 1)
-                    _fit(
-                        mixtures, component, packed[:packs], owned[slot], cap, offset, sums, tuning
-                    )
+                    _fit(mixtures, component, packed[:packs], owned[slot], offset, sums, tuning)
         if excess[heaviest] > 1:
             _start_component(mixtures, a, t[heaviest], novelty[a] * weight[heaviest], tuning)
 
@@ -119,7 +115,6 @@ def _fit(
     c: int,
     t: Floats,
     weights: Floats,
-    cap: float,
     offset: Floats,
     sums: Floats,
     tuning: Adaptation,
@@ -127,13 +122,12 @@ def _fit(
     """The maximisation step: move component c towards the mean and covariance of its points.
 
     `sums` takes the sums of w and of w times one and two offsets from the mean; the last offset is
-    always 1. The weights are capped (Ionides, 2008), or the spikes of the Jacobian where two
-    solutions merge would pull the component around.
+    always 1.
     """
     d, squares = t.shape[1], lanes(0.0)
     sums[:] = 0.0
     for i in range(len(t)):
-        w = clip(get(weights, (i * LANES,)), 0.0, cap)
+        w = get(weights, (i * LANES,))
         squares += w * w
         for k in range(d):
             put(offset, (k, 0), get(t, (i, k, 0)) - mixtures.mean[c, k])

@@ -13,6 +13,11 @@ from hepeff.mem.engine.tuning import TUNING
 from hepeff.mem.engine.weigher import Weigher
 from hepeff.mem.transfer.base import Transfer
 
+# A batch ends at so many events, assignments or expected points. No result depends on these.
+_MOST_EVENTS, _MOST_ROWS, _MOST_POINTS = 256, 100_000, 2e6
+# The points of an integral, times its precision squared.
+_TYPICAL_VARIANCE = 15.0
+
 
 class Version(NamedTuple):
     """Events as measured under one variation, and which of them are to be weighed."""
@@ -56,9 +61,11 @@ def in_batches(versions: list[Version], weighers: list[Weigher]) -> Iterator[Cas
     # What an event takes of a batch grows with its assignments, its points and its versions.
     jets = np.diff(first.jet_first)[rows]
     size = np.max([count_rows(m.topology, jets) for each in weighers for m in each.models], axis=0)
-    points = min(TUNING.typical_variance / (settings.target_precision or 1) ** 2, 1e5)
-    share = np.maximum(size / TUNING.batch_rows, points / TUNING.batch_points)
-    share = np.maximum(share, np.sqrt(1 + len(versions) / 4) / TUNING.batch_events)
+    points = min(
+        _TYPICAL_VARIANCE / (settings.target_precision or 1) ** 2, 2 * TUNING.rounds.longest
+    )
+    share = np.maximum(size / _MOST_ROWS, points / _MOST_POINTS)
+    share = np.maximum(share, np.sqrt(1 + len(versions) / 4) / _MOST_EVENTS)
     for own in np.split(rows, np.flatnonzero(np.diff(np.cumsum(share).astype(np.int64))) + 1):
         if len(own):
             yield _cases(versions, own, settings.seed)

@@ -69,11 +69,13 @@ class _State(NamedTuple):
     strikes: Ints
 
 
-def climb(starts: Peaks, steps: int, tolerance: float, reach: float = math.inf) -> Peaks:
+def climb(
+    starts: Peaks, steps: int, tolerance: float, reach: tuple[float, float] = (0.0, math.inf)
+) -> Peaks:
     """The local maxima, after at most so many evaluations with their gradients.
 
     A start is done when a step promises less than `tolerance` in ln w. It is given up once it lies
-    `reach` below the highest of its event, and sooner as the climb goes on.
+    too far below the highest of its event: the second `reach`, plus the first, which shrinks.
     """
     (size, d), tuning = starts.y.shape, TUNING.climbing
     matrices = np.zeros((size, d)), np.zeros((size, d, d))
@@ -83,10 +85,8 @@ def climb(starts: Peaks, steps: int, tolerance: float, reach: float = math.inf) 
     for step in range(steps):
         slopes = gradients(starts, state.trial[active], active)
         active = _step(active, *slopes, state, tolerance, tuning)
-        least = groups.largest(starts.event, state.value, events)[starts.event[active]]
-        active = active[
-            state.value[active] >= least - tuning.least_reach - reach * tuning.shrink**step
-        ]
+        highest = groups.largest(starts.event, state.value, events)[starts.event[active]]
+        active = active[state.value[active] >= highest - reach[1] - reach[0] * tuning.shrink**step]
         if not len(active):
             break
     return starts._replace(y=state.y, value=state.value)

@@ -39,10 +39,16 @@ def ranks(group: Ints) -> Ints:
     return np.arange(len(group)) - np.searchsorted(group, group)
 
 
-def best(group: Ints, values: Floats, count: int = 1) -> Ints:
-    """The indices of the `count` highest values of each group: by group, and then highest first."""
+def best(group: Ints, values: Floats, count: Ints | int = 1) -> Ints:
+    """The indices of the `count` highest values of each group: by group, and then highest first.
+
+    An array of counts has one for each entry.
+    """
     order = np.lexsort((-values, group))
-    return order[(ranks(group[order]) < count) & (values[order] > -np.inf)]
+    return order[
+        (ranks(group[order]) < np.broadcast_to(count, order.shape)[order])
+        & (values[order] > -np.inf)
+    ]
 
 
 @kernel

@@ -16,8 +16,8 @@ class Integrals:
     The search goes on until a round's error is small, which shows that the proposal covers the
     peaks. Its rounds are left out, since their errors cannot be trusted. The others count by their
     numbers of points: weighting them by their own errors would favour those that missed a peak.
-    A point so heavy that it would take longer to outweigh than to begin again has shown a peak that
-    the search had missed. That now has a component, and the sum begins again.
+    A point so heavy that it would take far longer to outweigh than to begin again has shown a peak
+    that the search had missed. That now has a component, and the sum begins again.
 
     Parameters
     ----------
@@ -27,20 +27,29 @@ class Integrals:
         That of an exact point, in cheap points.
     most_picks
         An event keeps the exact points of its rounds until it has so many.
+
+    Attributes
+    ----------
+    picks_error
+        For each event, the error of the integral over the points that it has kept.
     """
 
     def __init__(self, sampler: Sampler, precision: float, cost: float, most_picks: int) -> None:
         self.sampler, self.precision = sampler, precision
         self._cost, self._most_picks = cost, most_picks
-        events = sampler.events
-        self._unit = np.maximum(TUNING.round, TUNING.points_per_assignment * sampler.breadth)
-        self._unit *= (TUNING.rough / min(precision, TUNING.rough)) ** TUNING.thoroughness
-        self._size = self._unit.copy()
+        events, tuning = sampler.events, TUNING.rounds
+        # The points of the shortest search, and those spent so far.
+        self._search = np.maximum(tuning.search, tuning.search_per_row * sampler.breadth)
+        self._search *= max(tuning.rough / precision, 1.0) ** tuning.thoroughness
+        self._spent = np.zeros(events)
         self._is_searching, self._is_open = np.ones(events, dtype=bool), sampler.breadth > 0
-        self._spent, self._exact_share = np.zeros(events), np.full(events, TUNING.exact_share)
+        # What the next round is expected to need: the relative variance of one point, and the
+        # number of exact points for each cheap one.
+        self._variance = np.full(events, np.nan)
+        self._exact_share = np.full(events, tuning.exact_share)
         # Over the rounds that count: their points and exact points; and in units of exp(log_unit),
         # the sums of points × value, of the two phases' variances, and of the neutrinos' moments.
-        self._points, self._exact, self._total, self._cheap, self._second = np.zeros((5, events))
+        self._points, self._exact, self._total, self._first, self._second = np.zeros((5, events))
         self._log_unit = np.full(events, -1e300)
         neutrinos = max(len(term.model.topology.invisible) for term in sampler.terms)
         self._moments = np.zeros((events, 2, neutrinos + 1, 3))
@@ -56,7 +65,12 @@ class Integrals:
     @property
     def error(self) -> Floats:
         """That of the logarithm."""
-        return np.where(self._total > 0, np.sqrt(self._cheap + self._second) / self._total, np.inf)
+        # A sum that has missed the heavy points understates its own variance; the others tell.
+        variance = np.fmax(
+            (self._first + self._second) / self._total**2,
+            TUNING.rounds.spikes * self._variance / self._points,
+        )
+        return np.where(self._total > 0, np.sqrt(variance), np.inf)
 
     @property
     def neutrinos(self) -> tuple[Floats, Floats]:
@@ -73,53 +87,53 @@ class Integrals:
 
     def run(self, precision: float, wanted: Flags | bool = True) -> None:
         """Add rounds until each of these events has this error, or has spent its points."""
-        budget = TUNING.budget / precision**2 + TUNING.longest_search * self._unit
+        tuning = TUNING.rounds
+        longest_search = tuning.longest_search * self._search
+        budget = tuning.budget / precision**2 + longest_search
         while True:
             is_active = wanted & self._is_open & (self._spent < budget) & ~(self.error < precision)
             if not is_active.any():
                 return
-            lacking = self._points * ((self.error / precision) ** 2 - 1) * TUNING.margin
-            size = np.where(self._total > 0, lacking, self._size)
-            size = np.clip(size, TUNING.round / 2, TUNING.growth * (self._spent + self._unit))
-            points = np.where(is_active, np.minimum(size, TUNING.longest_round), 0.0)
-            exact = np.maximum(points * self._exact_share, TUNING.least_exact).astype(np.int64)
             counts = is_active & ~self._is_searching
-            latest = self.sampler.run(points, exact * counts, self._is_searching)
+            # Rounds grow geometrically, so that the proposal is refitted often while it changes.
+            size = np.maximum(tuning.growth * self._spent, tuning.first * self._search)
+            size = np.fmin(size, np.where(counts, tuning.margin * self._lacking(precision), np.inf))
+            points = is_active * np.clip(size, tuning.shortest, tuning.longest)
+            exact = counts * np.maximum(points * self._exact_share, tuning.least_exact).astype(int)
+            latest = self.sampler.run(points, exact, self._is_searching)
             self._spent += points
-            self._add(latest, points * (counts & (latest.log_value > -np.inf)), exact)
-            self._points += points * counts
-            self._begin_again(counts & (self._spent < budget / 2), latest, points, precision)
-            self._go_on_searching(is_active & self._is_searching, latest, points, precision)
-            is_empty = ~self._is_searching & (self._points > TUNING.longest_search * self._unit)
-            self._is_open &= ~self.sampler.is_broken & ~(is_empty & (self._total == 0))
+            self._add(latest, points * counts, exact)
+            self._predict(latest, points, exact)
+            is_spoilt = (
+                self._lacking(precision)
+                > tuning.patience * tuning.spikes * self._variance / precision**2
+            )
+            self._begin_again(counts & is_spoilt & (self._spent < budget / 2))
+            is_settled = (latest.cheap_variance < tuning.settled**2) & (self._spent >= self._search)
+            self._is_searching &= ~is_settled & (self._spent < longest_search)
+            is_empty = (self._total == 0) & (self._points > self._search)
+            self._is_open &= ~self.sampler.is_broken & ~is_empty
 
-    def _go_on_searching(
-        self, which: Flags, latest: Round, points: Floats, precision: float
-    ) -> None:
-        variance = latest.cheap_variance
-        is_settled = (variance < TUNING.settled**2) & (
-            self._spent >= TUNING.least_search * self._unit
-        )
-        ends = which & (is_settled | (self._spent > TUNING.longest_search * self._unit))
-        self._is_searching &= ~ends
-        self._is_open &= ~(ends & (latest.log_value == -np.inf))
-        needed = np.minimum(points * variance / precision**2, self._spent)
-        self._size = np.where(
-            which, np.where(ends, needed, points * TUNING.search_growth), self._size
-        )
+    def _lacking(self, precision: float) -> Floats:
+        """The number n of further points, each of variance v, after N that have the error ε.
 
-    def _add(self, latest: Round, points: Floats, exact: Floats) -> None:
-        counts = points > 0
+        It solves (N² ε² + n v) / (N + n)² = precision².
+        """
+        excess = self._points**2 * np.where(self._total > 0, (self.error / precision) ** 2 - 1, 0.0)
+        half = TUNING.rounds.spikes * self._variance / precision**2 / 2 - self._points
+        return half + np.sqrt(half**2 + np.maximum(excess, 0.0))
+
+    def _add(self, latest: Round, points: Floats, exact: Ints) -> None:
+        """Add a round, in which each event has so many points that count."""
+        counts = (points > 0) & (latest.log_value > -np.inf)
         log_unit = np.where(counts, np.fmax(self._log_unit, latest.log_value), self._log_unit)
         rescale, self._log_unit = np.exp(self._log_unit - log_unit), log_unit
         value = np.where(counts, points * np.exp(latest.log_value - log_unit), 0.0)
         # The exact integrand's scatter about the cheap one also widens the first phase's weights.
-        cheap = latest.cheap_variance * (1 + TUNING.scatter * exact * latest.exact_variance)
+        first = latest.cheap_variance * (1 + exact * latest.exact_variance)
+        first, second = np.where(counts, value**2 * [first, latest.exact_variance], 0.0)
+        self._first, self._second = rescale**2 * [self._first, self._second] + [first, second]
         self._total = rescale * self._total + value
-        self._cheap = rescale**2 * self._cheap + np.where(counts, value**2 * cheap, 0.0)
-        self._second = rescale**2 * self._second + np.where(
-            counts, value**2 * latest.exact_variance, 0.0
-        )
         self._moments *= rescale[:, None, None, None]
         keeps = counts & (self._exact < self._most_picks)
         for index, picks in latest.picks.items():
@@ -130,28 +144,32 @@ class Integrals:
             add_moments(self._moments, term, event, picks.p, weight)
             (kept,) = np.nonzero(keeps[event] & (weight > 0))
             self._picks[index].append((picks.take(kept), self._exact[event[kept]]))
-        self._exact += exact * counts
+        self._points, self._exact = self._points + points, self._exact + exact
         self.picks_error = np.where(keeps, self.error, self.picks_error)
-        # Share the time between the two phases so that their joint variance falls fastest.
-        spreads = self._second * self._exact / (self._cheap * (self._points + points))
-        best = np.clip(np.sqrt(np.nan_to_num(spreads) / self._cost), 1 / 256, 1 / 2)
-        self._exact_share = np.where(counts, best, self._exact_share)
 
-    def _begin_again(self, which: Flags, latest: Round, points: Floats, precision: float) -> None:
-        spike = latest.spike * points * np.exp(latest.log_value - self._log_unit)
-        # Without its heaviest point, the sum would reach about this total by the end.
-        needed = TUNING.typical_variance / precision**2
-        total = (self._total - spike) * np.maximum(needed / self._points, 1.0)
-        again = which & (spike > TUNING.spike * precision * total)
-        if not again.any():
+    def _predict(self, latest: Round, points: Floats, exact: Ints) -> None:
+        """Estimate the next round's variance, and how to share it between the two phases."""
+        # The heaviest point now has a component, but a round of one point says no more than that.
+        cheap = np.maximum(latest.cheap_variance - latest.spike**2, latest.cheap_variance / 4)
+        found = points * (cheap + np.where(exact > 0, latest.exact_variance, 0.0))
+        # A geometric mean with the earlier rounds', in which a long round counts for more.
+        mixed = self._variance * (found / self._variance) ** np.sqrt(points / self._spent)
+        is_known = (found > 0) & (found < np.inf)
+        self._variance = np.where(is_known, np.where(mixed > 0, mixed, found), self._variance)
+        # Neyman's allocation: each phase gets points as the root of its variance over its cost.
+        spreads = self._second * self._exact / (self._first * self._points)
+        best = np.clip(np.sqrt(np.nan_to_num(spreads) / self._cost), 1 / 256, 1 / 2)
+        self._exact_share = np.where((exact > 0) & (self._total > 0), best, self._exact_share)
+
+    def _begin_again(self, which: Flags) -> None:
+        if not which.any():
             return
-        for sums in (self._points, self._exact, self._total, self._cheap, self._second):
-            sums[again] = 0.0
-        self._moments[again], self._log_unit[again] = 0.0, -1e300
-        self._is_searching |= again
+        for sums in (self._points, self._exact, self._total, self._first, self._second):
+            sums[which] = 0.0
+        self._moments[which], self._log_unit[which] = 0.0, -1e300
         for term, rounds in zip(self.sampler.terms, self._picks, strict=True):
             for picks, before in rounds:
-                before[again[term.event[picks.row]]] = np.inf
+                before[which[term.event[picks.row]]] = np.inf
 
 
 def add_moments(moments: Floats, term: Term, event: Ints, p: Floats, weight: Floats) -> None:

@@ -42,12 +42,19 @@ def maximise(integrals: Integrals, allowed: Flags) -> list[Maxima]:
         if not allowed[part].any():
             continue
         term = chart.term
-        sampled = [_near_poles(chart, allowed[part], shares[part], sampler.key[part])]
+        # An event with more assignments gets more points and starts.
+        rows = groups.total(term.event, allowed[part] * sampler.attention[part], sampler.events)
+        effort = np.sqrt(np.maximum(rows * sampler.breadth / tuning.rows, 1.0))
+        share = np.where(allowed[part], shares[part] + 1e-300, 0.0) ** tuning.focus
+        packs = groups.shares(term.event, share, sampler.events) * (effort**2)[term.event]
+        sampled = [_near_poles(chart, (packs * tuning.packs).round(), sampler.key[part])]
         if (picks := integrals.picks(index, tuning.picks)) is not None:
             picks = picks.take(allowed[part][picks.row])
             sampled.append((picks.row, picks.p, picks.log_cheap))
         row, p, height = map(np.concatenate, zip(*sampled, strict=True))
-        chosen = _distinct(term, row, p, height + bonus[part][row], tuning.sampled)
+        chosen = _distinct(
+            term, row, p, height + bonus[part][row], tuning.sampled, term.event[row], effort
+        )
         is_off = _is_off_shell(term, p[chosen])
         for off_shell in np.unique(is_off).tolist():
             own = chosen[is_off == off_shell]
@@ -76,23 +83,17 @@ def highest(found: list[Maxima]) -> list[Maxima]:
     return [x.take(np.flatnonzero(own)) for x, own in zip(found, parts, strict=True) if own.any()]
 
 
-def _near_poles(
-    chart: Chart, allowed: Flags, shares: Floats, key: Keys
-) -> tuple[Ints, Floats, Floats]:
+def _near_poles(chart: Chart, expected: Floats, key: Keys) -> tuple[Ints, Floats, Floats]:
     """Points where maxima usually are. The integral has few there if its weight lies elsewhere.
 
-    It returns the row, the momenta and ln(surrogate × W) of the highest point of each pack.
+    Of each of the `expected` packs of a row it returns the highest point: its row, its momenta and
+    ln(surrogate × W).
     """
     mapping, tuning, term = chart.mapping, TUNING.maximising, chart.term
-    share = groups.shares(
-        term.event, np.where(allowed, shares + 1e-300, 0.0) ** tuning.focus, len(term.batch)
-    )
-    packs = (share * tuning.packs).round().astype(np.int64)
-    is_mass = mapping.shapes[mapping.shapes < Shape.POLE] == Shape.RESONANCE
+    packs = expected.astype(np.int64)
+    is_mass = [each.is_mass for each in mapping.variables if each.shape < Shape.POLE]
     mixtures = Mixtures.defensive(len(term), np.where(is_mass, tuning.mass_spread, 1.0))
-    allotment = Allotment(
-        packs, packs.astype(float), np.ones(len(term)), children(key, -1 - Use.FIT)
-    )
+    allotment = Allotment(packs, expected, np.ones(len(term)), children(key, -1 - Use.FIT))
     row, place = np.arange(len(term)).repeat(packs), groups.places(packs)
     found = []
     for part in np.array_split(np.arange(len(row)), len(row) // 512 + 1):
@@ -120,12 +121,15 @@ def _is_off_shell(term: Term, p: Floats) -> Flags:
 def _summits(starts: Maxima, bonus: Floats) -> list[Maxima]:
     """The highest local maxima near these starts. `bonus` corrects the surrogate in each row."""
     tuning, term = TUNING.maximising, starts.peaks.chart.term
-    peaks = climb(starts.peaks, tuning.cheap_steps, tuning.cheap_tolerance)
-    points, variants = peaks.points(), len(term.model.topology.variants)
-    own = np.arange(len(term))
-    chosen = _distinct(
-        term, own, points.p[..., 0], peaks.value + bonus[starts.row], tuning.climbed, starts.row
+    peaks = climb(
+        starts.peaks,
+        tuning.cheap_steps,
+        tuning.cheap_tolerance,
+        (tuning.sampled.window, tuning.climbed.window),
     )
+    points, variants = peaks.points(), len(term.model.topology.variants)
+    score = peaks.value + bonus[starts.row]
+    chosen = _distinct(term, starts.row, points.p[..., 0], score, tuning.climbed, term.event)
     chosen, variant = chosen.repeat(variants), np.tile(np.arange(variants), len(chosen))
     exact = term.log_density(points.p, LANES * chosen, chosen, variant)
     exact += points.log_response[chosen, 0]
@@ -138,49 +142,60 @@ def _summits(starts: Maxima, bonus: Floats) -> list[Maxima]:
     budget, tolerance = term.model.settings.nlopt_limits
     found = Maxima(peaks, starts.row).take(chosen[best])
     peaks = climb(
-        found.peaks._replace(variant=variant[best]), budget, tolerance, tuning.exact.window
+        found.peaks._replace(variant=variant[best]),
+        budget,
+        tolerance,
+        (tuning.exact.window, tuning.last_reach),
     )
     assert peaks.variant is not None
     hill, term = found.row * variants + peaks.variant, peaks.chart.term
     p = peaks.points().p[..., 0]
-    chosen = _distinct(term, np.arange(len(term)), p, peaks.value, tuning.rivals, hill)
+    chosen = _distinct(term, hill, p, peaks.value, tuning.rivals, term.event)
     return [Maxima(peaks, found.row).take(chosen)]
 
 
-def _leading(event: Ints, score: Floats, choice: Choice) -> Ints:
-    """The best of each event, highest first."""
-    order = groups.best(event, np.nan_to_num(score, nan=-np.inf, neginf=-np.inf), choice.most)
+def _leading(event: Ints, score: Floats, choice: Choice, effort: Floats | None = None) -> Ints:
+    """The best of each event, highest first. `effort` multiplies each event's number."""
+    most = choice.most if effort is None else (choice.most * effort[event]).astype(np.int64)
+    order = groups.best(event, np.nan_to_num(score, nan=-np.inf, neginf=-np.inf), most)
     first = np.searchsorted(event[order], event[order])
     return order[score[order] > score[order][first] - choice.window]
 
 
 def _distinct(
-    term: Term, row: Ints, p: Floats, score: Floats, choice: Choice, kind: Ints | None = None
+    term: Term,
+    kind: Ints,
+    p: Floats,
+    score: Floats,
+    choice: Choice,
+    event: Ints,
+    effort: Floats | None = None,
 ) -> Ints:
     """The best points of each event whose unseen legs differ from those of better ones.
 
-    Only points of one `kind`, by default of one row, are compared.
+    Only points of one `kind`, such as a row, are compared.
     """
-    event = term.event[row]
-    order = _leading(event, score, choice._replace(most=len(score)))
-    unseen = [*term.model.topology.invisible, *term.lost, *term.model.topology.taus]
-    momenta = np.ascontiguousarray(p[:, indices(unseen), 1:]).reshape(len(p), 3 * len(unseen))
-    return _thinned(momenta, event, row if kind is None else kind, order, choice.apart, choice.most)
+    topology = term.model.topology
+    unseen = indices([*topology.invisible, *term.lost, *topology.taus])
+    momenta = np.ascontiguousarray(p[:, unseen, 1:]).reshape(len(p), 3 * len(unseen))
+    chosen = _thinned(momenta, kind, np.lexsort((-score, kind)), choice.apart, choice.most)
+    score = score[chosen] - choice.sibling * groups.ranks(kind[chosen])
+    return chosen[_leading(event[chosen], score, choice, effort)]
 
 
 @kernel
-def _thinned(x: Floats, event: Ints, kind: Ints, order: Ints, apart: float, most: int) -> Ints:
+def _thinned(x: Floats, kind: Ints, order: Ints, apart: float, most: int) -> Ints:
+    """Those points in `order`, at `most` so many of a kind, that lie `apart` from earlier ones."""
     taken, first, count = np.empty(len(order), np.int64), 0, 0
     for point in order:
-        if count > first and event[taken[first]] != event[point]:
+        if count > first and kind[taken[first]] != kind[point]:
             first = count
         is_new = count - first < most
-        for other in taken[first:count]:
-            if is_new and kind[other] == kind[point]:
-                distance = 0.0
-                for k in range(x.shape[1]):
-                    distance += (x[point, k] - x[other, k]) ** 2
-                is_new = distance > apart * apart
+        for other in range(first, count if is_new else first):
+            distance = 0.0
+            for k in range(x.shape[1]):
+                distance += (x[point, k] - x[taken[other], k]) ** 2
+            is_new &= distance > apart * apart
         if is_new:
             taken[count], count = point, count + 1
     return taken[:count]

@@ -18,6 +18,8 @@ from hepeff.mem.settings import Settings
 
 # Few points on the neutrinos' circles would fit a missing momentum that is sharper, in GeV.
 _LEAST_RESOLUTION = 10.0
+# The precision below which an integral has many exact points, and the rounding allowed in those.
+_LONG_INTEGRAL, _TOLERANCE = 0.05, 1e-4
 
 
 class Model:
@@ -39,7 +41,7 @@ class Model:
         # The time of an exact point over that of a cheap one, which grows with the particles of the
         # production: about 2.5 for tt, 6 for ttH and 16 for ttbb. No result may depend on a clock.
         produced = [x.mother for x in topology.legs] + [x.mother for x in topology.resonances]
-        self.exact_cost = 2.5 ** (produced.count(-1) - 1)
+        self.exact_cost = 1.7 ** (produced.count(-1) - 1)
         # (2π)^(4-3n), 2/s from the beams' momentum fractions and the flux 1/2ŝ, but for ŝ itself.
         self.constant = (2 * math.pi) ** (4 - 3 * len(topology.legs)) / settings.sqrt_s**2
         self.constant /= topology.permutations
@@ -78,12 +80,21 @@ class Model:
             return mapping(topology, lost=lost)
 
         @cache
-        def density(flavours: tuple[int, ...]) -> PartonicDensity:
+        def density(flavours: tuple[int, ...], is_sampled: bool = False) -> PartonicDensity:
+            """The points of a precise integral repay compiling single-precision amplitudes."""
+            is_long = is_sampled and (settings.target_precision or 1.0) < _LONG_INTEGRAL
+
             def fits(final: tuple[int, ...]) -> bool:
                 return flavours in self._measured_flavours(final)
 
             return PartonicDensity(
-                process, pdf, settings.collider, settings.scale, fits, signed=False
+                process,
+                pdf,
+                settings.collider,
+                settings.scale,
+                fits,
+                signed=False,
+                tolerance=_TOLERANCE * is_long,
             )
 
         self.mapping, self.smooth_mapping, self.plain_mapping = sampled, smooth, plain

@@ -112,7 +112,8 @@ class _Part:
     def _log_whole(self) -> Floats:
         points = self.term.at_momenta(self._p, self._rows.repeat(self._packs))
         log_rest = points.log_response + np.log(points.measure)
-        return self.picks.log_density + log_rest.take(self._point)
+        density = self.term.log_density(self._p, self._point, self.picks.row, self.picks.variant)
+        return density + log_rest.take(self._point)
 
     def fill(self, log_factors: Floats, found: Match) -> None:
         """Put ln(f' / f) into an array of shape (versions, points), where there is a target."""

@@ -24,15 +24,14 @@ from hepeff.mem.phasespace.variables import Shape
 class Picks(NamedTuple):
     """The points of one term that have met the exact amplitude.
 
-    `p` has the shape (points, legs, 4), `log_density` is ln Σ f f |M|² in the point's `variant`,
-    and the weights of an event sum to its integral.
+    `p` has the shape (points, legs, 4), `variant` says how the amplitude took the legs, and
+    the weights of an event sum to its integral.
     """
 
     row: Ints
     p: Floats
     variant: Ints
     log_cheap: Floats
-    log_density: Floats
     log_weight: Floats
 
     def take(self, points: Ints | Flags) -> "Picks":
@@ -59,8 +58,8 @@ class Sampler:
         Each row's event, and the key of its random numbers.
     parts
         The rows of each term.
-    breadth
-        For each event, the effective number of its assignments.
+    attention, breadth
+        Each row's share of its event's first points; and each event's effective number of rows.
     is_broken
         For each event, whether its integrand has been NaN.
     """
@@ -79,7 +78,7 @@ class Sampler:
         odds = np.concatenate([term.log_tag_odds for term in terms])
         attention = np.exp((odds - groups.largest(event, odds, self.events)[event]) / 2)
         self.breadth = groups.total(event, attention, self.events)
-        self._attention = attention / self.breadth[event]
+        self.attention = attention / self.breadth[event]
         self.is_broken = np.zeros(self.events, dtype=bool)
         self._rounds = np.zeros(self.events, np.int64)
         # For each row: ln of the cheap integral, with the packs that it rests on; and the sum of
@@ -109,7 +108,7 @@ class Sampler:
         """
         event, sums, picks = self.event[rows], self._ratio_sum[rows], self._picks[rows]
         mean = groups.total(event, sums, self.events) / groups.total(event, picks, self.events)
-        mean, trust = np.where(mean > 0, mean, 1.0), TUNING.picks_for_ratio
+        mean, trust = np.where(mean > 0, mean, 1.0), TUNING.sampling.picks_for_ratio
         return np.log((sums + trust * mean[event]) / (picks + trust))
 
     def run(self, points: Floats, exact: Ints, is_searching: Flags) -> Round:
@@ -118,8 +117,10 @@ class Sampler:
         log_ratio = np.zeros(len(self.event))
         log_ratio[rows] = self.log_ratio(rows)
         allotment = self._allotment(rows, log_ratio[rows], points, is_searching)
-        wanted = np.minimum(TUNING.kept_share * points, TUNING.kept_to_adapt * self.breadth)
-        kept_share = np.maximum(wanted, TUNING.kept_per_pick * exact) / points
+        wanted = np.minimum(
+            TUNING.sampling.kept_share * points, TUNING.sampling.kept_to_adapt * self.breadth
+        )
+        kept_share = np.maximum(wanted, TUNING.sampling.kept_per_pick * exact) / points
         surveys = {}
         for n, part in enumerate(self.parts):
             if allotment.packs[part].any():
@@ -136,7 +137,10 @@ class Sampler:
         cheap_variance = groups.total(event, share**2 * variance[rows], self.events)
         novelty = self._remember(rows, log_sum, allotment.expected)
         log_known = groups.log_total(event, (self._log_volume + log_ratio)[rows], self.events)
-        log_outlier, spike = log_known + np.log(TUNING.outlier / points), np.zeros(self.events)
+        log_outlier, spike = (
+            log_known + np.log(TUNING.adaptation.outlier / points),
+            np.zeros(self.events),
+        )
         key = children(self._seed, -1 - self._rounds)
         second = _SecondPhase(exact, log_total, uniform(key, Use.PICKS), key)
         for n, (own, found) in surveys.items():
@@ -169,13 +173,13 @@ class Sampler:
     ) -> Allotment:
         """Share out each event's points among its rows: mostly by a power of their integrals."""
         event = self.event[rows]
-        search, final = TUNING.searching, TUNING.integrating
+        search, final = TUNING.sampling.searching, TUNING.sampling.integrating
         focus, blind, defence = (
             np.where(is_searching, one, two)[event] for one, two in zip(search, final, strict=True)
         )
         known = self._shares(rows, focus * (self._log_volume[rows] + log_ratio))
         share = groups.shares(
-            event, (1 - blind) * known + blind * self._attention[rows], self.events
+            event, (1 - blind) * known + blind * self.attention[rows], self.events
         )
         expected = share * points[event] / LANES
         expected = np.where(expected < 1, expected, expected.round())
@@ -190,7 +194,7 @@ class Sampler:
 
     def _remember(self, rows: Ints, log_sum: Floats, expected: Floats) -> Floats:
         """Update the rows' cheap integrals, and return the share of this round in them."""
-        self._packs[rows] = TUNING.memory * self._packs[rows] + expected[rows]
+        self._packs[rows] = TUNING.sampling.memory * self._packs[rows] + expected[rows]
         latest = expected[rows] / self._packs[rows]
         new, novelty = log_sum[rows] + np.log(latest), np.zeros(len(self.event))
         self._log_volume[rows] = np.logaddexp(self._log_volume[rows] + np.log1p(-latest), new)
@@ -222,7 +226,9 @@ class _SecondPhase:
         row, event, p = kept.row[point], event[point], kept.p[point]
         key = children(self._key[event], groups.ranks(event))
         variant = (uniform(key, Use.VARIANT) * variants).astype(np.int64)
-        log_density = term.log_density(p[..., None], np.arange(len(p)), row, variant)
+        log_density = term.log_density(
+            p[..., None], np.arange(len(p)), row, variant, is_sampled=True
+        )
         log_cheap = kept.log_cheap[point]
         ratio = variants * np.exp(log_density + kept.log_response[point] - log_cheap)
         value = ratio * np.exp(-log_ratio[point]) / self._exact[event]
@@ -231,11 +237,11 @@ class _SecondPhase:
         steps = np.diff(value) ** 2 / 2 * (event[1:] == event[:-1])
         self.variance += groups.total(event[1:], np.nan_to_num(steps), events)
         log_weight = np.log(value) + self._log_total[event]
-        self.picks[index] = Picks(row, p, variant, log_cheap, log_density, log_weight)
+        self.picks[index] = Picks(row, p, variant, log_cheap, log_weight)
         return row, ratio
 
 
 def _first_mixtures(chart: Chart) -> Mixtures:
     shapes = chart.mapping.shapes[chart.mapping.shapes < Shape.POLE]
-    widths = np.where(shapes == Shape.RESONANCE, TUNING.mass_spread, TUNING.spread)
+    widths = np.where(shapes == Shape.RESONANCE, 1.0, TUNING.sampling.spread)
     return Mixtures.defensive(len(chart.term), widths)

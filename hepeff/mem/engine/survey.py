@@ -17,7 +17,7 @@ from hepeff.mem.engine.term import Chart, Points
 
 # A row's packs are thinned in runs of at most this length. About `_CHUNK` packs of whole runs are
 # worked on at once: more would leave the processor's cache, and fewer would wait for Python.
-_RUN, _CHUNK = 128, 384
+_RUN, _CHUNK = 128, 1024
 
 # glibc returns freed arrays to the system until it has seen a larger one freed. Without this, page
 # faults on each chunk's fresh arrays cost more than the arithmetic.

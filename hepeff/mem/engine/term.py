@@ -139,17 +139,20 @@ class Term:
         cheap = log_cheap_integrand(p, measure, response, self.model.surrogate)
         return Points(p, row, packs, response, cheap, measure)
 
-    def log_density(self, p: Floats, points: Ints, row: Ints, variant: Ints) -> Floats:
+    def log_density(
+        self, p: Floats, points: Ints, row: Ints, variant: Ints, *, is_sampled: bool = False
+    ) -> Floats:
         """ln Σ f f |M|² at some points, each in its assignment and one of the topology's variants.
 
         `p` has the shape (packs, legs, 4, any number of lanes), and `points` counts through its
-        packs and lanes. The result is NaN where the amplitude or the PDFs are not finite.
+        packs and lanes. The result is NaN where the amplitude or the PDFs are not finite. With
+        `is_sampled`, it may be rounded in single precision.
         """
         model, density, flavours = self.model, np.empty(len(points)), self.rows.flavours[row]
         for place in np.flatnonzero(np.bincount(flavours)).tolist():
             (own,) = np.nonzero(flavours == place)
             momenta = partons(p, points[own], model.topology.variants, variant[own])
-            density[own] = model.density(model.flavours[place])(momenta)[: len(own)]
+            density[own] = model.density(model.flavours[place], is_sampled)(momenta)[: len(own)]
         # A PDF can dip below zero at large x.
         return np.where(np.isfinite(density), np.log(np.fmax(density, 0.0)), np.nan)
 

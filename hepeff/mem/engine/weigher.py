@@ -1,5 +1,6 @@
 """Weigh a batch of events under one hypothesis."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ from hepeff.mem.pdf import PDF
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status, has_weight
 
+# The weighers of a grid or of many variations share one PDF set.
+_pdf = lru_cache(maxsize=4)(PDF)
+
 
 class Outcome(NamedTuple):
     """The branches of all events of a batch, and what they come from.
@@ -39,8 +43,7 @@ class Weigher:
 
     def __init__(self, hypothesis: Hypothesis, settings: Settings) -> None:
         self.settings = settings
-        pdf = PDF(settings.pdf)
-        self.models = [Model(p, settings, pdf) for p in hypothesis.processes]
+        self.models = [Model(p, settings, _pdf(settings.pdf)) for p in hypothesis.processes]
         topologies = [model.topology for model in self.models]
         self.columns = list(dict.fromkeys(branch_names(topologies, settings)))
         # Whether every leg is measured exactly, which leaves nothing to integrate.
@@ -61,7 +64,7 @@ class Weigher:
         if self.settings.optimizer:
             self._search(terms, outcome.columns)
         if (precision := self.settings.target_precision) is not None:
-            most_picks = TUNING.picks_to_reweight if keeps_points else TUNING.maximising.picks
+            most_picks = TUNING.varying.picks if keeps_points else TUNING.maximising.picks
             cost = max(model.exact_cost for model in self.models)
             integrals = Integrals(Sampler(terms, batch.seed), precision, cost, most_picks)
             integrals.run(precision)

@@ -44,6 +44,11 @@ class Variable(NamedTuple):
     beside: int | None = None  # an azimuth, centred on that of this leg's jet
     read: Callable[[Floats], Floats] | None = None
 
+    @property
+    def is_mass(self) -> bool:
+        """Whether its coordinate is about 0 where a resonance is on its pole."""
+        return self.name.startswith("m²") and self.shape != Shape.POSITIVE
+
 
 def mass_squared(p: Floats, legs: Sequence[int]) -> Floats:
     v = p[:, legs].sum(axis=1)

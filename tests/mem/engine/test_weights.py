@@ -284,7 +284,8 @@ def test_resonances_that_the_string_does_not_name_are_mapped(reference):
 
 
 def test_an_integral_that_misses_its_precision_says_so_and_keeps_its_numbers(four_b, monkeypatch):
-    monkeypatch.setattr(integral, "TUNING", integral.TUNING._replace(budget=0.0))
+    rounds = integral.TUNING.rounds._replace(budget=0.0, longest_search=3.0)
+    monkeypatch.setattr(integral, "TUNING", integral.TUNING._replace(rounds=rounds))
     result = weigh(events_of(four_b[0]), BOTH, Settings("integrate", precision=0.001))
     assert result["tth_status"][0] == Status.IMPRECISE
     assert result["tth_logp_err"][0] > 0.001
