@@ -161,6 +161,8 @@ class _Writer:
             if network.single:
                 code, target = Code.DENSE_SINGLE, units[-1] + 1
                 self.most_singles = max(self.most_singles, target + size)
+            elif size == 1 and layer.activation == "linear":
+                code = Code.LINEAR  # It sums in the same order, with twice the events in flight.
             start = self.add(
                 code, units, numbers, target, size, ACTIVATIONS.index(layer.activation)
             )

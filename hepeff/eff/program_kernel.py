@@ -72,16 +72,22 @@ def _dense(units: Floats, row: Row, args: Ints, c: Floats) -> None:
 
 @inlined
 def _dense_single(units: Singles, row: Row, args: Ints, c: Singles) -> None:
-    """The inputs are neighbouring units here."""
-    source = _at(args, row.arg)
+    """Four outputs at a time, again for eight sums. The inputs are neighbouring units here."""
+    source, last, stride = _at(args, row.arg), row.size - 1, row.args + 1
     for at in range(0, TILE, SINGLE_LANES):
-        for j in range(0, row.size, 2):
-            k = min(j + 1, row.size - 1)
-            first, second = row.constant + j * (row.args + 1), row.constant + k * (row.args + 1)
-            a, b = singles(_at(c, first)), singles(_at(c, second))
-            for i in range(row.args):
-                x = get(units, (source + i, at))
-                a, b = a + x * _at(c, first + i + 1), b + x * _at(c, second + i + 1)
+        for j in range(0, row.size, 4):
+            # Past the end, the last output is simply computed again.
+            k, m, n = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+            p, q = row.constant + j * stride, row.constant + k * stride
+            r, s = row.constant + m * stride, row.constant + n * stride
+            a, b = singles(_at(c, p)), singles(_at(c, q))
+            d, e = singles(_at(c, r)), singles(_at(c, s))
+            for i in range(1, stride):
+                x = get(units, (source + i - 1, at))
+                a, b = a + x * _at(c, p + i), b + x * _at(c, q + i)
+                d, e = d + x * _at(c, r + i), e + x * _at(c, s + i)
+            put(units, (row.target + n, at), e)
+            put(units, (row.target + m, at), d)
             put(units, (row.target + k, at), b)
             put(units, (row.target + j, at), a)
         for j in range(row.target, row.target + row.size * (row.option > 0)):
