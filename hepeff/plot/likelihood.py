@@ -33,8 +33,8 @@ def plot_profile(
     ax = axes_or_new(ax)
     x, deviance = fit.axes[name], fit.profile(name)
     for text, level in reversed(LEVELS.items()):
-        limit = chi2.ppf(level, 1)
-        ax.axhline(limit, color="grey", linestyle=":", linewidth=1)
+        limit = fit.critical(name, level)
+        ax.plot(x, limit, color="grey", linestyle=":", linewidth=1)
         shade: dict[str, Any] = {"color": _SHADES[text], "linewidth": 0, "label": f"{text} CL"}
         ax.fill_between(x, deviance, limit, where=deviance <= limit, **shade)
     ax.plot(x, np.where(deviance < 1.1 * _TOP, deviance, np.nan), color=BLUE)
@@ -182,7 +182,8 @@ def fit_section(
         caption = f"{first} and {second} together." + correlation * ("nan" not in correlation)
         plots.append(Plot(f"mem_contours_{i}_{j}", partial(draw, [first, second]), caption))
     note = (
-        "The intervals follow from the profile likelihood, and the sandwich error from the spread "
+        "The intervals follow from the profile likelihood, for a single parameter with the "
+        "critical values of Feldman and Cousins. The sandwich error follows from the spread "
         "of the events' slopes. The normalisation error is that of the visible cross section's "
         "integral or simulation, and is in neither."
     )

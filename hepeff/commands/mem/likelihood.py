@@ -58,7 +58,9 @@ def likelihood(options: Likelihood) -> mem.Measurement | mem.LikelihoodFit:
         name: {text: fit.intervals(name, level) for text, level in LEVELS.items()}
         for name in fit.axes
     }
-    figures = {key: x for key, x in vars(fit).items() if key not in ("axes", "deviance")}
+    figures = {
+        key: x for key, x in vars(fit).items() if key not in ("axes", "deviance", "experiments")
+    }
     figures |= {"intervals": intervals, "cross_sections": {x.hypothesis: x.values for x in rates}}
     with results.writing(_TITLE, [section]) as place:
         write_summary(place, _plain(figures), provenance)

@@ -8,7 +8,7 @@ where s and b are the signal's and the background's weight over its visible cros
 f is fixed, or maximises L at each θ.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -95,13 +95,15 @@ class Mixture:
                 break
         return f
 
+    def log_densities(self, points: Floats) -> Iterator[Floats]:
+        """Each event's ln L at the best share, of shape (points, events), for a few at a time."""
+        blocks = min(len(points), 1 + len(points) * len(self.rows) // _BLOCK)
+        logs = map(self.logs, np.array_split(points, blocks))
+        return (_mixed(each, self.shares(each)) for each in logs)
+
     def deviance(self, points: Floats) -> Floats:
         """−2 ln L, at the best share."""
-        blocks = np.array_split(
-            points, min(len(points), 1 + len(points) * len(self.rows) // _BLOCK)
-        )
-        logs = map(self.logs, blocks)
-        return np.concatenate([-2 * _mixed(each, self.shares(each)) @ self.weight for each in logs])
+        return np.concatenate([-2 * each @ self.weight for each in self.log_densities(points)])
 
 
 def _mixed(logs: list[Floats], shares: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """Maximum likelihood in a few parameters, with profiles and contours.
 
-The likelihood is that of `mixture`. Intervals and contours follow from Wilks's theorem. It is
-scanned and not climbed, since a likelihood in couplings often has two maxima, and an interval then
-has two pieces.
+The likelihood is that of `mixture`. It is scanned and not climbed, since a likelihood in couplings
+often has two maxima, and an interval then has two pieces. The intervals of a single parameter are
+those of `neyman`. With several, intervals and contours follow from Wilks's theorem.
 """
 
 import itertools
@@ -18,6 +18,7 @@ from scipy.stats import chi2
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.analysis.mixture import SHARE, STEP, Density, Mixture, errors_at
+from hepeff.mem.analysis.neyman import Experiments, experiments
 
 ONE_SIGMA = float(chi2.cdf(1, 1))
 
@@ -49,6 +50,8 @@ class LikelihoodFit:
         Each parameter's values, and −2 Δ ln L on their mesh. Outside it that exceeds 25.
     events, events_left_out
         Those that entered, and those without a weight.
+    experiments
+        For a single parameter, the pseudo-experiments that give its `critical` values.
     """
 
     best: dict[str, float]
@@ -60,6 +63,7 @@ class LikelihoodFit:
     deviance: Floats
     events: int
     events_left_out: int
+    experiments: Experiments | None
 
     def profile(self, *names: str) -> Floats:
         """−2 Δ ln L on the `axes` of these parameters, at the best values of all others."""
@@ -72,9 +76,15 @@ class LikelihoodFit:
         axes, point = [self.axes[name] for name in values], list(values.values())
         return float(interpn(axes, self.profile(*values), point, "linear", False, np.inf)[0])
 
+    def critical(self, name: str, level: float = ONE_SIGMA) -> Floats:
+        """On a parameter's axis, how high its profile may be within the interval."""
+        if self.experiments:
+            return self.experiments.critical(self.axes[name], level)
+        return np.full(len(self.axes[name]), chi2.ppf(level, 1))
+
     def intervals(self, name: str, level: float = ONE_SIGMA) -> list[tuple[float, float]]:
         """The pieces of the profile-likelihood interval. An end of the range may end one."""
-        x, excess = self.axes[name], self.profile(name) - chi2.ppf(level, 1)
+        x, excess = self.axes[name], self.profile(name) - self.critical(name, level)
         is_inside = excess <= 0
         at = np.flatnonzero(is_inside[1:] != is_inside[:-1])
         crossings = x[at] + np.diff(x)[at] * excess[at] / (excess[at] - excess[at + 1])
@@ -134,6 +144,11 @@ def fit_likelihood(
     names, errors = [*ranges, SHARE], np.sqrt(np.diag(at_best.covariance))
     with np.errstate(all="ignore"):
         correlation = at_best.covariance / np.outer(errors, errors)
+    deviance = (deviance - deviance.min() - min(found.fun, 0)) / at_best.inflation
+    sampled = None
+    if len(ranges) == 1:
+        plausible = axes[0][deviance < deviance.min() + _SHOWN_RISE]
+        sampled = experiments(mixture, plausible, best[0], at_best.inflation)
     return LikelihoodFit(
         best=dict(zip(names, at_best.values.tolist(), strict=False)),
         errors=dict(zip(names, errors.tolist(), strict=False)),
@@ -141,9 +156,10 @@ def fit_likelihood(
         normalisation_errors=dict(zip(names, at_best.normalisation.tolist(), strict=False)),
         ranges={name: (float(low), float(high)) for name, (low, high) in ranges.items()},
         axes=dict(zip(ranges, axes, strict=True)),
-        deviance=(deviance - deviance.min() - min(found.fun, 0)) / at_best.inflation,
+        deviance=deviance,
         events=len(mixture.weight),
         events_left_out=int(np.sum(~mixture.rows)),
+        experiments=sampled,
     )
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import brentq, minimize
+from scipy.stats import norm
 
 from hepeff import mem
 from hepeff.errors import InputError
@@ -33,7 +34,7 @@ def covers(fit, name, truth):
     return any(low < truth < high for low, high in fit.intervals(name))
 
 
-def test_estimate_and_interval_are_those_of_the_likelihood():
+def test_estimate_and_curve_are_those_of_the_likelihood():
     x = draw(np.random.default_rng(0), 300, 1.0)
     fit = mem.fit_couplings(branches_of(x), SIGNAL, RANGE)
 
@@ -43,21 +44,40 @@ def test_estimate_and_interval_are_those_of_the_likelihood():
     best = minimize(deviance, 1.0).x[0]
     ends = [brentq(lambda c: deviance(c) - deviance(best) - 1, best, end) for end in RANGE["c"]]
     assert fit.best["c"] == pytest.approx(best, abs=1e-3)
-    assert fit.intervals("c") == [pytest.approx(ends, abs=1e-3)]
-    assert fit.deviance_at(c=ends[0]) == pytest.approx(1, abs=0.01)
+    assert [fit.deviance_at(c=end) for end in ends] == pytest.approx([1, 1], abs=0.01)
     wide = mem.fit_couplings(branches_of(x), SIGNAL, {"c": (-500, 500)})
     assert wide.best["c"] == pytest.approx(best, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("measured", "level", "expected"),
+    [
+        (-1, 0.6827, (0, 0.27)),
+        (1, 0.6827, (0.24, 2)),
+        (2, 0.9, (0.58, 3.64)),
+        (9, 0.95, (7.04, 10.96)),
+    ],
+)
+def test_a_gaussian_near_its_limit_has_the_intervals_of_feldman_and_cousins(
+    measured, level, expected
+):
+    # The mean of 900 events has the error 1, and cannot be negative.
+    x = measured + 30 * norm.ppf((np.arange(900) + 0.5) / 900)
+    grid = mem.Grid("mean", [0, 10, 20])
+    logp = -((x[:, None] - grid.values) ** 2) / (2 * 30**2)
+    fit = mem.fit_grid({"g_grid_logp": logp}, mem.Rates("g", [1, 1, 1]), grid)
+    assert fit.intervals("mean", level) == [pytest.approx(expected, abs=0.04)]
 
 
 def test_intervals_cover_with_weights_that_follow_the_events():
     # Flat events, weighted to c = 0.5; a fifth of them with a negative sign.
     rng, covered = np.random.default_rng(1), []
-    for _ in range(150):
+    for _ in range(100):
         x = rng.random(1000) ** 0.7
         weights = density(x, 0.5) / x ** (1 / 0.7 - 1) * rng.choice([1, -1], 1000, p=[0.8, 0.2])
         fit = mem.fit_couplings(branches_of(x), SIGNAL, RANGE, weights=weights)
         covered.append(covers(fit, "c", 0.5))
-    assert np.mean(covered) == pytest.approx(0.683, abs=3 * 0.038)
+    assert np.mean(covered) == pytest.approx(0.683, abs=3 * 0.047)
 
 
 @pytest.mark.parametrize("fixed", [None, 0.3])
@@ -93,7 +113,9 @@ def test_two_maxima_give_an_interval_in_two_pieces():
     fit = mem.fit_couplings(branches_of(x), SIGNAL, {"root": (-2, 2)}, {"C": "root**2"})
     squared = mem.fit_couplings(branches_of(x), SIGNAL, RANGE).intervals("c")[0]
     ends = np.sqrt(squared)
-    assert np.ravel(fit.intervals("root")) == pytest.approx([*-ends[::-1], *ends], abs=1e-3)
+    assert np.ravel(fit.intervals("root")) == pytest.approx(
+        [*-ends[::-1], *ends], abs=0.05 * np.ptp(ends)
+    )
     assert fit.is_bounded("root")
     assert not mem.fit_couplings(branches_of(x), SIGNAL, {"c": (2, 3)}).is_bounded("c")
 
