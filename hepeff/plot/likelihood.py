@@ -1,4 +1,4 @@
-"""Figures and the report of a likelihood in couplings, or in several parameters of a grid."""
+"""Figures and the report of a likelihood, in couplings or in the parameters of a grid."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -11,13 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.stats import chi2
 
+from hepeff._arrays import Floats
+from hepeff.mem.analysis.likelihood import Likelihood
 from hepeff.mem.analysis.mixture import SHARE
 from hepeff.mem.analysis.profile import ONE_SIGMA, LikelihoodFit
+from hepeff.plot.measurement import plot_likelihood
 from hepeff.plot.mem_labels import parameter_label
-from hepeff.plot.mem_report import CALIBRATE, settings_section
+from hepeff.plot.mem_report import settings_section
 from hepeff.plot.report import Plot, Section, Table, Verdict, decisions
 from hepeff.plot.style import BLUE, RED, axes_or_new
 
+CALIBRATE = "The hypotheses are of leading order: calibrate the result on simulation."
 LEVELS = {"68%": ONE_SIGMA, "95%": 0.95}
 _SHADES = {"68%": "#7fa8e3", "95%": "#d3e1f6"}
 # The figures reach to three standard deviations, or in two dimensions to about as much.
@@ -189,3 +193,50 @@ def fit_section(
     )
     blocks: list[Any] = [fit_verdict(fit), decisions(_decisions(fit)), fit_table(fit), note, *plots]
     return Section(title, [*blocks, *settings_section(config)])
+
+
+def likelihood_verdict(result: Likelihood, parameter: str) -> Verdict:
+    """The measurement in a line, or why there is none."""
+    left_out = f"; {result.events_left_out:,} lack a weight at some value" * bool(
+        result.events_left_out
+    )
+    events = f"From {result.events:,} events{left_out}."
+    if not result.is_valid:
+        headline = f"The likelihood has no maximum inside the grid of {parameter}"
+        return Verdict(headline, f"Extend the grid beyond {result.best:.5g}. {events}", "bad")
+    return Verdict(
+        f"{parameter} = {result.best:.5g} ± {result.error:.2g} (stat.) ± "
+        f"{result.normalisation_error:.2g} (integration of the cross section)",
+        f"{events} {CALIBRATE}",
+    )
+
+
+def likelihood_section(
+    result: Likelihood,
+    hypothesis: str,
+    parameter: str,
+    visible: Floats,
+    config: Mapping[str, Any],
+    label: str | None = None,
+) -> Section:
+    """The measurement, its curve and the numbers on the grid. `label` is for matplotlib."""
+    rows = [
+        [f"{value:g}", f"{sigma:.5g}", f"{deviance:.2f}"]
+        for value, sigma, deviance in zip(result.values, visible, result.deviance, strict=True)
+    ]
+
+    def draw(figure: Figure) -> None:
+        plot_likelihood(result, ax=figure.subplots()).set_xlabel(
+            label or parameter_label(parameter)
+        )
+
+    blocks: list[Any] = [
+        likelihood_verdict(result, parameter),
+        Plot(
+            "mem_likelihood",
+            draw,
+            "Each event's weight is divided by the visible cross section.",
+        ),
+        Table(rows, [parameter, "Visible cross section [pb]", "−2 Δ ln L"]),
+    ]
+    return Section(f"{parameter} from {hypothesis}", [*blocks, *settings_section(config)])

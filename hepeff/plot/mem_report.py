@@ -7,20 +7,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from hepeff._arrays import Floats
 from hepeff.mem.analysis.boosting import MIN_EVENTS
 from hepeff.mem.analysis.discriminants import MIN_BACKGROUND_EVENTS, Yields
-from hepeff.mem.analysis.likelihood import Likelihood
 from hepeff.mem.analysis.scan import ScanRow
 from hepeff.mem.analysis.separation import Branches, Discriminant, has_both_weights
 from hepeff.mem.status import Status
-from hepeff.plot.measurement import plot_likelihood
-from hepeff.plot.mem_labels import CHI, LLR, parameter_label
+from hepeff.plot.mem_labels import CHI, LLR
 from hepeff.plot.report import Plot, Section, Table, Verdict, decisions
 from hepeff.plot.separation import SAMPLES, plot_cut, plot_roc, plot_scan, plot_weights
 
 _Blocks = list[str | Verdict | Table | Plot | Section]
-CALIBRATE = "The hypotheses are of leading order: calibrate the result on simulation."
 
 
 def separation_section(
@@ -277,50 +273,3 @@ def scan_section(
 
 def _draw_scan(rows: Sequence[ScanRow], discriminant: str, figure: Figure) -> None:
     plot_scan(rows, discriminant=discriminant, ax=figure.subplots())
-
-
-def likelihood_verdict(result: Likelihood, parameter: str) -> Verdict:
-    """The measurement in a line, or why there is none."""
-    left_out = f"; {result.events_left_out:,} lack a weight at some value" * bool(
-        result.events_left_out
-    )
-    events = f"From {result.events:,} events{left_out}."
-    if not result.is_valid:
-        headline = f"The likelihood has no maximum inside the grid of {parameter}"
-        return Verdict(headline, f"Extend the grid beyond {result.best:.5g}. {events}", "bad")
-    return Verdict(
-        f"{parameter} = {result.best:.5g} ± {result.error:.2g} (stat.) ± "
-        f"{result.normalisation_error:.2g} (integration of the cross section)",
-        f"{events} {CALIBRATE}",
-    )
-
-
-def likelihood_section(
-    result: Likelihood,
-    hypothesis: str,
-    parameter: str,
-    visible: Floats,
-    config: Mapping[str, Any],
-    label: str | None = None,
-) -> Section:
-    """The measurement, its curve and the numbers on the grid. `label` is for matplotlib."""
-    rows = [
-        [f"{value:g}", f"{sigma:.5g}", f"{deviance:.2f}"]
-        for value, sigma, deviance in zip(result.values, visible, result.deviance, strict=True)
-    ]
-
-    def draw(figure: Figure) -> None:
-        plot_likelihood(result, ax=figure.subplots()).set_xlabel(
-            label or parameter_label(parameter)
-        )
-
-    blocks: _Blocks = [
-        likelihood_verdict(result, parameter),
-        Plot(
-            "mem_likelihood",
-            draw,
-            "Each event's weight is divided by the visible cross section.",
-        ),
-        Table(rows, [parameter, "Visible cross section [pb]", "−2 Δ ln L"]),
-    ]
-    return Section(f"{parameter} from {hypothesis}", [*blocks, *settings_section(config)])

@@ -27,8 +27,14 @@ from hepeff.mem.couplings import stored_terms
 from hepeff.mem.grid import JET_SCALE
 from hepeff.mem.transfer.fitted import FittedTransfer
 from hepeff.ntuple import Chunk, Provenance, Source
-from hepeff.plot.likelihood import LEVELS, fit_section, fit_table, fit_verdict
-from hepeff.plot.mem_report import likelihood_section, likelihood_verdict
+from hepeff.plot.likelihood import (
+    LEVELS,
+    fit_section,
+    fit_table,
+    fit_verdict,
+    likelihood_section,
+    likelihood_verdict,
+)
 
 _TITLE = "Matrix-element likelihood"
 # An event with one of these does not belong to the sample. With any other it counts, if only as

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +16,7 @@ from hepeff.mem.analysis.profile import LikelihoodFit, fit_likelihood
 from hepeff.mem.analysis.rates import Rates
 from hepeff.mem.analysis.separation import Branches
 from hepeff.mem.couplings import stored_terms
-from hepeff.mem.grid import Grid
+from hepeff.mem.grid import JET_SCALE, Grid
 from hepeff.mem.polynomial import Terms
 from hepeff.mem.status import MISSING
 
@@ -208,16 +207,30 @@ def _refuse_overall_factor(
         raise InputError(msg)
 
 
-@dataclass(frozen=True)
 class _Splines:
-    """Interpolation on a grid is linear: calling this gives its matrix (points, grid points)."""
+    """Interpolation on a grid is linear: calling this gives its matrix (points, grid points).
 
-    splines: dict[str, CubicSpline]
+    A Gaussian response makes ln p a parabola in 1 / jet_scale, so that is the splines' variable. In
+    the scale itself, three points a step h apart would move the maximum by h².
+    """
+
+    def __init__(self, grids: Sequence[Grid]) -> None:
+        self._splines = {
+            each.parameter: CubicSpline(
+                self._variable(each.parameter, np.array(each.values)), np.eye(len(each.values))
+            )
+            for each in grids
+        }
+
+    @staticmethod
+    def _variable(name: str, values: Floats) -> Floats:
+        return -1 / values if name == JET_SCALE else values
 
     def __call__(self, at: Values) -> Floats:
         matrix = np.ones((len(next(iter(at.values()))), 1))
-        for name, spline in self.splines.items():
-            matrix = (matrix[:, :, None] * spline(at[name])[:, None, :]).reshape(len(matrix), -1)
+        for name, spline in self._splines.items():
+            factors = spline(self._variable(name, at[name]))
+            matrix = (matrix[:, :, None] * factors[:, None, :]).reshape(len(matrix), -1)
         return matrix
 
 
@@ -235,7 +248,7 @@ def _grid_density(branches: Branches, rates: Rates, grids: Sequence[Grid]) -> De
         raise InputError(msg)
     has_weight = np.asarray((logp > MISSING).all(axis=1))
     table, offset = np.where(has_weight, logp.T, 0.0), np.where(has_weight, 0.0, -np.inf)
-    matrix = _Splines({x.parameter: CubicSpline(x.values, np.eye(len(x.values))) for x in grids})
+    matrix = _Splines(grids)
     log_sigma = _smoothed(points, np.log(np.maximum(rates.varied, 1e-100)))
     return Density(
         lambda at: matrix(at) @ table + offset, lambda at: matrix(at) @ log_sigma, has_weight

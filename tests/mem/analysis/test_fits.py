@@ -175,3 +175,12 @@ def test_a_grid_of_two_parameters_has_the_analytic_ellipse():
     rough = mem.fit_grid({"t_grid_logp": logp + np.log(sigma)}, noisy, grids)
     assert 0 < rough.normalisation_errors["m"] < 0.2 * fit.errors["m"]
     assert abs(rough.best["m"] - fit.best["m"]) < 3 * rough.normalisation_errors["m"]
+
+
+def test_three_jet_scales_find_that_of_a_gaussian_response():
+    measured = 1.01 * (1 + 0.15 * norm.ppf((np.arange(4000) + 0.5) / 4000))
+    grid = mem.Grid("jet_scale", [0.9, 1, 1.1])
+    logp = norm.logpdf(measured[:, None], grid.values, 0.15 * np.array(grid.values))
+    fit = mem.fit_grid({"j_grid_logp": logp}, mem.Rates("j", [1, 1, 1]), grid)
+    # A parabola in the scale itself would be off by 0.01.
+    assert fit.best["jet_scale"] == pytest.approx(1.01, abs=0.001)
