@@ -19,6 +19,7 @@ from hepeff._lanes.core import LANES
 from hepeff._lanes.functions import both, clip, exp
 from hepeff._lanes.primitives import Lanes, get, if_positive, lanes, put, sqrt
 from hepeff.mem.phasespace.steps import multiply
+from hepeff.mem.phasespace.variables import skewed
 from hepeff.mem.phasespace.vectors import (
     add,
     dot,
@@ -56,8 +57,8 @@ class PoleOrMeasured:
         1 / (1 + z²) = Z² / ((1 + z²) (1 + z² + Z²)) + 1 / (1 + z² + Z²).
 
     The first part is sampled as z = sinh(πt/2). The second is smooth within the resolution, and is
-    sampled as E = centre + width t. If the resonance `is_narrow`, the first part is integrated by
-    hand at z = 0, and t gets a normal density.
+    sampled as E = centre + width skewed(t). If the resonance `is_narrow`, the first part is
+    integrated by hand at z = 0, and t gets a normal density.
     """
 
     column: int
@@ -123,7 +124,8 @@ def _pole_or_measured(
         on_pole, square = chance - mark, half * half
 
         z, stretch = _near_pole(t, square, is_narrow)
-        product, energy = 0.5 * (unit * z - offset), centre + width * t
+        pull, pull_slope = skewed(t)
+        product, energy = 0.5 * (unit * z - offset), centre + width * pull
         across = rest[0] * rest[0] - along * along
         root = sqrt(
             if_positive(
@@ -137,7 +139,9 @@ def _pole_or_measured(
         store(p, i, leg, (energy, size * seen[1], size * seen[2], size * seen[3]))
 
         z = (offset + 2.0 * (rest[0] * energy - along * momentum)) * (1 / unit)
-        above = if_positive(on_pole, 0.5 * unit * stretch * momentum, width * (1.0 + z * z))
+        above = if_positive(
+            on_pole, 0.5 * unit * stretch * momentum, width * pull_slope * (1.0 + z * z)
+        )
         below = if_positive(on_pole, chance * (rest[0] * momentum - along * energy), 1.0 - chance)
         factor = 0.5 * size * transverse(seen) * above / (below * (1.0 + z * z + square))
         multiply(jacobian, i, factor, both(if_positive(on_pole, product, energy), momentum))

@@ -34,8 +34,9 @@ def add_energies(
     free = [leg for leg in topology.scaled if leg not in {*taken, *trades.values()}]
     taus = [leg for leg in free if leg in topology.taus and layout.conditional]
     if measured := [leg for leg in free if leg not in (*lost, *taus)]:
+        shape = Shape.SKEWED if layout.conditional else Shape.LINEAR
         energies = (
-            Variable(f"E({names[leg]})", Shape.LINEAR, leg=leg, read=component([leg], 0))
+            Variable(f"E({names[leg]})", shape, leg=leg, read=component([leg], 0))
             for leg in measured
         )
         layout.steps.append(steps.JetEnergies(layout.take(*energies), indices(measured), masses))

@@ -22,11 +22,12 @@ class Shape(IntEnum):
     PEAK = 1  # centre + width sinh(πt/2): turns a Breit-Wigner into a bell of unit variance
     POSITIVE = 2  # centre exp(width t)
     BOUNDED = 3  # within centre ± width
-    RESONANCE = 4  # a peak with fatter tails, where the decay's own growth cancels the Breit-Wigner
-    POLE = 5  # a resonance so narrow that it is integrated by hand; it has no coordinate
-    FLAT = 6  # a random number from 0 to 1, to which sampling does not adapt; it has none either
-    CENTRE = 7  # no variable, but the centre of the event's range, for a step that needs it
-    WIDTH = 8  # likewise the width
+    SKEWED = 4  # linear, with the long upper tail of a parton whose jet has lost much of its energy
+    RESONANCE = 5  # a peak with fatter tails, where the decay's own growth cancels the Breit-Wigner
+    POLE = 6  # a resonance so narrow that it is integrated by hand; it has no coordinate
+    FLAT = 7  # a random number from 0 to 1, to which sampling does not adapt; it has none either
+    CENTRE = 8  # no variable, but the centre of the event's range, for a step that needs it
+    WIDTH = 9  # likewise the width
 
 
 class Variable(NamedTuple):
@@ -84,6 +85,8 @@ def lost_jet(
 LOGISTIC_SLOPE = math.pi / math.sqrt(3)
 # With these, one point in sixty lies over a hundred widths above a resonance.
 _UPPER_TAIL, _LOWER_TAIL = 1.2, 0.3
+# With this, t = 3 stands for an energy seven widths above the centre.
+_SKEW = 1.0
 
 
 @kernel
@@ -123,10 +126,19 @@ def fat_tailed(t: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
+def skewed(t: Lanes) -> tuple[Lanes, Lanes]:
+    """t, but growing faster above 1, and its derivative."""
+    above = clip(t - 1.0, 0.0, 1e3)
+    return t + _SKEW * above * above, 1.0 + 2 * _SKEW * above
+
+
+@inlined
 def _stretched(t: Lanes, shape: int, centre: float, width: float) -> tuple[Lanes, Lanes]:
     """(x - centre) / width, and its derivative."""
     if shape == Shape.LINEAR.value:
         return t, lanes(1.0)
+    if shape == Shape.SKEWED.value:
+        return skewed(t)
     if shape in (Shape.PEAK.value, Shape.RESONANCE.value):
         exponent, slope = math.pi / 2 * t, lanes(math.pi / 2)
         if shape == Shape.RESONANCE.value:
