@@ -1,6 +1,9 @@
 """`hepeff demo`: both jobs on built-in input, in one report."""
 
-from collections.abc import Mapping
+import multiprocessing
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -14,12 +17,15 @@ from hepeff.commands.mem.options import Report
 from hepeff.commands.mem.report import compare
 from hepeff.commands.options import Demo
 from hepeff.commands.results import REPORT, Results, conclude, style_of, unconcluded
+from hepeff.errors import HepeffError
+from hepeff.jobs.executors import can_fork
 from hepeff.ntuple import OutputFolder
 from hepeff.plot import Plot, Section
 from hepeff.plot.panels import OTHERS
 from hepeff.plot.style import BLUE
 from hepeff.samples import true_efficiency
 
+_HYPOTHESES = ("tth", "ttbb")
 _CASE, _CROSS_CHECK = "d0_tight", "mlp"
 # The true efficiency is counted at so many points, each in so many simulated collisions.
 _POINTS, _TRIALS = 100, 1_500_000
@@ -32,11 +38,9 @@ def demo(options: Demo) -> Path:
     patterns = ["efficiency/*", "mem/*", "plots/*"]
     with OutputFolder(options.output, [REPORT], patterns=patterns, force=options.force).writing():
         pass
-    with unconcluded():
-        sections = [
-            efficiency_demo(options, options.output / "efficiency"),
-            mem_demo(options, options.output / "mem"),
-        ]
+    with unconcluded(), _weighing_meanwhile(options) as rest:
+        sections = [efficiency_demo(rest, options.output / "efficiency")]
+    sections.append(_mem_section(options))
     with Results(options, []).writing("hepeff demo", sections):
         pass
     conclude(f"Open {options.output / REPORT}")
@@ -96,18 +100,50 @@ def _draw_against_truth(truth: Floats, found: Mapping[str, Floats], figure: Figu
     ax.legend(loc="upper left")
 
 
-def mem_demo(options: Demo, folder: Path) -> Section:
-    """Weigh the built-in ttH and ttbb events, and compare them."""
-    outputs = {name: folder / f"mem_{name}.root" for name in ("tth", "ttbb")}
-    run = {
-        "seed": options.seed,
-        "jobs": options.jobs,
-        "quiet": options.quiet,
-        "force": options.force,
-    }
-    for name, output in outputs.items():
-        with as_file(files("hepeff.mem") / "data" / f"demo_{name}.lhe.gz") as path:
-            commands.mem_run(path, hypothesis=list(outputs), smear=0.15, output=output, **run)
-    asked = {"signal": outputs["tth"], "background": outputs["ttbb"], "legend": "ttH,ttbb"}
-    report = Report.parse(asked | {"seed": options.seed, "output": folder})
+@contextmanager
+def _weighing_meanwhile(options: Demo) -> Iterator[Demo]:
+    """Weigh the events beside the block, or else after it. Yields the options left for the block.
+
+    Most of a first run goes into compiling, which takes one core, and the jobs share no kernel.
+    """
+    if options.jobs == 1 or not can_fork():
+        yield options
+        _weigh(options)
+        return
+
+    def in_child() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Only the parent answers Ctrl-C in words.
+        _weigh(options.model_copy(update={"jobs": 1, "quiet": True}))
+
+    child = multiprocessing.get_context("fork").Process(target=in_child)
+    child.start()
+    try:
+        yield options.model_copy(update={"jobs": options.jobs - 1})
+    except BaseException:
+        child.terminate()
+        raise
+    finally:
+        child.join()
+    if child.exitcode:
+        msg = "the process that weighs the events has failed; try again with --jobs 1 --force"
+        raise HepeffError(msg)
+
+
+def _weights_file(options: Demo, sample: str) -> Path:
+    return options.output / "mem" / f"mem_{sample}.root"
+
+
+def _weigh(options: Demo) -> None:
+    """Weigh the built-in ttH and ttbb events under both hypotheses."""
+    run = {name: getattr(options, name) for name in ("seed", "jobs", "quiet", "force")}
+    for sample in _HYPOTHESES:
+        output = _weights_file(options, sample)
+        with as_file(files("hepeff.mem") / "data" / f"demo_{sample}.lhe.gz") as path:
+            commands.mem_run(path, hypothesis=_HYPOTHESES, smear=0.15, output=output, **run)
+
+
+def _mem_section(options: Demo) -> Section:
+    tth, ttbb = (_weights_file(options, sample) for sample in _HYPOTHESES)
+    asked = {"signal": tth, "background": ttbb, "legend": "ttH,ttbb"}
+    report = Report.parse(asked | {"seed": options.seed, "output": tth.parent})
     return compare(report, *report.sources(), "Matrix-element method: ttH against ttbb")[1]

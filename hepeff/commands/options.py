@@ -9,7 +9,7 @@ from hepeff.commands import shared
 from hepeff.commands.values import Entries, Spelling, Texts
 
 
-class Demo(shared.Report, shared.Seeded, shared.Parallel, shared.Quiet):
+class Demo(shared.Report, shared.Seeded, shared.Quiet):
     """Run both jobs on built-in input, and write ROOT files and report.html.
 
     It fits the efficiency of D0 -> K- pi+ pi+ pi- in five dimensions, and separates ttH from ttbb
@@ -18,6 +18,8 @@ class Demo(shared.Report, shared.Seeded, shared.Parallel, shared.Quiet):
 
     output: shared.Output = Path("hepeff-demo")
     """The folder for the results."""
+    jobs: shared.Jobs = 2
+    """Cores to use. With two or more, both jobs run side by side. The result stays the same."""
 
 
 class Generate(shared.OutputFolder, shared.Seeded, shared.Quiet):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Unit = Literal["GeV", "MeV"]
 Output = Annotated[Location, Spelling(short="o")]
+Jobs = Annotated[int, Field(ge=1, le=1024), Spelling("N", short="j"), UNRECORDED]
 
 
 class Input(Options):
@@ -61,7 +62,7 @@ class Seeded(Options):
 
 
 class Parallel(Options):
-    jobs: Annotated[int, Field(ge=1, le=1024), Spelling("N", short="j"), UNRECORDED] = 1
+    jobs: Jobs = 1
     """Cores to use. The result does not depend on it."""
 
 

@@ -50,12 +50,18 @@ def _local(work: Work, jobs: int) -> Iterator[Executor]:
             pool.shutdown(cancel_futures=True)
 
 
+def can_fork() -> bool:
+    """A forked process starts at once, with its parent's imports and compiled kernels.
+
+    That is safe only on Linux, and without other threads.
+    """
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
 def _start_pool(work: Work, workers: int) -> futures.ProcessPoolExecutor:
-    # Forked workers start at once, with the parent's imports and compiled kernels. That is safe
-    # only on Linux and without other threads, and they must not share a position in a file.
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    # Forked workers must not share a position in a file.
     work.source.close()
-    context = multiprocessing.get_context("fork" if can_fork else "spawn")
+    context = multiprocessing.get_context("fork" if can_fork() else "spawn")
     return futures.ProcessPoolExecutor(workers, context, _start_worker, (work,))
 
 
