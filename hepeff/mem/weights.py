@@ -160,6 +160,7 @@ def _branches(weighings: list[Weighing], detailed: list[int]) -> dict[str, list[
     versions, results, integrated = [each.version for each in weighings], {}, {}
     for name in weighings[0].weighers:
         weighers, own = [each.weighers[name] for each in weighings], []
+        is_direct = all(weigher.is_direct for weigher in weighers)
         for n, (weigher, each) in enumerate(zip(weighers, weighings, strict=True)):
             own.append(
                 blank(
@@ -167,11 +168,11 @@ def _branches(weighings: list[Weighing], detailed: list[int]) -> dict[str, list[
                 )
             )
             own[n]["status"][:] = np.where(each.selected, Status.BAD_INPUT, Status.NOT_SELECTED)
-            if weigher.is_direct:
+            if is_direct:
                 (rows,) = np.nonzero(versions[n].wanted)
                 fill(own[n], rows, weigh_directly(weigher, each.observations, rows))
         results[name] = own
-        if not weighers[0].is_direct:
+        if not is_direct:
             integrated[name] = weighers
     for cases in in_batches(versions, [weighers[0] for weighers in integrated.values()]):
         for name, weighers in integrated.items():

@@ -7,6 +7,7 @@ from hepeff.mem.phasespace import steps, unseen
 from hepeff.mem.phasespace.energies import add_direction, add_energies
 from hepeff.mem.phasespace.hidden import NARROW_WIDTH
 from hepeff.mem.phasespace.layout import Layout
+from hepeff.mem.phasespace.leftover import EnergyFromRecoil, Leftover
 from hepeff.mem.phasespace.variables import Shape, Variable
 
 
@@ -49,11 +50,11 @@ def add_annihilation(layout: Layout, beams: Annihilation, *, smooth: bool) -> bo
             Variable("y", Shape.LINEAR, beams.rapidity, beams.spread / math.sqrt(2)),
         )
     seen = steps.indices(leg for leg in range(len(topology.legs)) if leg not in (carrier, partner))
-    layout.steps.append(steps.Leftover(column, carrier, seen, (s, beams.rapidity)))
+    layout.steps.append(Leftover(column, carrier, seen, (s, beams.rapidity)))
     if len(closing) == 2 and not smooth:
         unseen.add_pair_decay(layout, partner, carrier)
         return True
     if len(closing) == 2:
         add_direction(layout, partner, with_pt=False)
-    layout.steps.append(steps.EnergyFromRecoil(partner, topology.masses[partner], carrier))
+    layout.steps.append(EnergyFromRecoil(partner, topology.masses[partner], carrier))
     return True

@@ -18,7 +18,7 @@ from hepeff._jit import inlined, kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.functions import both, clip, exp
 from hepeff._lanes.primitives import Lanes, get, if_positive, lanes, put, sqrt
-from hepeff.mem.phasespace.steps import multiply
+from hepeff.mem.phasespace.steps import momentum_at, multiply
 from hepeff.mem.phasespace.variables import skewed
 from hepeff.mem.phasespace.vectors import (
     add,
@@ -132,9 +132,8 @@ def _pole_or_measured(
                 on_pole, product * product - across * (mass * mass), energy * energy - mass * mass
             )
         )
-        across = 1.0 / across
-        momentum = if_positive(on_pole, (product * along + rest[0] * root) * across, root)
-        energy = if_positive(on_pole, (product * rest[0] + along * root) * across, energy)
+        momentum = if_positive(on_pole, momentum_at(product, rest[0], along, root, mass), root)
+        energy = if_positive(on_pole, (product + along * momentum) / rest[0], energy)
         size = momentum * inverse
         store(p, i, leg, (energy, size * seen[1], size * seen[2], size * seen[3]))
 

@@ -70,6 +70,28 @@ def _lightest(process: Process, hidden: Resonance) -> float:
     return mass + sum(process.legs[leg].mass for leg in free)
 
 
+def peak_sets(process: Process, diagram: Diagram) -> list[Diagram]:
+    """The sets of a diagram's hidden resonances that have a peak together.
+
+    A wide one that is too light for the resonances in it, as the first Z of Z* → Z H, is usually
+    far above its pole while they are on theirs. That is a peak of its own. It is on its pole while
+    they are below theirs only if none of them is narrow and heavier.
+    """
+
+    def inside(outer: Resonance) -> list[Resonance]:
+        return [r for r in (*process.resonances, *diagram) if set(r.legs) < set(outer.legs)]
+
+    def is_squeezed(outer: Resonance) -> bool:
+        inner = inside(outer)
+        direct = [r for r in inner if not any(set(r.legs) < set(other.legs) for other in inner)]
+        return outer.width >= NARROW_WIDTH and sum(r.mass for r in direct) >= outer.mass
+
+    def is_possible(outer: Resonance) -> bool:
+        return all(r.width >= NARROW_WIDTH or r.mass <= outer.mass for r in inside(outer))
+
+    return [tuple(filter(is_possible, diagram)), tuple(r for r in diagram if not is_squeezed(r))]
+
+
 def main_tree(process: Process, diagrams: list[Diagram]) -> Diagram:
     """The resonances of the string, and those of its most resonant diagram.
 

@@ -19,9 +19,11 @@ from hepeff._arrays import Flags, Floats, Ints
 from hepeff._jit import kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.primitives import get, if_positive, lanes, put
-from hepeff.mem.phasespace.hidden import identity, peak_height
+from hepeff.mem.phasespace.hidden import NARROW_WIDTH, identity, peak_height
 from hepeff.mem.phasespace.topology import Topology
+from hepeff.mem.phasespace.variables import mass_squared
 from hepeff.mem.phasespace.vectors import dot, total
+from hepeff.mem.process import Resonance
 
 _PEAK = np.dtype([("mass_squared", float), ("mass_width", float), ("height", float)])
 # Mismeasured jets change a mass by less than this factor, either way. Where a resonance has unseen
@@ -56,7 +58,7 @@ class Partition:
         )
 
     def within_reach(self, measured: Floats) -> Flags:
-        """Whether each assignment's masses can reach each channel's poles.
+        """Whether each assignment's masses can reach a channel: one pole, and all narrow ones.
 
         `measured` has the shape (assignments, legs, 4), with zeros for the unseen legs. The result
         has the shape (assignments, channels), and the main channel is always open.
@@ -64,14 +66,18 @@ class Partition:
         topology = self._topology
         is_open = np.ones((len(measured), len(topology.channels)), dtype=bool)
         for channel, tree in enumerate(topology.channels):
-            for each in (tree.resonances[index] for index in tree.extra):
-                own = measured[:, each.legs]
-                v = own.sum(axis=1)
-                square = (v[:, 0] ** 2 - (v[:, 1:] ** 2).sum(axis=1)) / each.mass**2
-                is_whole = (own[:, :, 0] > 0).all(axis=1) & set(each.legs).isdisjoint(topology.taus)
-                is_near = (square > _REACH**-2) & (square < _REACH**2)
-                is_open[:, channel] &= np.where(is_whole, is_near, square < _REACH_OF_PART**2)
+            extra = [tree.resonances[index] for index in tree.extra]
+            if reached := [self._can_reach(each, measured) for each in extra]:
+                narrow = (x for x, r in zip(reached, extra, strict=True) if r.width < NARROW_WIDTH)
+                is_open[:, channel] = np.all([np.any(reached, axis=0), *narrow], axis=0)
         return is_open
+
+    def _can_reach(self, peak: Resonance, measured: Floats) -> Flags:
+        square = mass_squared(measured, peak.legs) / peak.mass**2
+        is_whole = (measured[:, peak.legs, 0] > 0).all(axis=1)
+        is_whole &= set(peak.legs).isdisjoint(self._topology.taus)
+        is_near = (square > _REACH**-2) & (square < _REACH**2)
+        return np.where(is_whole, is_near, square < _REACH_OF_PART**2)
 
     def apply(self, channel: int, is_open: Flags, p: Floats, row: Ints, measure: Floats) -> None:
         """Multiply packs' `measure` by the channel's share, in each one's assignment `row`.

@@ -16,7 +16,6 @@ from hepeff._lanes.functions import both, cos_and_sin, exp
 from hepeff._lanes.primitives import Lanes, fabs, get, if_positive, lanes, put, sqrt
 from hepeff.mem.phasespace.vectors import (
     Vector,
-    add,
     dot,
     dot3,
     load,
@@ -150,78 +149,37 @@ def _match_mass(
     for i in range(len(p)):
         rest = total(p, i, others)
         product = 0.5 * (get(x, (i, column, 0)) - dot(rest, rest) - mass * mass)
-        _place_with_product(p, jacobian, i, leg, mass, rest, product)
+        place_with_product(p, jacobian, i, leg, mass, rest, product)
 
 
 @inlined
-def _place_with_product(
+def momentum_at(product: Lanes, energy: Lanes, along: Lanes, root: Lanes, mass: float) -> Lanes:
+    """The p at which energy × E - along × p = product, given √(product² - (energy² - along²) m²).
+
+    The other root, a jet slower than the rest, needs TeV boosts. The second form stays finite for
+    massless jets that are back to back.
+    """
+    above = if_positive(
+        along, product * along + energy * root, product * product - energy * energy * (mass * mass)
+    )
+    return above / if_positive(
+        along, energy * energy - along * along, energy * root - product * along
+    )
+
+
+@inlined
+def place_with_product(
     p: Floats, jacobian: Floats, i: int, leg: int, mass: float, rest: Vector, product: Lanes
 ) -> Vector:
     """Give the leg the energy at which its product with `rest` is this, per d(2 product)."""
     along = dot3(rest, per_momentum(load(p, i, leg)))
     across = rest[0] * rest[0] - along * along
-    # rest₀ E - along p = product. Its other root, a jet slower than the rest, needs TeV boosts.
     root = sqrt(product * product - across * (mass * mass))
-    momentum = (product * along + rest[0] * root) / across
+    momentum = momentum_at(product, rest[0], along, root, mass)
     jet = place_jet(p, i, leg, momentum, mass)
     factor = 0.25 * transverse(jet) * momentum / (rest[0] * momentum - along * jet[0])
     multiply(jacobian, i, factor, both(product, momentum))
     return jet
-
-
-@dataclass(frozen=True)
-class Leftover:
-    """Complete the four-momentum of `leg`, whose transverse part `Balance` has set.
-
-    Variables: the squared mass s and the rapidity y of its sum with the legs `shared`, for which
-    dE dpz = ds dy / 2. With `column` -1 they are instead `fixed` by two lepton beams, whose
-    δ(1 - x₁) δ(1 - x₂) is s δ(ŝ - s) δ(ŷ - y).
-    """
-
-    column: int
-    leg: int
-    shared: Ints
-    fixed: tuple[float, float] = (0.0, 0.0)
-
-    def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
-        _leave_over(p, jacobian, x, self.column, self.leg, self.shared, *self.fixed)
-
-
-@kernel
-def _leave_over(
-    p: Floats, jacobian: Floats, x: Floats, column: int, leg: int, shared: Ints, s: float, y: float
-) -> None:
-    for i in range(len(p)):
-        seen, (_, px, py, _) = total(p, i, shared), load(p, i, leg)
-        square = get(x, (i, column, 0)) if column >= 0 else lanes(s)
-        forward = exp(get(x, (i, column + 1, 0)) if column >= 0 else lanes(y))
-        all_x, all_y = seen[1] + px, seen[2] + py
-        half_mt = 0.5 * sqrt(square + all_x * all_x + all_y * all_y)
-        plus, minus = half_mt * forward, half_mt / forward
-        store(p, i, leg, (plus + minus - seen[0], px, py, plus - minus - seen[3]))
-        multiply(jacobian, i, lanes(0.5 if column >= 0 else 0.5 * s), half_mt)
-
-
-@dataclass(frozen=True)
-class EnergyFromRecoil:
-    """No variable: `leg` and the `neutrino` share the four-momentum that `Leftover` has left."""
-
-    leg: int
-    mass: float
-    neutrino: int
-
-    def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
-        _share_recoil(p, jacobian, self.leg, self.mass, self.neutrino)
-
-
-@kernel
-def _share_recoil(p: Floats, jacobian: Floats, leg: int, mass: float, neutrino: int) -> None:
-    for i in range(len(p)):
-        pair = load(p, i, neutrino)
-        product = 0.5 * (dot(pair, pair) + mass * mass)
-        left = add(pair, _place_with_product(p, jacobian, i, leg, mass, pair, product), -1.0)
-        store(p, i, neutrino, on_shell(left, 0.0))
-        multiply(jacobian, i, lanes(1.0), left[0])
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ class Topology:
             groups.setdefault((self.legs[leg].mother, self.roles[leg]), []).append(leg)
         self.classes = list(groups.values())
         self.variants = self._variants()
-        images = (_reordered(each, order) for each in diagrams for order in self.variants)
+        sets = (own for each in diagrams for own in hidden.peak_sets(process, each))
+        images = (_reordered(each, order) for each in sets for order in self.variants)
         self.diagrams = list(dict.fromkeys(images))
         every = itertools.chain(self.resonances, *self.diagrams)
         sharp = {n for r in every if hidden.is_sharp(self.legs, r, resolutions) for n in r.legs}

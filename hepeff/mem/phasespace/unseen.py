@@ -16,6 +16,7 @@ from hepeff.mem.phasespace import circles, guided, steps
 from hepeff.mem.phasespace.channels import Pole
 from hepeff.mem.phasespace.energies import add_energies
 from hepeff.mem.phasespace.layout import NEUTRINO_SPREAD, Layout
+from hepeff.mem.phasespace.leftover import Leftover
 from hepeff.mem.phasespace.one_neutrino import OneResonance, ResonanceChain
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.thresholds import NestedMasses
@@ -191,7 +192,7 @@ def _add_two_neutrinos(layout: Layout, first: int, second: int) -> None:
         pair = Variable("m²(nu1 nu2)", Shape.POSITIVE, NEUTRINO_SPREAD**2, 1.5)
         pair = pair if shared is None else layout.mass(shared, exact=True)
         layout.take(pair, Variable("y(nu1 nu2)", Shape.LINEAR, width=1.3))
-        layout.steps.append(steps.Leftover(column, second, topology.beside(shared, first, second)))
+        layout.steps.append(Leftover(column, second, topology.beside(shared, first, second)))
         add_pair_decay(layout, first, second)
         return
     inner, outer = [], []

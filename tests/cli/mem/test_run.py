@@ -146,3 +146,9 @@ def test_cms_open_data(weigh, public_file):
 def test_beams_that_the_process_does_not_have_are_refused(refusal, public_file, tmp_path):
     path = public_file("pylhe-testfile-sherpa-3.0.1-eejjj.lhe")
     assert "e- e+ at" in refusal("run", path, "--hypothesis", "tth", "-o", tmp_path / "o.root")
+
+
+def test_the_beams_of_a_lepton_collider_come_from_the_file(weigh, public_file):
+    path = public_file("pylhe-testfile-sherpa-3.0.1-eejjj.lhe")
+    weights = weigh(path, "--beam-spread", "0.01", hypotheses=["qq=e- e+ > j j"])
+    assert set(weights["qq_status"]) == {Status.GOOD}, "also for jets that are exactly back to back"

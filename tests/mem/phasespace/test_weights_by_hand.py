@@ -7,9 +7,20 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from hepeff.mem import Hypothesis, Process, Settings, generator_events, weigh
+from hepeff.mem import (
+    PDF,
+    Hypothesis,
+    Process,
+    Settings,
+    Variation,
+    generator_events,
+    load_transfer,
+    weigh,
+)
 from hepeff.mem.phasespace import hidden
+from hepeff.mem.phasespace.partition import Partition
 from hepeff.mem.phasespace.topology import Topology
+from hepeff.mem.transfer.effects import Effects, Resolutions
 
 PRECISION = 0.01
 # Four standard deviations of a weight, with as much again in variance for the reference.
@@ -70,6 +81,24 @@ def test_photons_with_a_resolution_are_exact_ones_smeared(mass):
     assert found == pytest.approx(np.log(expected), abs=TOLERANCE)
 
 
+def test_a_fitted_resolution_holds_unless_one_is_stated():
+    measured = np.array([momentum(70, 0.3, 0.2), momentum(45, -0.9, 3.0)])
+    given = events(measured[None] * 127 / pair_mass(measured), [22, 22])
+    effects = Effects(resolutions=Resolutions(photon=(np.log(0.015), 0.0, 0.0)))
+    fitted = replace(load_transfer("delphes-cms"), fitted_effects=effects)
+    for stated, same in ((None, 0.015), (0.03, 0.03), (0.0, None)):
+        found = logp(given, "haa", replace(INTEGRATE, transfer=fitted, photon_resolution=stated))
+        assert found == pytest.approx(
+            logp(given, "haa", replace(INTEGRATE, photon_resolution=same))
+        )
+    # A variation may bring the resolution, or take it away.
+    settings = INTEGRATE, replace(INTEGRATE, transfer=fitted)
+    for nominal, other in (settings, settings[::-1]):
+        found = weigh(given, "haa", nominal, variations={"v": Variation(transfer=other.transfer)})
+        assert found["haa_logp"] == pytest.approx(logp(given, "haa", nominal))
+        assert found["v_haa_logp"] == pytest.approx(logp(given, "haa", other), abs=TOLERANCE)
+
+
 def test_four_leptons_with_a_resolution_are_exact_ones_smeared():
     parts = (45, 0.3, 0.2), (40, -0.2, 3.2), (14, 0.9, 1.7), (6, -0.8, 4.4)
     measured, codes, resolution = np.array([momentum(*x) for x in parts]), [11, -11, 13, -13], 0.02
@@ -114,6 +143,17 @@ def test_a_narrow_peak_in_some_diagrams_adds_to_the_others(mass):
         for final, decay in (("b b~ QED=3", ""), ("h", ", h > b b~"), ("b b~ / h QED=3", ""))
     )
     assert whole == pytest.approx(np.logaddexp(peak, rest), abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("string", ["u u~ > z b b~ QED=3, z > e+ e-", "u d~ > e+ ve b b~ QED=4"])
+def test_a_higgs_boson_from_a_virtual_z_or_w_has_a_channel(string):
+    topology = Topology(Process(string))
+    measured = np.array([[momentum(70, 0.3, 0.2), momentum(45, -0.5, 1.9)] * 2] * 2)
+    measured[:, 2:] *= np.array([125, 60])[:, None, None] / pair_mass(measured[0, 2:])
+    measured[:, topology.invisible] = 0.0
+    (channel,) = (n for n, x in enumerate(topology.channels) if "h1" in x.resonance_names)
+    assert Partition(topology).within_reach(measured)[:, channel].tolist() == [True, False]
+    assert {r.legs for r in topology.channels[channel].resonances} == {(0, 1), (2, 3)}
 
 
 def two_body(total, masses, rng):
@@ -258,6 +298,37 @@ def test_a_pair_of_muons_at_a_lepton_collider():
     assert at_lepton_collider(process, p, codes, 250.0) == pytest.approx(np.log(expected), abs=1e-6)
 
 
+def without_recoil(p, energies):
+    """The momenta after a transverse boost; both x; and 2/s times the density of the total pT."""
+    v = p.sum(axis=1, keepdims=True)
+    energy = np.sqrt(v[..., 0] ** 2 - v[..., 1] ** 2 - v[..., 2] ** 2)
+    moved = p.copy()
+    moved[..., 0] = (v[..., 0] * p[..., 0] - (v[..., 1:3] * p[..., 1:3]).sum(axis=2)) / energy
+    moved[..., 1:3] -= ((moved[..., 0] + p[..., 0]) / (v[..., 0] + energy))[..., None] * v[..., 1:3]
+    x = np.c_[energy + v[..., 3], energy - v[..., 3]] / 2 / energies
+    return moved, x.T, norm.pdf(v[:, 0, 1:3], 0, 25).prod(axis=1) / (2 * np.prod(energies))
+
+
+def test_deep_inelastic_scattering():
+    process, energies = Process("e- u > e- u"), (27.5, 920.0)
+    # The two share the lepton beam's E + pz = 55 GeV, as pT exp(η).
+    measured = np.array([momentum(30, 0.0, 0.0), momentum(30, np.log(25 / 30), np.pi)])
+    energy = measured[1, 0] * np.linspace(0.6, 1.4, 801)
+    p, weight = with_energies(measured, [1], energy[:, None], 0.0)
+    p, (x1, x2), beams = without_recoil(p, energies)
+    beams *= norm.pdf(x1, 1, 0.02) * PDF().xf(2, x2, 91.188) / x2
+    expected = np.trapezoid(cross_section_density(process, p) * weight * beams, energy)
+    settings = Settings(
+        method="integrate",
+        precision=PRECISION,
+        transfer=INTEGRATE.transfer,
+        beams=("e-", "p"),
+        beam_energies=energies,
+    )
+    found = logp(events(measured[None], [11, 2]), Hypothesis("x", process), settings)
+    assert found == pytest.approx(np.log(expected), abs=TOLERANCE)
+
+
 def test_zh_at_a_lepton_collider():
     process, spread = Process("e+ e- > z h, z > mu+ mu-, h > b b~"), 0.02
     measured, codes = annihilation_event(process, 250.0)
@@ -268,15 +339,8 @@ def test_zh_at_a_lepton_collider():
         moved, _ = with_energies(measured, [2, 3], np.c_[first, second + 1e-4], 4.7)
         slope = (pair_mass(moved[:, 2:]) ** 2 - pair_mass(p[:, 2:]) ** 2) / 1e-4
         second = second - (pair_mass(p[:, 2:]) ** 2 - 125**2) / slope
-    v = p.sum(axis=1)
-    energy = np.sqrt(v[:, 0] ** 2 - v[:, 1] ** 2 - v[:, 2] ** 2)
-    beams = norm.pdf([energy + v[:, 3], energy - v[:, 3]], 250, 250 * spread).prod(axis=0) * 2
-    beams *= norm.pdf(v[:, 1:3], 0, 25).prod(axis=1)
-    boosted = (v[:, None, 0] * p[:, :, 0] - (v[:, None, 1:3] * p[:, :, 1:3]).sum(2)) / energy[
-        :, None
-    ]
-    shift = (boosted + p[:, :, 0]) / (v[:, 0] + energy)[:, None]
-    p[:, :, 0], p[:, :, 1:3] = boosted, p[:, :, 1:3] - shift[:, :, None] * v[:, None, 1:3]
+    p, (x1, x2), beams = without_recoil(p, (125.0, 125.0))
+    beams *= norm.pdf([x1, x2], 1, spread).prod(axis=0)
     area = np.pi * 125 * process.pole(25)[1] / slope
     expected = np.trapezoid(cross_section_density(process, p) * weight * beams * area, first)
     found = at_lepton_collider(process, measured, codes, 250.0)
