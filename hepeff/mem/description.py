@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hepeff.mem.engine.assignments import count_assignments, losable
+from hepeff.mem.engine.deals import count_assignments, losable
 from hepeff.mem.engine.model import Model
 from hepeff.mem.models.model import NAME
 from hepeff.mem.phasespace.mapping import Mapping

@@ -102,7 +102,7 @@ def weigh_at(
             if weigher.is_direct:
                 (rows,) = np.nonzero(versions[0].wanted)
                 for n, each in enumerate(weighers):
-                    direct = weigh_directly(each, nominal.observations, rows)
+                    direct = weigh_directly(each, nominal.observations, nominal.detector, rows)
                     logp[rows, n], error[rows, n] = direct["logp"], direct["logp_err"]
             else:
                 for cases in in_batches(versions, [weigher]):
@@ -126,7 +126,8 @@ def grid_points(grids: Sequence[Grid]) -> list[dict[str, float]]:
 def _variation(point: Mapping[str, float], nominal: Weighing) -> Variation:
     parameters = dict(point)
     scale = parameters.pop(JET_SCALE, 1.0)
-    transfer = nominal.transfer if scale == 1 else ScaledTransfer(nominal.transfer, scale)
+    transfer = nominal.detector.transfer
+    transfer = transfer if scale == 1 else ScaledTransfer(transfer, scale)
     return Variation(parameters=parameters, transfer=transfer)
 
 

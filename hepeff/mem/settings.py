@@ -14,6 +14,8 @@ from hepeff.mem.particles import LEPTONS, PHOTON
 from hepeff.mem.pdf import DEFAULT_PDF
 from hepeff.mem.process import Preset
 from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.detector import MET_RESOLUTION, MISTAG_RATE, TAG_EFFICIENCY, Detector
+from hepeff.mem.transfer.effects import Effects
 from hepeff.mem.transfer.loading import (
     DEFAULT_GENERATOR_TRANSFER,
     DEFAULT_RECO_TRANSFER,
@@ -49,7 +51,6 @@ OPTIMIZERS = (
 _PRECISION = {"integrate": 0.03, "maximise": 0.12}
 # NLopt's budget and tolerance: for the paper's search, and for polishing a maximum that is known.
 _SEARCH, _POLISH = (5000, 0.01), (30, 0.002)
-_MET_RESOLUTION = 25.0
 _BEAM_SPREAD = 0.02
 # The pT in GeV and the η at which a fitted resolution decides which resonances are narrow.
 _TYPICAL_LEPTON = 45.0, 1.0
@@ -66,7 +67,7 @@ class Settings:
     budget, tolerance
         The most evaluations of NLopt, and the change in ln w at which it stops. The variables stop
         at a tenth of that tolerance; 0 spends the whole budget. By default they are 5000 and 0.01
-        for an `optimizer`, and 30 and 0.0005 for the last step of the default maximiser.
+        for an `optimizer`, and 30 and 0.002 for the last step of the default maximiser.
     precision
         The relative error to which `logp` is integrated, by any method. By default it is 0.03 for
         `integrate` and 0.12 for `maximise`; an `optimizer` then takes Laplace's approximation.
@@ -75,14 +76,16 @@ class Settings:
         paper's "gaussian:0.15" for generator events.
     recoil
         "none": the total transverse momentum is zero. "met": the missing momentum measures it,
-        to `met_resolution` (default 25) in each component, and it is boosted away. By default
-        "none" for generator events if all hypotheses have a neutrino, else "met".
+        to `met_resolution` in each component (by default the detector model's, or else 25), and it
+        is boosted away. By default "none" for generator events if all hypotheses have a
+        neutrino, else "met".
     scale
         The factorisation scale, or the name of a dynamical choice, with which αs runs too.
     sqrt_s, beams, beam_energies
         The collision energy; the two particles, as ``("p", "p~")`` or ``("e+", "e-")``, that along
         +z first; and their energies, if those differ. By default they are those of the LHE file
-        that `read_events` has read, or else two protons at 13 TeV. `collider` holds the result.
+        that `read_events` has read, or else two protons at the energy that its NanoAOD shows, or
+        else at 13 TeV. `collider` holds the result.
     beam_spread
         The relative spread of a lepton beam's energy, by default 0.02. It stands for radiation too.
         Two lepton beams have none with the recoil "none".
@@ -93,8 +96,8 @@ class Settings:
         The cuts that the jets have passed, which say how likely a parton is to be lost. By default
         those that `select_objects` has applied, or else those of `Selection()`.
     tag_efficiency, mistag_rate
-        The chances that a b jet and that any other jet is tagged. The defaults are a medium working
-        point of the LHC's taggers.
+        The chances that a b jet and that a light jet is tagged. By default they are those of the
+        detector model, or else 0.7 and 0.03. A model's curves are shifted to have them at 60 GeV.
     fit
         Whether to find the best fit too: `logw`, `chi`, the assignment and the fitted momenta.
         `logp` and `llr` are the same without it.
@@ -114,8 +117,8 @@ class Settings:
     jet_pt_min: float | None = None
     jet_eta_max: float | None = None
     seed: int = 0
-    tag_efficiency: float = 0.7
-    mistag_rate: float = 0.03
+    tag_efficiency: float | None = None
+    mistag_rate: float | None = None
     fit: bool = True
     beams: tuple[str, str] | None = None
     beam_energies: tuple[float, float] | None = None
@@ -140,9 +143,11 @@ class Settings:
         if not self.fit and (self.optimizer or self.budget or self.tolerance is not None):
             msg = "an optimizer, a budget and a tolerance belong to the fit, which is switched off"
             raise InputError(msg)
-        if not 0 < self.mistag_rate <= self.tag_efficiency < 1:
+        efficiency = TAG_EFFICIENCY if self.tag_efficiency is None else self.tag_efficiency
+        rate = MISTAG_RATE if self.mistag_rate is None else self.mistag_rate
+        if not 0 < rate <= efficiency < 1:
             msg = (
-                f"mistag_rate {self.mistag_rate:g} and tag_efficiency {self.tag_efficiency:g} must "
+                f"mistag_rate {rate:g} and tag_efficiency {efficiency:g} must "
                 "lie between 0 and 1, the smaller first: write 0.7 for 70%"
             )
             raise InputError(msg)
@@ -232,6 +237,11 @@ class Settings:
             self, beams=generated.particles, beam_energies=unequal, sqrt_s=generated.sqrt_s
         )
 
+    def with_usual_energy(self, sqrt_s: float | None) -> "Settings":
+        """With this collision energy, unless one was stated."""
+        is_open = isinstance(self.sqrt_s, Preset) and self.beam_energies is None
+        return replace(self, sqrt_s=Preset(sqrt_s)) if sqrt_s and is_open else self
+
     @property
     def target_precision(self) -> float | None:
         """`precision` or its default; None where nothing is integrated."""
@@ -245,8 +255,8 @@ class Settings:
 
     @property
     def recoil_resolution(self) -> float:
-        """`met_resolution` or its default."""
-        return float(self.met_resolution or _MET_RESOLUTION)
+        """`met_resolution` or its usual value, by which the variables are chosen."""
+        return float(self.met_resolution or MET_RESOLUTION)
 
     @property
     def jet_cuts(self) -> tuple[float, float]:
@@ -263,7 +273,6 @@ class Settings:
             "budget": budget,
             "tolerance": tolerance,
             "precision": self.target_precision,
-            "met_resolution": self.recoil_resolution,
             "transfer": transfer,
             "sqrt_s": float(self.sqrt_s),
             "beams": list(self.collider.particles),
@@ -281,6 +290,12 @@ class Settings:
             if is_open and (fitted := transfer.effects.resolutions):
                 typical[name] = Preset(fitted.width(codes, *_TYPICAL_LEPTON).max())
         return replace(self, recoil=recoil, **typical), transfer
+
+    def detector(self, transfer: Transfer, *, reconstructed: bool) -> Detector:
+        """Generator events have no tags, losses or noise that simulation would describe."""
+        effects = transfer.effects if reconstructed else Effects()
+        stated = self.tag_efficiency, self.mistag_rate, self.met_resolution
+        return Detector(transfer, effects, *self.jet_cuts, *stated)
 
     def with_jet_cuts(self, applied: Mapping[str, float]) -> "Settings":
         """With the jet cuts filled in that are not set, from the finite ones among `applied`."""

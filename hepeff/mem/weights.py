@@ -19,12 +19,12 @@ from hepeff.mem.engine.direct import weigh_directly
 from hepeff.mem.engine.observation import Observations
 from hepeff.mem.engine.vary import weigh_variations
 from hepeff.mem.engine.weigher import Weigher
-from hepeff.mem.events.objects import jet_cuts_of
+from hepeff.mem.events.objects import jet_cuts_of, usual_energy_of
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.process import Process
 from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status, has_weight
-from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.detector import Detector
 from hepeff.mem.variations import Variation
 
 Hypotheses = Hypothesis | str | Sequence[Hypothesis | str]
@@ -101,7 +101,7 @@ class Weighing(NamedTuple):
     selected: Flags
     hypotheses: list[Hypothesis]
     settings: Settings
-    transfer: Transfer
+    detector: Detector
     weighers: dict[str, Weigher]
 
     @classmethod
@@ -118,14 +118,16 @@ class Weighing(NamedTuple):
         if passes.shape != (len(events),) or (passes.dtype != bool and len(passes)):
             msg = f"selected must hold True or False for each of the {len(events):,} events"
             raise InputError(msg)
-        settings = settings.with_beams(beams_of(events))
+        settings = settings.with_beams(beams_of(events)).with_usual_energy(usual_energy_of(events))
         filled = settings.with_jet_cuts(jet_cuts_of(events))
-        filled, transfer = filled.for_events(reconstructed="index" in events["jets"].fields)
+        reconstructed = "index" in events["jets"].fields
+        filled, transfer = filled.for_events(reconstructed=reconstructed)
+        detector = filled.detector(transfer, reconstructed=reconstructed)
         # The transfer function goes with the event, so its variations can share a weigher.
         weighers = prepare(hypotheses, replace(filled, transfer=None))
         observations = Observations(events) if observations is None else observations
         passes = passes.astype(bool)
-        return cls(events, observations, passes, hypotheses, settings, transfer, weighers)
+        return cls(events, observations, passes, hypotheses, settings, detector, weighers)
 
     def varied(self, name: str, variation: Variation) -> "Weighing":
         if not isinstance(variation, Variation):
@@ -152,7 +154,7 @@ class Weighing(NamedTuple):
         settings = next(iter(self.weighers.values())).settings
         energy = sum(settings.collider.energies)
         is_usable = self.observations.usable(energy, needs_met=settings.recoil == "met")
-        return Version(self.observations, self.transfer, self.selected & is_usable)
+        return Version(self.observations, self.detector, self.selected & is_usable)
 
 
 def _branches(weighings: list[Weighing], detailed: list[int]) -> dict[str, list[Columns]]:
@@ -170,7 +172,7 @@ def _branches(weighings: list[Weighing], detailed: list[int]) -> dict[str, list[
             own[n]["status"][:] = np.where(each.selected, Status.BAD_INPUT, Status.NOT_SELECTED)
             if is_direct:
                 (rows,) = np.nonzero(versions[n].wanted)
-                fill(own[n], rows, weigh_directly(weigher, each.observations, rows))
+                fill(own[n], rows, weigh_directly(weigher, each.observations, each.detector, rows))
         results[name] = own
         if not is_direct:
             integrated[name] = weighers

@@ -11,11 +11,12 @@ from hepeff._arrays import Flags, Floats
 from hepeff.mem.transfer import fit_effects
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.effects import (
+    LEAST_LOG_MASS,
     ExtraJets,
+    JetMasses,
     Losses,
     MissingMomentum,
     Origin,
-    Splitting,
     Tagging,
     quadrature,
 )
@@ -36,7 +37,7 @@ def effects_plots(transfer: Transfer, simulation: Simulation) -> list[Plot]:
         ("score", effects.score, partial(_tags, "btag_score"), "The b-tag score", 1),
         ("losses", effects.losses, partial(_losses, transfer), "Partons without a jet", 2),
         ("extra_jets", effects.extra_jets, _extra_jets, "Jets without a parton", 2),
-        ("second_jets", effects.splitting, _second_jets, "Partons with two jets", 1),
+        ("jet_masses", effects.jet_masses, _masses, "The jets' masses", 1),
         ("missing_momentum", effects.missing_momentum, _missing, "The missing momentum", 1),
     ]
     return [
@@ -63,7 +64,7 @@ def _tags(key: str, model: Tagging, simulation: Simulation, figure: Figure) -> N
     ax, middle = figure.subplots(), len(model.edges) // 2
     above = [*model.edges[middle + 1 :], np.inf]
     for origin in _ORIGINS:
-        jets = fit_effects.rows_of(simulation.tags, simulation.tags["origin"] == origin)
+        jets = fit_effects.rows_of(simulation.probes, simulation.probes["origin"] == origin)
         chance = sum(np.exp(model.log_probability(each, jets["pt"])[:, origin]) for each in above)
         _rates(ax, jets["pt"], jets[key] > model.edges[middle], np.asarray(chance), origin.key)
     label = "Tagged" if key == "btag" else f"Score above {model.edges[middle]:.3g}"
@@ -74,7 +75,7 @@ def _losses(transfer: Transfer, model: Losses, simulation: Simulation, figure: F
     (pt_min, eta_max), (left, right) = simulation.acceptance, figure.subplots(1, 2)
     partons = fit_effects.central(simulation.partons, eta_max)
     passing = fit_effects.chance_of_passing(transfer, partons, pt_min)
-    lost, chance = partons["jets"] == 0, 1 - fit_effects.chance_of_jet(model, partons, passing)
+    lost, chance = ~partons["has_jet"], 1 - fit_effects.chance_of_jet(model, partons, passing)
     is_b, is_close = partons["origin"] == Origin.B, partons["distance"] < 1
     for label, rows in {"b": is_b, "others": ~is_b}.items():
         _rates(left, partons["pt"][rows], lost[rows], chance[rows], label)
@@ -83,15 +84,20 @@ def _losses(transfer: Transfer, model: Losses, simulation: Simulation, figure: F
     right.set(xlabel=r"$\Delta R$ to the nearest parton", ylim=(0, 1.1))
 
 
-def _second_jets(model: Splitting, simulation: Simulation, figure: Figure) -> None:
-    ax = figure.subplots()
-    for label, is_b in {"b": True, "others": False}.items():
-        is_own = (simulation.partons["origin"] == Origin.B) == is_b
-        seen = fit_effects.rows_of(simulation.partons, is_own & (simulation.partons["jets"] > 0))
-        chance = -np.expm1(model.log_single(seen["jet_pt"], is_b, simulation.acceptance[0]))
-        _rates(ax, seen["jet_pt"], seen["jets"] > 1, chance, label)
-    ax.set(xlabel="Sum of the jets' $p_T$ [GeV]", ylabel="With two jets")
-    ax.set_ylim(0, 1.4 * ax.get_ylim()[1])
+def _masses(model: JetMasses, simulation: Simulation, figure: Figure) -> None:
+    ax, probes, edges = figure.subplots(), simulation.probes, np.linspace(-3.2, -0.8, 25)
+    centres = (edges[1:] + edges[:-1]) / 2
+    for origin in _ORIGINS:
+        is_own = (probes["origin"] == origin) & (probes["log_mass"] > LEAST_LOG_MASS)
+        jets = fit_effects.rows_of(probes, is_own)
+        if (count := len(jets["pt"])) >= fit_effects.MIN_PROBES:
+            columns = centres[:, None], jets["pt"], jets["response"]
+            density = np.exp(model.log_density(model.coefficients[origin], *columns))
+            (line,) = ax.plot(centres, density.mean(axis=1))
+            found = np.histogram(jets["log_mass"], edges)[0] / (count * np.diff(edges))
+            ax.plot(centres, found, "o", color=line.get_color(), label=origin.key)
+    ax.set(xlabel=r"$\ln(m / p_T)$", ylabel="Density", ylim=(0, 1.3 * ax.get_ylim()[1]))
+    ax.legend(loc="upper right", ncols=2)
 
 
 def _counts(ax: Axes, x: Floats, edges: Floats, expected: Floats) -> None:

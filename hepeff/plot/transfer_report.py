@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from hepeff.mem.transfer.effects import SPECIES, Origin
+from hepeff.mem.transfer.effects import SPECIES, TYPICAL_PT, Origin, pt_coordinate
 from hepeff.mem.transfer.fitted import FittedTransfer
 from hepeff.mem.transfer.matching import MatchedJets
 from hepeff.mem.transfer.simulation import Simulation
@@ -15,13 +15,12 @@ from hepeff.plot.measurement import plot_transfer
 from hepeff.plot.report import Plot, Section, Table
 
 _PT_SLICES = 3
-_TYPICAL_PT = 60
 _NEEDS = {
     "b tags": "--btag, and 50 b jets and extra jets",
     "b-tag score": "--btag-score, and 50 b jets and extra jets",
     "Lost jets": "50 partons without a jet",
     "Extra jets": "50 jets without a parton",
-    "Second jets": "50 partons with two jets",
+    "Jet masses": "50 extra and 50 other jets with a mass",
     "Missing momentum": "50 events with it and without taus",
     "Resolutions": "50 leptons or photons, and their truth after initial-state radiation",
 }
@@ -40,30 +39,36 @@ def effects_table(fitted: FittedTransfer, simulation: Simulation) -> Table:
     """A few figures of each part of the model, or that the weights will take constants for it."""
     effects, (pt_min, eta_max), found = fitted.effects, simulation.acceptance, {}
     if tagging := effects.working_point:
-        rates = np.exp(tagging.log_probability(1, _TYPICAL_PT))
+        rates = np.exp(tagging.log_probability(1, TYPICAL_PT))
         kinds = Origin.B, Origin.CHARM, Origin.LIGHT, Origin.EXTRA
         found["b tags"] = ", ".join(f"{each.key} {rates[each]:.1%}" for each in kinds)
     if tagging := effects.score:
         found["b-tag score"] = "divided at " + ", ".join(f"{edge:.3g}" for edge in tagging.edges)
     if losses := effects.losses:
-        light, b = 1 - np.exp(losses.log_found(_TYPICAL_PT, [False, True]))
+        light, b = 1 - np.exp(losses.log_found(TYPICAL_PT, [False, True]))
         found["Lost jets"] = f"b {b:.1%}, light {light:.1%}; merged within ΔR = {losses.radius:.2f}"
     if extra := effects.extra_jets:
         found["Extra jets"] = f"{extra.expected(pt_min, eta_max):.2f} in an event"
-    if splitting := effects.splitting:
-        light, b = 1 - np.exp(splitting.log_single(_TYPICAL_PT, [False, True], pt_min))
-        found["Second jets"] = f"b {b:.1%}, light {light:.1%}"
+    if masses := effects.jet_masses:
+        means = {
+            each: np.polyval(c[2::-1], pt_coordinate(TYPICAL_PT))
+            for each, c in zip(Origin, masses.coefficients, strict=True)
+        }
+        kinds = Origin.B, Origin.CHARM, Origin.LIGHT, Origin.EXTRA
+        found["Jet masses"] = ", ".join(
+            f"{each.key} {TYPICAL_PT * np.exp(means[each]):.1f} GeV" for each in kinds
+        )
     if met := effects.missing_momentum:
         found["Missing momentum"] = (
             f"{met.width(400):.1f} GeV at HT = 400 GeV, and {met.jet_share:.0%} of what jets miss"
         )
     if resolutions := effects.resolutions:
-        widths = {name: resolutions.width(pdg, _TYPICAL_PT, 0) for pdg, name in SPECIES.items()}
+        widths = {name: resolutions.width(pdg, TYPICAL_PT, 0) for pdg, name in SPECIES.items()}
         found["Resolutions"] = ", ".join(f"{name} {x:.1%}" for name, x in widths.items() if x)
     rows = [
         [name, found.get(name, f"not fitted: it needs {need}")] for name, need in _NEEDS.items()
     ]
-    return Table(rows, ["Part", f"At pT = {_TYPICAL_PT} GeV"])
+    return Table(rows, ["Part", f"At pT = {TYPICAL_PT} GeV"])
 
 
 def transfer_section(fitted: FittedTransfer, simulation: Simulation) -> Section:

@@ -53,7 +53,7 @@ class Collisions(shared.Seeded):
     pdf: Annotated[str, Spelling("SET[/MEMBER]")] = "NNPDF23_lo_as_0130_qed"
     """An LHAPDF6 set in LHAPDF_DATA_PATH."""
     sqrt_s: Annotated[Positive, GEV] = None
-    """The collision energy in GeV. By default the LHE file's, or 13000."""
+    """The collision energy in GeV. By default what the LHE or NanoAOD file shows, or 13000."""
     beams: Annotated[tuple[str, ...] | None, BeforeValidator(split), Spelling("A,B")] = None
     """Two of p, p~, e-, e+, mu- and mu+, that along +z first. By default the LHE file's, or p,p."""
     beam_energies: Annotated[
@@ -78,7 +78,7 @@ class Recoil(Options):
     """none: the total pT is zero. met: the missing momentum measures it. By default none for LHE
     input with a neutrino, else met."""
     met_resolution: Annotated[Positive, GEV] = None
-    """Of each component, for --recoil met. By default 25."""
+    """Of each component, for --recoil met. By default the detector model's, or 25."""
     beam_spread: NotNegative = None
     """The relative spread of a lepton beam's energy. By default 0.02, or none for two lepton beams
     with --recoil none."""
@@ -96,9 +96,9 @@ class Weighing(Options):
     precision: Positive = None
     """The relative error of the integral. By default 0.03 for integrate, and 0.12 for maximise."""
     tag_efficiency: Positive = None
-    """The chance that a b jet is tagged. By default 0.7."""
+    """The chance that a b jet is tagged. By default the detector model's, or 0.7."""
     mistag_rate: Positive = None
-    """The chance that any other jet is tagged. By default 0.03."""
+    """The chance that a light jet is tagged. By default the detector model's, or 0.03."""
     budget: Annotated[int | None, Field(ge=1), Spelling("N")] = None
     """The most evaluations of NLopt. By default 5000 for an --optimizer."""
     tolerance: NotNegative = None

@@ -141,7 +141,8 @@ class _Run:
             )
             raise InputError(msg + " or --simulation" * bool(self._options.ranges))
         selection = mem.Selection(**{key: float(value) for key, value in events["cuts"].items()})
-        return mem.Acceptance(selection, events["min_jets"], self._options.separation)
+        counts = events["min_jets"], self._options.separation, events["min_btags"]
+        return mem.Acceptance(selection, *counts, reconstructed=events.get("reconstructed", False))
 
     @property
     def hypotheses(self) -> list[mem.Hypothesis]:

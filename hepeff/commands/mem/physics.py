@@ -98,8 +98,6 @@ class Setup:
             reconstructed=source.lhe is None
         )
         settings = settings.with_recoil_for(self.hypotheses)
-        # Loaded once, so that workers need not find the file.
-        self.settings = dataclasses.replace(settings, transfer=self._transfer)
         self.reader = EventReader(
             source,
             options,
@@ -108,6 +106,13 @@ class Setup:
             variations=variations,
             needs_met=settings.recoil == "met",
         )
+        self._energy = self.reader.energy
+        settings = settings.with_usual_energy(self._energy.sqrt_s if self._energy else None)
+        # Loaded once, so that workers need not find the file.
+        self.settings = dataclasses.replace(settings, transfer=self._transfer)
+        self._detector = settings.detector(self._transfer, reconstructed=source.lhe is None)
+        if options.btag_score:
+            self._detector.score_model()
 
     @property
     def files(self) -> list[Path]:
@@ -124,7 +129,7 @@ class Setup:
             fitted = {"json": dataclasses.replace(self._transfer, provenance={}).to_json()}
         return {
             "hypotheses": self._hypotheses.record(),
-            "settings": self.settings.record(),
+            "settings": self.settings.record() | self._detector.constants(),
             "transfer": fitted,
             "events": self.reader.record(),
         }
@@ -132,11 +137,16 @@ class Setup:
     def summary(self) -> list[str]:
         """The choices that an analyst should see without asking."""
         chosen = self.settings.record()
-        resolution = f" ({chosen['met_resolution']:g} GeV)" if chosen["recoil"] == "met" else ""
+        width = self._detector.constants()["met_resolution"]
+        resolution = f" ({width:g} GeV)" if width and chosen["recoil"] == "met" else ""
+        parts = [name.replace("_", " ") for name, part in self._detector.effects if part]
+        shown = self._energy
         return [
             f"Method: {chosen['optimizer'] or chosen['method']}; transfer function: "
             f"{chosen['transfer']}; recoil: {chosen['recoil']}{resolution}; "
             f"beams: {self.settings.collider}",
+            *([f"Fitted to simulation: {', '.join(parts)}"] if parts else []),
+            *([f"The file is at {shown.sqrt_s:g} GeV, going by {shown.evidence}"] if shown else []),
             *(f"{each.name}: {note}" for each in self.hypotheses for note in each.notes),
             *self.reader.summary(),
         ]

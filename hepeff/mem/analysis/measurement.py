@@ -10,6 +10,7 @@ from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.analysis.likelihood import Likelihood, likelihood_scan
 from hepeff.mem.cross_section import Cuts
+from hepeff.mem.cross_section.counting import CountedCuts
 from hepeff.mem.events.objects import Selection
 from hepeff.mem.grid import Grid, hypothesis_cross_sections
 from hepeff.mem.hypothesis import Hypothesis
@@ -38,13 +39,18 @@ class Acceptance:
         The least number of selected jets that was asked of an event.
     separation
         The ΔR that the jet algorithm or the generator has left around each jet.
+    min_btags, reconstructed
+        For reconstructed events and a fitted detector model, the cross section allows for lost and
+        extra jets, and counts the tags too. `min_jets` and `min_btags` must include any skim.
     """
 
     selection: Selection
     min_jets: int = 0
     separation: float = 0.4
+    min_btags: int = 0
+    reconstructed: bool = False
 
-    def cuts_for(self, hypothesis: Hypothesis) -> Cuts:
+    def cuts_for(self, hypothesis: Hypothesis, transfer: Transfer) -> Cuts:
         """Refuses an acceptance that a cross section of this hypothesis cannot follow."""
         cuts, topologies = self.selection, [Topology(each) for each in hypothesis.processes]
         jets = max(len(topology.jets) for topology in topologies)
@@ -59,7 +65,12 @@ class Acceptance:
             problem = f"counts events without a lost jet: weigh again with --min-jets {jets}"
         else:
             visible = Cuts(**vars(cuts), jet_separation=self.separation)
-            return dataclasses.replace(visible, overlap=max(cuts.overlap, self.separation))
+            visible = dataclasses.replace(visible, overlap=max(cuts.overlap, self.separation))
+            if self.reconstructed and transfer.effects.losses is not None:
+                return CountedCuts(
+                    **vars(visible), min_jets=self.min_jets, min_btags=self.min_btags
+                )
+            return visible
         msg = f"the visible cross section {problem}, or give your own with --cross-sections"
         raise InputError(msg)
 
@@ -98,7 +109,7 @@ def measure(
             )
             raise InputError(msg)
     elif hypothesis and acceptance and cross_sections is None:
-        cuts, collisions = acceptance.cuts_for(hypothesis), collisions_of(settings)
+        cuts, collisions = acceptance.cuts_for(hypothesis, transfer), collisions_of(settings)
         scan = hypothesis_cross_sections(hypothesis, grid, cuts, transfer=transfer, **collisions)
         sigma, errors = scan.cross_sections, scan.shape_errors
     else:

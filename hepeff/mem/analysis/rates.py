@@ -102,7 +102,8 @@ def _at(
     precision: float,
 ) -> tuple[Floats, Floats]:
     """The cross sections, from common random numbers, and their covariance."""
-    transfer, cuts = normalised_transfer(settings), acceptance.cuts_for(hypothesis)
+    transfer = normalised_transfer(settings)
+    cuts = acceptance.cuts_for(hypothesis, transfer)
     transfers = [
         ScaledTransfer(transfer, each[JET_SCALE]) if JET_SCALE in each else transfer
         for each in points

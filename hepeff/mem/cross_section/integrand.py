@@ -9,6 +9,7 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.beams import Beams
+from hepeff.mem.cross_section.counting import CountedCuts, Counter
 from hepeff.mem.cross_section.cuts import Cuts, kind_of, passes
 from hepeff.mem.cross_section.generator import Node, dimensions, generate, nest
 from hepeff.mem.process import Process
@@ -67,6 +68,9 @@ class Integrand:
         process = density.process
         _refuse_divergence(process, cuts, density.beams)
         self._density, self._cuts, self._transfer = density, cuts, transfer
+        self._counter = None
+        if isinstance(cuts, CountedCuts) and transfer is not None:
+            self._counter = Counter(cuts, process.legs, transfer)
         self._peaks = [[Node(legs, *process.pole(pdg)) for legs, pdg in part] for part in parts]
         named = _named_nodes(process, cuts, smeared=transfer is not None)
         self._trees = [nest(named + peaks) for peaks in self._peaks]
@@ -84,6 +88,8 @@ class Integrand:
         values[keep] = (
             _PICOBARN * weight[keep] * self._density(momenta) * self._share(part, momenta)
         )
+        if self._counter is not None:
+            values[keep] *= self._counter(momenta[2:])
         if not np.isfinite(values).all():
             msg = (
                 f"|M|² of {self._density.process.string!r} is not finite somewhere within the cuts"

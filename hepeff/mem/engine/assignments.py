@@ -1,28 +1,26 @@
 """Which measured object stands for which leg, and how probable each choice is beforehand."""
 
 import itertools
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from hepeff._arrays import Flags, Floats, Ints
+from hepeff._arrays import Floats, Ints
 from hepeff.mem.engine import groups
 from hepeff.mem.engine.batch import Batch
+from hepeff.mem.engine.deals import MAX_LOST, count_assignments, deals, losable, losses
 from hepeff.mem.engine.model import Model
+from hepeff.mem.engine.shortlist import MOST_KEPT, shortlist
 from hepeff.mem.particles import Role
 from hepeff.mem.phasespace.topology import Topology
-from hepeff.mem.settings import Settings
 from hepeff.mem.status import Status
+from hepeff.mem.transfer.detector import Kind
 
-# Jets beyond those of the hard process: their mean number, with a spectrum of 1/pT² and flat in η.
-EXTRA_JETS = 1.5
-# At most this many jets beyond the legs take part, and fewer if they would give more assignments.
-MAX_SPARE_JETS, MAX_ASSIGNMENTS = 3, 2000
-# With more lost jets than this, an event says little about any hypothesis.
-MAX_LOST = 2
+# At most this many jets beyond the legs take part, and fewer if they would give more assignments:
+# than the first number with constant tag rates, or than the second with a `shortlist`.
+MAX_SPARE_JETS, MAX_ASSIGNMENTS = (3, 5), (2000, 16000)
 
 
 class Assignments(NamedTuple):
@@ -39,15 +37,18 @@ class Assignments(NamedTuple):
         photons.
     rank
         Of shape (rows, legs): the place of each leg's jet among the `candidate_jets`, or -1.
+    log_guess
+        ln of a rough guess at its weight, up to a constant for each event.
     """
 
     event: Ints
     flavours: Ints
     exact: Ints
     rank: Ints
+    log_guess: Floats
 
     def take(self, rows: Ints) -> "Assignments":
-        return Assignments(*(column[rows] for column in self))
+        return Assignments._make(column[rows] for column in self)
 
 
 def assignments(
@@ -55,26 +56,35 @@ def assignments(
 ) -> tuple[dict[tuple[int, ...], Assignments], Ints]:
     """The tables of these events for each set of lost legs, and each event's `Status` so far.
 
-    They hold all orders of the leading leptons and photons that fit, with those assignments of
-    jets that leave the fewest tagged jets off the b legs. One leg may be lost: always if a jet is
-    lacking, and also where the event may recoil, since radiation can then have taken its place.
-    Two are lost if two jets are lacking, and at least as many are measured.
+    They hold all orders of the leading leptons and photons that fit. A fitted detector model has
+    the assignments of its `shortlist`, with up to two lost legs. Constant tag rates keep those that
+    leave the fewest tagged jets off the b legs. One leg may then be lost where the event may
+    recoil, since radiation can have taken its place, and otherwise as many as jets are lacking.
     """
     topology, candidates = model.topology, candidate_jets(model.topology, batch)[events]
     jets, tagged = (candidates >= 0).sum(axis=1), np.append(batch.tags, 0)[candidates].sum(axis=1)
+    is_fitted = batch.is_fitted[events] & bool(topology.jets)
     status = np.full(len(events), Status.GOOD)
     parts: dict[tuple[int, ...], list[Assignments]] = {}
-    for (count, tags, *pdg), members in alike(np.c_[jets, tagged, batch.pdg[events]]):
+    kinds = np.c_[jets, is_fitted, tagged * ~is_fitted, batch.pdg[events]]
+    for (count, fitted, tags, *pdg), members in alike(kinds):
         orders = fitting_orders(tuple(filter(None, pdg)), model.flavours)
-        deals = _dealt(topology, count, tags, max(len(topology.jets) - count, not model.balanced))
-        if not (orders and deals):
+        most_lost = max(len(topology.jets) - count, (not model.balanced) * (1 + fitted))
+        sets = losses(topology, most_lost)
+        if not orders or len(topology.jets) - len(sets[-1]) > count:
             status[members] = Status.TOO_FEW_JETS if orders else Status.WRONG_LEPTONS
-        for order, (lost, rank) in itertools.product(orders, deals):
-            event = events[members].repeat(len(rank))
+            continue
+        own = events[members], candidates[members, :count]
+        for order in orders:
+            if fitted:
+                event, loss, rank, guess = shortlist(model, batch, *own, order, most_lost)
+            else:
+                event, loss, rank, guess = _by_tags(model, batch, *own, tags, most_lost)
             flavours = np.full(len(event), model.flavours.index(tuple(pdg[i] for i in order)))
             exact = np.tile(np.array(order, np.int64), (len(event), 1))
-            part = Assignments(event, flavours, exact, np.tile(rank, (len(members), 1)))
-            parts.setdefault(lost, []).append(part)
+            rows = Assignments(event, flavours, exact, rank, guess)
+            for number in np.unique(loss).tolist():
+                parts.setdefault(sets[number], []).append(rows.take(np.flatnonzero(loss == number)))
     tables = {}
     for lost in filter(parts.__contains__, losses(topology, MAX_LOST)):
         table = Assignments(*map(np.concatenate, zip(*parts[lost], strict=True)))
@@ -110,103 +120,72 @@ def candidate_jets(topology: Topology, batch: Batch) -> Ints:
     """
     order = np.lexsort((-batch.jet_pt, -batch.tags, batch.jet_owner))
     rank, most = groups.places(batch.jet_counts), _jets_considered(topology)
-    table, is_taken = np.full((len(batch), most + 1), -1), rank < most
+    table = np.full((len(batch), max(most) + 1), -1)
+    is_taken = rank < np.take(most, batch.is_fitted[batch.jet_owner])
     table[batch.jet_owner[is_taken], rank[is_taken]] = order[is_taken]
     return table
 
 
-def log_priors(
-    batch: Batch, event: Ints, jet: Ints, is_b: Flags, settings: Settings
-) -> tuple[Floats, Floats]:
-    """ln of the density of the jets left over, and ln of the tags' odds against right tags.
+def log_prior(batch: Batch, event: Ints, jet: Ints, kinds: Ints) -> Floats:
+    """ln of the probability of the tags, and of the density of the jets left over.
 
-    `jet` has the shape (assignments, legs with a jet), and `is_b` marks the b legs among those.
+    `jet` has the shape (assignments, legs with a jet), and `kinds` says what those legs are.
     """
-    log_extra, right = log_extra_density(batch.jet_pt, settings), batch.tags[jet[:, is_b]].sum(1)
-    log_odds = log_tag_odds(batch.total(batch.tags)[event] - right, is_b.sum() - right, settings)
-    left_over = batch.total(log_extra)[event] - log_extra[jet].sum(axis=1)
-    return left_over, log_odds * batch.has_tags[event]
+    taken = batch.log_tag[jet, kinds] - batch.log_extra[jet]
+    return np.asarray(batch.total(batch.log_extra)[event] + taken.sum(axis=1))
 
 
-def log_extra_density(pt: Floats, settings: Settings) -> Floats:
-    """ln of the density of a jet that no leg takes."""
-    pt_min, eta_max = settings.jet_cuts
-    threshold = max(pt_min, 1.0)
-    return np.log(EXTRA_JETS * threshold / (4 * np.pi * eta_max * np.maximum(pt, threshold) ** 2))
-
-
-def log_tag_odds(mistags: Floats | Ints, missed: Floats | float, settings: Settings) -> Floats:
-    """What it costs that tagged jets are no b quarks, and that b quarks are not tagged."""
-    efficiency, rate = settings.tag_efficiency, settings.mistag_rate
-    return mistags * math.log(rate / efficiency) + missed * math.log((1 - efficiency) / (1 - rate))
-
-
-def count_assignments(topology: Topology, jets: int) -> int:
-    """With a jet on every leg, before tags prune them; swaps within a class count once."""
-    return math.perm(jets, len(topology.jets)) // len(topology.variants)
-
-
-def count_rows(topology: Topology, jets: Ints) -> Ints:
+def count_rows(topology: Topology, jets: Ints, *, is_fitted: bool) -> Ints:
     """About the most assignments that events with so many jets can have, with any lost leg."""
-    considered, lost = np.minimum(jets, _jets_considered(topology)), len(losable(topology))
+    most, lost = _jets_considered(topology)[is_fitted], len(losable(topology))
     counts = [
         count_assignments(topology, n) + lost * count_assignments(topology, n + 1) // (n + 1)
-        for n in range(_jets_considered(topology) + 1)
+        for n in range(most + 1)
     ]
     if (legs := len(topology.jets)) >= MAX_LOST:
         counts[legs - MAX_LOST] = count_assignments(topology, legs)
-    return np.take(counts, considered)
-
-
-def losable(topology: Topology) -> list[int]:
-    """One leg of each class. Losing a massless parton of the production would diverge."""
-    last = (group[-1] for group in topology.classes)
-    return [leg for leg in last if topology.legs[leg].mother >= 0 or topology.masses[leg] > 0]
+    found = np.take(counts, np.minimum(jets, most))
+    return np.minimum(2 * found, 2 * MOST_KEPT) if is_fitted else found
 
 
 @lru_cache(maxsize=1024)
-def losses(topology: Topology, most: int) -> list[tuple[int, ...]]:
-    """The sets of up to so many legs that may be lost together: the last of their classes."""
-    classes = [group for group in topology.classes if group[-1] in losable(topology)]
-    found = []
-    for size in range(min(most, MAX_LOST, max(len(topology.jets) // 2, 1)) + 1):
-        for chosen in itertools.combinations_with_replacement(classes, size):
-            legs = {leg for group in chosen for leg in group[-chosen.count(group) :]}
-            found += [tuple(sorted(legs))] * (len(legs) == size)
-    return found
+def _jets_considered(topology: Topology) -> tuple[int, ...]:
+    """With constant tag rates, and with a fitted detector model."""
+    legs, found = len(topology.jets), []
+    for spare, most in zip(MAX_SPARE_JETS, MAX_ASSIGNMENTS, strict=True):
+        sizes = range(legs, legs + spare + 1)
+        found.append(
+            max((n for n in sizes if count_assignments(topology, n) <= most), default=legs)
+        )
+    return tuple(found)
 
 
-@lru_cache(maxsize=1024)
-def _jets_considered(topology: Topology) -> int:
-    least = len(topology.jets)
-    sizes = range(least, least + MAX_SPARE_JETS + 1)
-    return max(
-        (n for n in sizes if count_assignments(topology, n) <= MAX_ASSIGNMENTS), default=least
+def _by_tags(
+    model: Model, batch: Batch, events: Ints, jets: Ints, tagged: int, most_lost: int
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """As `shortlist`, for events whose first `tagged` candidates are tagged."""
+    lost, rank = _most_tags_used(model.topology, jets.shape[1], tagged, most_lost)
+    # The tags' odds are the same in all these events. The rank -1 finds the row of zeros.
+    log_tag, legs = batch.log_tag[jets[0]], model.topology.jets
+    gain = np.vstack([log_tag, np.zeros(log_tag.shape[1])])
+    gain[:-1] -= log_tag[:, Kind.LIGHT, None]
+    guess = gain[rank[:, legs], model.kinds[legs]].sum(axis=1)
+    size = len(events)
+    return (
+        events.repeat(len(rank)),
+        np.tile(lost, size),
+        np.tile(rank, (size, 1)),
+        np.tile(guess, size),
     )
 
 
 @lru_cache(maxsize=1024)
-def _dealt(
+def _most_tags_used(
     topology: Topology, jets: int, tagged: int, most_lost: int
-) -> list[tuple[tuple[int, ...], Ints]]:
-    """For each set of lost legs, the rank of each leg's jet; the first `tagged` are tagged."""
+) -> tuple[Ints, Ints]:
+    """Each deal's place in `losses`, and its ranks."""
+    ranks = [deals(topology, jets, lost) for lost in losses(topology, most_lost)]
+    lost, rank = np.arange(len(ranks)).repeat([len(each) for each in ranks]), np.vstack(ranks)
     is_b = [role is Role.B_JET for role in topology.roles]
-    found = []
-    for lost in losses(topology, most_lost):
-        classes = [[leg for leg in group if leg not in lost] for group in topology.classes]
-        deals = list(_deals([len(group) for group in classes], range(jets)))
-        if deals:
-            ranks = np.full((len(deals), len(topology.legs)), -1)
-            ranks[:, list(itertools.chain(*classes))] = deals
-            found.append((lost, ranks, ((ranks >= 0) & (ranks < tagged))[:, is_b].sum(axis=1)))
-    most = max((used.max() for _, _, used in found), default=0)
-    return [(lost, ranks[used == most]) for lost, ranks, used in found if used.max() == most]
-
-
-def _deals(sizes: Sequence[int], jets: Sequence[int]) -> Iterator[tuple[int, ...]]:
-    if not sizes:
-        yield ()
-        return
-    for hand in itertools.combinations(jets, sizes[0]):
-        for rest in _deals(sizes[1:], [jet for jet in jets if jet not in hand]):
-            yield hand + rest
+    used = ((rank >= 0) & (rank < tagged))[:, is_b].sum(axis=1)
+    return lost[used == used.max()], rank[used == used.max()]

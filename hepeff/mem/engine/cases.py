@@ -11,7 +11,7 @@ from hepeff.mem.engine.batch import Batch, seeds
 from hepeff.mem.engine.observation import Observations
 from hepeff.mem.engine.tuning import TUNING
 from hepeff.mem.engine.weigher import Weigher
-from hepeff.mem.transfer.base import Transfer
+from hepeff.mem.transfer.detector import Detector
 
 # A batch ends at so many events, assignments or expected points. No result depends on these.
 _MOST_EVENTS, _MOST_ROWS, _MOST_POINTS = 256, 100_000, 2e6
@@ -23,7 +23,7 @@ class Version(NamedTuple):
     """Events as measured under one variation, and which of them are to be weighed."""
 
     observations: Observations
-    transfer: Transfer
+    detector: Detector
     wanted: Flags
 
 
@@ -60,7 +60,10 @@ def in_batches(versions: list[Version], weighers: list[Weigher]) -> Iterator[Cas
     (rows,) = np.nonzero(np.any([each.wanted for each in versions], axis=0))
     # What an event takes of a batch grows with its assignments, its points and its versions.
     jets = np.diff(first.jet_first)[rows]
-    size = np.max([count_rows(m.topology, jets) for each in weighers for m in each.models], axis=0)
+    models = [model for each in weighers for model in each.models]
+    is_fitted = versions[0].detector.is_fitted
+    size = np.max([count_rows(m.topology, jets, is_fitted=is_fitted) for m in models], axis=0)
+    kinds = {int(m.kinds[leg]) for m in models for leg in m.topology.jets}
     points = min(
         _TYPICAL_VARIANCE / (settings.target_precision or 1) ** 2, 2 * TUNING.rounds.longest
     )
@@ -68,22 +71,22 @@ def in_batches(versions: list[Version], weighers: list[Weigher]) -> Iterator[Cas
     share = np.maximum(share, np.sqrt(1 + len(versions) / 4) / _MOST_EVENTS)
     for own in np.split(rows, np.flatnonzero(np.diff(np.cumsum(share).astype(np.int64))) + 1):
         if len(own):
-            yield _cases(versions, own, settings.seed)
+            yield _cases(versions, own, kinds, settings.seed)
 
 
-def _cases(versions: list[Version], rows: Ints, seed: int) -> Cases:
+def _cases(versions: list[Version], rows: Ints, kinds: set[int], seed: int) -> Cases:
     keys, event = (
         seeds(versions[0].observations, rows, seed),
         np.full((len(versions), len(rows)), -1),
     )
     batches: list[Batch] = []
-    first: dict[tuple[int, int, bytes], int] = {}
-    for places, (observations, transfer, wanted) in zip(event, versions, strict=True):
+    first: dict[tuple[object, ...], int] = {}
+    for places, (observations, detector, wanted) in zip(event, versions, strict=True):
         (own,) = np.nonzero(wanted[rows])
         # Versions that differ in the hypothesis alone share their events.
-        if (same := (id(observations), id(transfer), own.tobytes())) not in first:
+        if (same := (id(observations), detector.key, own.tobytes())) not in first:
             first[same] = sum(map(len, batches))
-            batches.append(Batch.of(observations, rows[own], transfer, keys[own]))
+            batches.append(Batch.of(observations, rows[own], detector, kinds, keys[own]))
         places[own] = first[same] + np.arange(len(own))
     return Cases(rows, Batch.joined(batches), event)
 

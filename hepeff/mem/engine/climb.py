@@ -16,11 +16,11 @@ from hepeff._lanes.core import LANES
 from hepeff._lanes.primitives import get, lanes, put
 from hepeff.mem.engine import groups
 from hepeff.mem.engine.adaptation import cholesky
-from hepeff.mem.engine.response import Detector
+from hepeff.mem.engine.response import Response
 from hepeff.mem.engine.surrogate import Surrogate, collision, offshellness
 from hepeff.mem.engine.term import Chart, Points, Term
 from hepeff.mem.engine.tuning import TUNING, Climbing
-from hepeff.mem.phasespace.vectors import total
+from hepeff.mem.phasespace.vectors import add, total
 
 _DIFFERENCE = 1e-6
 
@@ -127,13 +127,13 @@ def _packed(y: Floats, rows: Ints, axes: int, width: Floats) -> tuple[Floats, In
 
 @kernel
 def _slopes(
-    points: Points, values: Floats, tables: Surrogate, detector: Detector, legs: Ints, width: Floats
+    points: Points, values: Floats, tables: Surrogate, detector: Response, legs: Ints, width: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Value, gradient and curvature from the `values` at each start and a step along each axis."""
     p, (starts, d), poles = points.p, (len(values), values.shape[1] - 1), len(tables.poles)
-    resolution, packs = detector.resolution, d // LANES + 1
+    has_recoil, packs = len(detector.resolution) > 0, d // LANES + 1
     value, gradient, curvature = np.empty(starts), np.empty((starts, d)), np.zeros((starts, d, d))
-    rest = poles + len(legs) + 2 * (resolution > 0)
+    rest = poles + len(legs) + 2 * has_recoil
     pulls = np.zeros((rest + 2 * (tables.beam_spread > 0), packs * LANES))
     for n in range(starts):
         for pack in range(packs):
@@ -143,8 +143,12 @@ def _slopes(
             for r in range(len(legs)):
                 pull = get(p, (i, legs[r], 0, 0)) * (1 / width[points.row[i], r])
                 put(pulls, (poles + r, lane), pull)
-            for r in range(2 if resolution > 0 else 0):
-                pull = total(p, i, detector.balancing)[1 + r] * (1 / resolution)
+            for r in range(2 * has_recoil):
+                # The missing momentum takes up only a share of a change in the jets.
+                row = points.row[i]
+                unseen = 1 - detector.balance[detector.event[row]]["jet_share"]
+                v = add(total(p, i, detector.balancing), total(p, i, detector.legs), -unseen)
+                pull = v[1 + r] * (1 / detector.resolution[row])
                 put(pulls, (poles + len(legs) + r, lane), pull)
             for r in range(len(pulls) - rest):
                 v, energy = collision(p, i)

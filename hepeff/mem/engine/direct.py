@@ -1,23 +1,24 @@
 """Weights with nothing to integrate, as of four leptons, for many events at once."""
 
-import math
-
 import numpy as np
 
 from hepeff._arrays import Floats, Ints
 from hepeff._lanes.core import LANES
-from hepeff.mem.engine.assignments import alike, fitting_orders, log_extra_density, log_tag_odds
+from hepeff.mem.engine import groups
+from hepeff.mem.engine.assignments import alike, fitting_orders
 from hepeff.mem.engine.branches import Columns, leg_branches
 from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.observation import Observations
 from hepeff.mem.engine.surrogate import log_cheap_integrand
 from hepeff.mem.engine.term import partons
 from hepeff.mem.engine.weigher import Weigher
-from hepeff.mem.settings import Settings
 from hepeff.mem.status import MISSING, Status
+from hepeff.mem.transfer.detector import Detector
 
 
-def weigh_directly(weigher: Weigher, events: Observations, rows: Ints) -> Columns:
+def weigh_directly(
+    weigher: Weigher, events: Observations, detector: Detector, rows: Ints
+) -> Columns:
     """The branches of these events, which must be usable.
 
     The weight is a sum over the processes and over the orders of identical leptons or photons, and
@@ -26,7 +27,7 @@ def weigh_directly(weigher: Weigher, events: Observations, rows: Ints) -> Column
     out = {name: np.full(len(events), MISSING) for name in (*weigher.columns, "logw", "log_me")}
     logp, logw, log_best = np.full((3, len(events)), -np.inf)
     status = np.full(len(events), Status.WRONG_LEPTONS, dtype=np.int32)
-    is_broken, log_rest = np.zeros(len(events), dtype=bool), _log_rest(events, weigher.settings)
+    is_broken, log_rest = np.zeros(len(events), dtype=bool), _log_rest(events, detector)
     momenta, codes = events.leading(rows)
     for padded, members in alike(codes):
         own, pdg = rows[members], tuple(filter(None, padded))
@@ -53,14 +54,12 @@ def weigh_directly(weigher: Weigher, events: Observations, rows: Ints) -> Column
     return {name: values[rows] for name, values in (found | {"status": status}).items()}
 
 
-def _log_rest(events: Observations, settings: Settings) -> Floats:
+def _log_rest(events: Observations, detector: Detector) -> Floats:
     """ln W but for the boost's damping: every jet is an extra one, and no momentum is missing."""
-    each = log_extra_density(np.hypot(events.jets[:, 1], events.jets[:, 2]), settings)
-    if events.tags is not None:
-        each += log_tag_odds(events.tags, 0.0, settings)
-    variance = settings.recoil_resolution**2
-    log_met = -0.5 * (events.met**2).sum(axis=1) / variance - math.log(2 * math.pi * variance)
-    return log_met + np.bincount(events.jet_owner, each, len(events))
+    _, log_extra = events.jet_terms(np.arange(len(events.jets)), detector)
+    ht = groups.total(events.jet_owner, np.hypot(events.jets[:, 1], events.jets[:, 2]), len(events))
+    log_met = detector.log_noise(np.hypot(events.met[:, 0], events.met[:, 1]), ht)
+    return log_met + np.bincount(events.jet_owner, log_extra, len(events))
 
 
 def _evaluate(model: Model, flavours: tuple[int, ...], p: Floats) -> tuple[Floats, Floats, Floats]:

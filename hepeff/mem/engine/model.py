@@ -4,6 +4,9 @@ import itertools
 import math
 from functools import cache, partial
 
+import numpy as np
+
+from hepeff._arrays import Ints
 from hepeff.mem.engine.surrogate import surrogate
 from hepeff.mem.particles import Role, seen_as
 from hepeff.mem.pdf import PDF
@@ -15,6 +18,7 @@ from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.process import Process
 from hepeff.mem.scales import PartonicDensity
 from hepeff.mem.settings import Settings
+from hepeff.mem.transfer.detector import Kind
 
 # Few points on the neutrinos' circles would fit a missing momentum that is sharper, in GeV.
 _LEAST_RESOLUTION = 10.0
@@ -33,6 +37,7 @@ class Model:
             Role.PHOTON: settings.photon_resolution or 0.0,
         }
         self.topology = topology = Topology(process, resolutions)
+        self.kinds = _kinds(process)
         self.partition = Partition(topology)
         beams, spread = settings.collider, settings.lepton_beam_spread
         self.surrogate = surrogate(process, topology, pdf, beams, spread, settings.scale)
@@ -105,3 +110,9 @@ class Model:
 
     def _measured_flavours(self, final: tuple[int, ...]) -> set[tuple[int, ...]]:
         return set(itertools.product(*(seen_as(final[leg]) for leg in self.topology.exact)))
+
+
+def _kinds(process: Process) -> Ints:
+    """The `Kind` of each leg, by the partons that it can be. It means nothing for the others."""
+    finals = [final for channel in process.channels for _, final in channel.flavours]
+    return np.array([Kind.of({abs(pdg) for pdg in codes}) for codes in zip(*finals, strict=True)])

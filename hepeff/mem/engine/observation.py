@@ -6,6 +6,7 @@ import numpy as np
 from hepeff._arrays import Flags, Floats, Ints
 from hepeff.mem.events.momenta import Collection, read_transverse
 from hepeff.mem.particles import PHOTON
+from hepeff.mem.transfer.detector import Detector
 
 # Only the leading leptons and photons are searched for a set that fits.
 MAX_EXACT_OBJECTS = 10
@@ -19,8 +20,8 @@ class Observations:
     """
 
     def __init__(self, events: ak.Array) -> None:
-        is_tagged = "btag" in events["jets"].fields
-        jets = Collection.read(events["jets"], "jets", "GeV", ["btag"] * is_tagged)
+        answers = [key for key in ("btag", "btag_score") if key in events["jets"].fields]
+        jets = Collection.read(events["jets"], "jets", "GeV", answers)
         leptons = Collection.read(events["leptons"], "leptons", "GeV", ["pdgId"])
         owner, exact, pdg = leptons.owner, _momenta(leptons), leptons["pdgId"].astype(np.int64)
         if "photons" in events.fields:
@@ -34,7 +35,8 @@ class Observations:
         by_event = np.argsort(owner, kind="stable")
         self.exact_owner, self.exact, self.pdg = owner[by_event], exact[by_event], pdg[by_event]
         self.jet_owner, self.jets = jets.owner, _momenta(jets)
-        self.tags = (jets["btag"] != 0).astype(np.int64) if is_tagged else None
+        self.tags = (jets["btag"] != 0).astype(np.int64) if "btag" in answers else None
+        self.scores = jets["btag_score"].astype(np.float64) if "btag_score" in answers else None
         self.met = read_transverse(events["met"], "met", "GeV").T
         self.exact_first = np.searchsorted(self.exact_owner, np.arange(len(events) + 1))
         self.jet_first = np.searchsorted(self.jet_owner, np.arange(len(events) + 1))
@@ -53,6 +55,14 @@ class Observations:
             np.where(rank < counts[:, None], self.exact_first[rows, None] + rank, -1)
         ]
         return self._padded[objects], np.append(self.pdg, 0)[objects]
+
+    def jet_terms(self, jets: Ints, detector: Detector) -> tuple[Floats, Floats]:
+        """The detector's `log_tags` and `log_extra` of these jets."""
+        pt = np.hypot(self.jets[jets, 1], self.jets[jets, 2])
+        tags = None if self.tags is None else self.tags[jets]
+        scores = None if self.scores is None else self.scores[jets]
+        log_tags = detector.log_tags(pt, tags, scores)
+        return log_tags, detector.log_extra(pt, np.arcsinh(self.jets[jets, 3] / pt), log_tags)
 
     def usable(self, sqrt_s: float, *, needs_met: bool) -> Flags:
         """Whether each event's momenta are finite, off the beam and below the collision energy."""

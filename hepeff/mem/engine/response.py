@@ -13,15 +13,15 @@ from hepeff._lanes.functions import clip, exp, log
 from hepeff._lanes.primitives import Lanes, fabs, floor, gather, get, if_positive, lanes, put, sqrt
 from hepeff.mem.engine.batch import RATIO_GRID
 from hepeff.mem.engine.leptons import log_lepton_response
-from hepeff.mem.phasespace.vectors import Vector, dot3, load, total, transverse
-
-# The share of partons within the acceptance that merge into another jet or a lepton's cone.
-MERGED = 0.13
+from hepeff.mem.phasespace.vectors import Vector, add, dot3, load, total, transverse, vector
+from hepeff.mem.transfer.detector import LOG_PT_GRID
+from hepeff.mem.transfer.effects import ETA_EDGE
 
 _FIRST, _STEP, _NODES = float(RATIO_GRID[0]), float(RATIO_GRID[1] - RATIO_GRID[0]), len(RATIO_GRID)
+_PT_STEP, _PT_NODES = float(LOG_PT_GRID[1]), len(LOG_PT_GRID)
 
 
-class Detector(NamedTuple):
+class Response(NamedTuple):
     """What was measured, for each assignment of a term.
 
     Attributes
@@ -33,10 +33,14 @@ class Detector(NamedTuple):
     table, inverse_energy
         ln W on `RATIO_GRID`, and one over the measured energy, for each jet and kind of parton.
     balancing, recoil, resolution
-        The transverse momenta of these legs sum to `recoil` within `resolution`, in GeV. A
-        resolution of 0 means that they balance exactly.
-    lost, pt_min, eta_max
-        The legs that have no jet; and the cuts that the jets have passed.
+        The transverse momenta of these legs sum to about `recoil`, within each assignment's
+        `resolution` in GeV. Without a resolution, they balance exactly.
+    jets_pt
+        The sum of the assigned jets' (px, py).
+    event, balance, chance_of_jet, merging_radius
+        Each assignment's event, and those fields of the batch.
+    lost, lost_is_b, eta_max
+        The legs that have no jet, and 1 for b quarks; and the cut that the jets have passed.
     leptons
         The `leptons.responses`.
     """
@@ -48,34 +52,80 @@ class Detector(NamedTuple):
     inverse_energy: Floats
     balancing: Ints
     recoil: Floats
-    resolution: float
+    resolution: Floats
+    jets_pt: Floats
+    event: Ints
+    balance: NDArray[np.void]
+    chance_of_jet: Floats
+    merging_radius: Floats
     lost: Ints
-    pt_min: float
+    lost_is_b: Ints
     eta_max: float
     leptons: NDArray[np.void]
 
 
 @kernel
-def log_response(p: Floats, packs: Ints, row: Ints, detector: Detector) -> Floats:
+def log_response(p: Floats, packs: Ints, row: Ints, detector: Response) -> Floats:
     """ln W, with the prior, at these `packs` of the momenta `p`, each in the assignment `row`."""
-    out, legs, resolution = np.empty((len(packs), LANES)), detector.legs, detector.resolution
-    normalisation = math.log(2 * math.pi * resolution**2)
+    out, legs = np.empty((len(packs), LANES)), detector.legs
+    energy = np.empty((len(legs), LANES))
     for n in range(len(packs)):
         i, a = packs[n], row[n]
+        event = detector.event[a]
+        balance, radius = detector.balance[event], detector.merging_radius[event]
         value = detector.log_prior[a] + log_lepton_response(p, i, detector.leptons, a)
         for k in range(len(legs)):
-            entry = detector.entry[a, k]
-            ratio = get(p, (i, legs[k], 0, 0)) * detector.inverse_energy[entry]
-            value += _interpolate(detector.table, entry, ratio)
-        if resolution > 0:
-            _, px, py, _ = total(p, i, detector.balancing)
-            px, py = px - detector.recoil[a, 0], py - detector.recoil[a, 1]
-            value -= (px * px + py * py) * (0.5 / resolution**2) + normalisation
+            put(energy, (k, 0), get(p, (i, legs[k], 0, 0)))
+        # What the missing momentum has taken up of the lost partons, and their chance of loss.
+        hidden, chance = vector(0.0, 0.0, 0.0, 0.0), lanes(1.0)
         for k in range(len(detector.lost)):
-            parton = load(p, i, detector.lost[k])
-            value += log(_chance_of_loss(parton, detector.pt_min, detector.eta_max))
+            parton, inside, taken = load(p, i, detector.lost[k]), lanes(0.0), lanes(0.0)
+            if radius > 0:
+                inside, taken = _merge(p, i, legs, parton, radius, energy)
+            found = _chance_of_jet(parton, detector, event, detector.lost_is_b[k])
+            chance = chance * (1.0 - found * (1.0 - taken))
+            share = balance["lost_share"] + inside * (balance["jet_share"] - balance["lost_share"])
+            hidden = add(hidden, parton, share)
+        if len(detector.lost):
+            value += log(chance)
+        for k in range(len(legs)):
+            entry = detector.entry[a, k]
+            ratio = get(energy, (k, 0)) * detector.inverse_energy[entry]
+            value += _interpolate(detector.table, entry, ratio)
+        if len(detector.resolution):
+            v, rest = add(total(p, i, detector.balancing), hidden, 1.0), 1 - balance["jet_share"]
+            px, py = v[1] - detector.recoil[a, 0], v[2] - detector.recoil[a, 1]
+            if rest > 0:
+                _, own_x, own_y, _ = total(p, i, legs)
+                px -= rest * (own_x - detector.jets_pt[a, 0])
+                py -= rest * (own_y - detector.jets_pt[a, 1])
+            squared, dof = (px * px + py * py) * (1 / balance["width"] ** 2), balance["dof"]
+            value -= (
+                0.5 * squared if dof == math.inf else (dof / 2 + 1) * log(1.0 + squared * (1 / dof))
+            )
         put(out, (n, 0), value)
     return out
+
+
+@inlined
+def _merge(
+    p: Floats, i: int, legs: Ints, parton: Vector, radius: float, energy: Floats
+) -> tuple[Lanes, Lanes]:
+    """Add a lost parton's energy to that of the jets near it, by the chance of `Losses.merging`.
+
+    Return that chance for all jets together; and the chance that it is this parton of the two that
+    counts as lost, which goes by the other's share of their energy.
+    """
+    inside = taken = lanes(0.0)
+    size, scale = sqrt(dot3(parton, parton)), (2 / radius**2) / transverse(parton)
+    for k in range(len(legs)):
+        own = load(p, i, legs[k])
+        # 2 (cosh Δη - cos Δφ) stands for ΔR².
+        apart = (size * sqrt(dot3(own, own)) - dot3(parton, own)) * scale / transverse(own)
+        near = 1.0 / (1.0 + (apart * apart) * (apart * apart))
+        put(energy, (k, 0), get(energy, (k, 0)) + near * parton[0])
+        inside, taken = inside + near, taken + near * own[0] / (own[0] + parton[0])
+    return clip(inside, 0.0, 1.0), clip(taken, 0.0, 1.0)
 
 
 @inlined
@@ -99,12 +149,16 @@ def _interpolate(table: Floats, row: int, ratio: Lanes) -> Lanes:
 
 
 @inlined
-def _chance_of_loss(parton: Vector, pt_min: float, eta_max: float) -> Lanes:
-    """Smooth turn-ons at the jet cuts, shaped like those of R = 0.4 jets in Delphes."""
+def _chance_of_jet(parton: Vector, detector: Response, event: int, is_b: int) -> Lanes:
+    """Of an isolated parton: the table in its pT, and a smooth edge at the cut in η."""
     pt = transverse(parton)
-    soft = (1.5 * pt_min) ** 2 / (pt * pt)
+    position = clip(log(pt) * (1 / _PT_STEP), 0.0, _PT_NODES - 1.001)
+    node = floor(position)
+    below = gather(detector.chance_of_jet, (event, is_b, 0), node)
+    above = gather(detector.chance_of_jet, (event, is_b, 1), node)
     eta = log((fabs(parton[3]) + sqrt(dot3(parton, parton))) / pt)
-    return 1.0 - (1 - MERGED) / ((1.0 + soft * soft) * (1.0 + exp(20.0 * (eta - eta_max))))
+    outside = exp((eta - detector.eta_max) * (1 / ETA_EDGE))
+    return (below + (position - node) * (above - below)) / (1.0 + outside)
 
 
 @inlined

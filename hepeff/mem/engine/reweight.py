@@ -69,6 +69,7 @@ def match(batch: Batch, own: Weigher, other: Weigher, target: Ints) -> Match:
     fits = (batch.exact[event] == batch.exact[varied]).all(axis=(1, 2)) & ~batch.is_broken[varied]
     fits &= (batch.pdg[event] == batch.pdg[varied]).all(axis=1)
     fits &= batch.has_tags[event] == batch.has_tags[varied]
+    fits &= batch.is_fitted[event] == batch.is_fitted[varied]
     fits &= all(mine.space == theirs.space for mine, theirs in models.items())
     directions = batch.jets[:, 1:] / np.linalg.norm(batch.jets[:, 1:], axis=1, keepdims=True)
     labels = np.vstack([np.c_[directions, batch.tags], np.full(4, np.nan)])

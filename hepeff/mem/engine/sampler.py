@@ -74,8 +74,8 @@ class Sampler:
         order, number = np.argsort(event, kind="stable"), np.empty_like(event)
         number[order] = groups.ranks(event[order])
         self.key = children(seed[event], number)
-        # Before anything is known, rows get points as the square roots of their tags' odds.
-        odds = np.concatenate([term.log_tag_odds for term in terms])
+        # Before anything is known, rows get points as the square roots of their guesses.
+        odds = np.concatenate([term.rows.log_guess for term in terms])
         attention = np.exp((odds - groups.largest(event, odds, self.events)[event]) / 2)
         self.breadth = groups.total(event, attention, self.events)
         self.attention = attention / self.breadth[event]

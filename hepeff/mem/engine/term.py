@@ -10,19 +10,19 @@ from hepeff._arrays import Flags, Floats, Ints
 from hepeff._jit import kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.primitives import get, lanes, put
-from hepeff.mem.engine.assignments import Assignments, assignments, candidate_jets, log_priors
+from hepeff.mem.engine.assignments import Assignments, assignments, candidate_jets, log_prior
 from hepeff.mem.engine.batch import KINDS, Batch
 from hepeff.mem.engine.leptons import responses
 from hepeff.mem.engine.model import Model
-from hepeff.mem.engine.response import Detector, log_response
+from hepeff.mem.engine.response import Response, log_response
 from hepeff.mem.engine.surrogate import collision, log_cheap_integrand
-from hepeff.mem.particles import Role
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.phasespace.one_neutrino import ResonanceChain
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.variables import values_at
 from hepeff.mem.phasespace.vectors import boosted, load, vector
 from hepeff.mem.status import Status
+from hepeff.mem.transfer.detector import Kind
 
 
 class Points(NamedTuple):
@@ -59,8 +59,6 @@ class Term:
     scaled, centre, width
         The legs that have a measured energy and a transfer function; and for each row, the range
         of each one's true energy.
-    log_tag_odds
-        ln of the tags' probability over that of right tags.
     spare
         Of a balanced event: the (px, py) of the jets left over, against which the process recoils.
     """
@@ -73,7 +71,6 @@ class Term:
         self.event = event = rows.event
         self.jet = candidate_jets(topology, batch)[event[:, None], rows.rank]
         legs = indices(leg for leg in topology.jets if leg not in lost)
-        is_b = np.array([topology.roles[leg] is Role.B_JET for leg in legs], dtype=bool)
         jet = np.ascontiguousarray(self.jet[:, legs])
         self.measured = measured = np.zeros((len(self), len(topology.legs), 4))
         own = event[:, None], rows.exact
@@ -93,22 +90,29 @@ class Term:
         self.constant = model.constant * np.prod(pt / 2, axis=1)
         # The integral over two lost legs of one class covers both of their variants.
         self.constant /= math.prod(math.factorial(len({*lost} & {*x})) for x in topology.classes)
-        entry = KINDS * jet + is_b
+        entry = KINDS * jet + model.kinds[legs]
         self.scaled = indices([*legs, *topology.smeared, *topology.taus])
         self.centre = np.hstack([batch.centre.take(entry), leptons["centre"]])
         self.width = np.hstack([batch.width.take(entry), leptons["width"]])
-        log_left_over, self.log_tag_odds = log_priors(batch, event, jet, is_b, settings)
-        self.detector = Detector(
-            log_left_over + self.log_tag_odds,
+        resolution = np.empty(0) if model.balanced else batch.balance["width"][event]
+        log_area = 0.0 if model.balanced else np.log(2 * np.pi * resolution**2)
+        self.detector = Response(
+            log_prior(batch, event, jet, model.kinds[legs]) - log_area,
             legs,
             entry,
             batch.log_transfer.reshape(-1, batch.log_transfer.shape[2]),
             (1 / batch.jets[:, 0]).repeat(KINDS),
             indices(model.mapping(lost).balancing),
             batch.met[event] + measured[:, :, 1:3].sum(axis=1),
-            0.0 if model.balanced else settings.recoil_resolution,
+            resolution,
+            batch.jets[jet, 1:3].sum(axis=1),
+            event,
+            batch.balance,
+            batch.chance_of_jet,
+            batch.merging_radius,
             indices(lost),
-            *settings.jet_cuts,
+            indices(model.kinds[leg] == Kind.B for leg in lost),
+            settings.jet_cuts[1],
             leptons,
         )
 

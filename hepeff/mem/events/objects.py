@@ -40,8 +40,8 @@ from hepeff.mem.particles import B_QUARK, ELECTRON, JETS, LEPTONS, MUON, PHOTON,
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.gaussians import NormalisedGaussian
 
-_CUTS = "hepeff_cuts"
 _NAMES = {ELECTRON: "electrons", MUON: "muons", TAU: "taus"}
+_CUTS, _ENERGY = "hepeff_cuts", "hepeff_sqrt_s"
 # A reconstructed photon within this ΔR of an electron is the same shower in the calorimeter.
 _SAME_SHOWER = 0.1
 
@@ -234,6 +234,17 @@ def select_objects(
 def jet_cuts_of(events: ak.Array) -> dict[str, float]:
     """The `jet_pt_min` and `jet_eta_max` that `select_objects` has applied, if it has."""
     return dict(events["jets"].layout.purelist_parameter(_CUTS) or {})
+
+
+def with_usual_energy(events: ak.Array, sqrt_s: float) -> ak.Array:
+    """Note on the field `entry` the collision energy to take where the settings state none."""
+    return ak.with_field(events, ak.with_parameter(events["entry"], _ENERGY, sqrt_s), "entry")
+
+
+def usual_energy_of(events: ak.Array) -> float | None:
+    """What `with_usual_energy` has noted, if anything."""
+    noted = "entry" in events.fields and events["entry"].layout.purelist_parameter(_ENERGY)
+    return float(noted) if noted else None
 
 
 def _events(

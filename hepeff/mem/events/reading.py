@@ -18,11 +18,13 @@ from hepeff.mem.events.objects import (
     generator_events,
     reconstructed_events,
     select_objects,
+    with_usual_energy,
 )
 from hepeff.mem.events.options import EventChoices, EventOptions, cuts_in, ids_in
 from hepeff.mem.hypothesis import Hypothesis
 from hepeff.mem.particles import JETS, LEPTONS, PHOTON, TAU
 from hepeff.ntuple import Chunk, Objects, Source, nanoaod
+from hepeff.ntuple.collision_energy import collision_energy
 
 _NO_CUTS = Selection(0.0, np.inf, 0.0, np.inf, 0.0, np.inf, 0.0)
 
@@ -60,7 +62,8 @@ def read_events(
     for chunk in source.chunks():
         events, passes = next(reader.read(chunk))
         pieces.append(ak.with_field(events, np.arange(chunk.start, chunk.stop), "entry")[passes])
-    return with_beams(ak.concatenate(pieces), generated_beams(source))
+    events = with_beams(ak.concatenate(pieces), generated_beams(source))
+    return with_usual_energy(events, reader.energy.sqrt_s) if reader.energy else events
 
 
 def generated_beams(source: Source) -> Beams | None:
@@ -86,6 +89,8 @@ class EventReader:
         The cuts on objects, with the defaults for this kind of input filled in.
     expressions
         All that it reads.
+    energy
+        The collision energy that a NanoAOD file shows, if any.
     passing_share
         Of the first entries, the share that passes the cuts on events; never zero.
     """
@@ -121,6 +126,7 @@ class EventReader:
             msg = f"--min-btags needs b tags, and {source} {lack}: give --btag EXPR"
             raise InputError(msg)
         sample = source.sample()
+        self.energy, self._checked = collision_energy(sample), {sample.file}
         events, passes = next(self.read(sample))
         self.passing_share = (passes.sum() + 1) / (len(passes) + 1)
         self._tags = ak.to_numpy(ak.flatten(events.jets.btag)) if self.has_btag else np.zeros(0)
@@ -164,6 +170,7 @@ class EventReader:
             "ids": {name: rule.condition for name, rule in sorted(self._objects.ids.items())},
             "met": self._objects.expressions_of("met"),
             "has_btag": self.has_btag,
+            "reconstructed": not self.is_generated,
         }
 
     def summary(self) -> list[str]:
@@ -202,6 +209,7 @@ class EventReader:
 
     def read(self, chunk: Chunk) -> Iterator[tuple[ak.Array, Flags]]:
         """The events and whether each passes the cuts: as measured, then for each variation."""
+        self._check_energy(chunk)
         events, factors = self._measured(chunk)
         passes_cut = chunk.passes(self._options.cut)
         for factor in (1.0, *factors):
@@ -210,6 +218,18 @@ class EventReader:
             if "btag" in selected.jets.fields:
                 passes &= ak.to_numpy(ak.sum(selected.jets.btag, axis=1) >= self._options.min_btags)
             yield selected, passes
+
+    def _check_energy(self, chunk: Chunk) -> None:
+        for sample in self._source.samples(chunk):
+            own = None if sample.file in self._checked else collision_energy(sample)
+            first = self.energy.sqrt_s if self.energy else Beams().sqrt_s
+            if own and own.sqrt_s != first:
+                msg = (
+                    f"{sample.file} is at {own.sqrt_s:g} GeV, going by {own.evidence}, "
+                    f"and the first file at {first:g} GeV; run on each energy by itself"
+                )
+                raise InputError(msg)
+            self._checked.add(sample.file)
 
     def _measured(self, chunk: Chunk) -> tuple[ak.Array, list[Any]]:
         """The events before the cuts, and the factors of each variation."""

@@ -31,13 +31,13 @@ class Transfer(ABC):
         self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, origin: ArrayLike
     ) -> Floats:
         """`logpdf` for each `Origin` of a jet. By default only b jets are told from the others."""
-        return self.logpdf(e_obs, e_true, eta, np.isin(origin, (Origin.B, Origin.SPLIT_B)))
+        return self.logpdf(e_obs, e_true, eta, np.equal(origin, Origin.B))
 
     def response_cdf(
         self, e_obs: ArrayLike, e_true: ArrayLike, eta: ArrayLike, origin: ArrayLike
     ) -> Floats:
         """Likewise, `cdf`."""
-        return self.cdf(e_obs, e_true, eta, np.isin(origin, (Origin.B, Origin.SPLIT_B)))
+        return self.cdf(e_obs, e_true, eta, np.equal(origin, Origin.B))
 
     @abstractmethod
     def logpdf(

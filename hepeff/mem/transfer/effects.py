@@ -16,15 +16,19 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy.special import log_expit
 
 from hepeff._arrays import Floats, Ints
+from hepeff.kinematics.four_vectors import mass
 from hepeff.mem.particles import ELECTRON, MUON, PHOTON
 
 # A parabola in `pt_coordinate` stays constant outside this range.
 PT_RANGE = (15.0, 400.0)
-# Two jets may stem from one parton if their ΔR is less. Beyond it, the simulation shows no more
-# pairs than chance gives.
-SPLIT_REACH = 1.2
+# A single figure for a curve is its value here.
+TYPICAL_PT = 60
 # The width in η of the edge of the acceptance: about the resolution of a jet's direction.
 ETA_EDGE = 0.05
+# A jet with a smaller ln(m / pT) is one particle, or was stored without a mass.
+LEAST_LOG_MASS = -4.0
+# ln of the height of Student's t distribution with four degrees of freedom.
+_LOG_T4 = np.log(3 / 8)
 SPECIES = {ELECTRON: "electron", MUON: "muon", PHOTON: "photon"}
 
 Coefficient = Annotated[float, Field(gt=-50, lt=50)]
@@ -33,19 +37,13 @@ Parabola = tuple[Coefficient, Coefficient, Coefficient]
 
 
 class Origin(IntEnum):
-    """What made a jet.
-
-    A parton that radiates can make two. As a response, `SPLIT` and `SPLIT_B` stand for their sum,
-    and as a tag for the softer one. An `EXTRA` jet has no parton of the hard process.
-    """
+    """What made a jet. An `EXTRA` jet has no parton of the hard process."""
 
     LIGHT = 0
     B = 1
     CHARM = 2
     GLUON = 3
-    SPLIT = 4
-    SPLIT_B = 5
-    EXTRA = 6
+    EXTRA = 4
 
     @property
     def key(self) -> str:
@@ -59,6 +57,11 @@ def pt_coordinate(pt: ArrayLike, pt_range: tuple[float, float] = PT_RANGE) -> Fl
     return np.asarray(2 * np.log(np.clip(pt, low, high) / low) / np.log(high / low) - 1)
 
 
+def log_mass_ratio(p: Floats) -> Floats:
+    """ln(m / pT) of momenta (..., 4)."""
+    return np.asarray(np.log(np.maximum(mass(p) / np.hypot(p[..., 1], p[..., 2]), 1e-9)))
+
+
 def quadrature(low: ArrayLike, high: ArrayLike, order: int) -> tuple[Floats, Floats]:
     """Gauss-Legendre nodes and weights, along a new last axis."""
     nodes, weights = leggauss(order)
@@ -66,7 +69,14 @@ def quadrature(low: ArrayLike, high: ArrayLike, order: int) -> tuple[Floats, Flo
     return np.asarray(low)[..., None] + half * (nodes + 1), half * weights
 
 
-def _parabola(coefficients: Sequence[float] | Floats, x: Floats) -> Floats:
+def log_student(radius: ArrayLike, width: Floats, dof: Floats | float) -> Floats:
+    """ln of Student's t density in a plane; an infinite `dof` gives the Gaussian."""
+    dof = np.minimum(dof, 1e15)
+    tail = np.log1p(np.square(radius) / (dof * width**2))
+    return np.asarray(-(dof / 2 + 1) * tail - np.log(2 * np.pi * width**2))
+
+
+def _parabola(coefficients: Sequence[float] | Sequence[Floats] | Floats, x: Floats) -> Floats:
     return coefficients[0] + x * (coefficients[1] + x * coefficients[2])
 
 
@@ -121,8 +131,8 @@ class Losses(Part):
     radius: Annotated[float, Field(gt=0, lt=2)]
 
     def log_found(self, pt: ArrayLike, is_b: ArrayLike) -> Floats:
-        x = pt_coordinate(pt)
-        return np.asarray(log_expit(np.where(is_b, _parabola(self.b, x), _parabola(self.light, x))))
+        own = [np.where(is_b, b, light) for b, light in zip(self.b, self.light, strict=True)]
+        return -np.log1p(np.exp(-_parabola(own, pt_coordinate(pt))))
 
     def merging(self, distance: ArrayLike) -> Floats:
         """The chance that two partons at this ΔR end in one jet."""
@@ -153,40 +163,32 @@ class ExtraJets(Part):
         return float(4 * np.pi * steps @ density @ widths)
 
 
-class Splitting(Part):
-    """Radiation that takes part of a parton's energy into a second jet nearby.
+class JetMasses(Part):
+    """A jet's mass is larger if it comes from a gluon, or if its parton has radiated.
 
-    The softer jet has the share z of the two jets' pT, at a distance ΔR. Against a single jet of
-    that pT, the odds per d ln z d ln ΔR are exp(`slopes` · (1, ln z, ln ΔR, ln² ΔR, x, is_b)), with
-    x = `pt_coordinate`. No two jets are closer than `least_distance`.
+    u = ln(m / pT) has Student's t distribution. For each origin, its mean is
+    c₀ + c₁ x + c₂ x² + c₃ r, and the logarithm of its width c₄ + c₅ x, with x = `pt_coordinate` and
+    r = ln(E_jet / E_parton).
     """
 
-    slopes: Annotated[tuple[Coefficient, ...], Field(min_length=6, max_length=6)]
-    least_distance: Annotated[float, Field(gt=0, lt=SPLIT_REACH)]
+    coefficients: Annotated[
+        tuple[Annotated[tuple[Coefficient, ...], Field(min_length=6, max_length=6)], ...],
+        Field(min_length=len(Origin), max_length=len(Origin)),
+    ]
 
-    def log_odds(self, pt: ArrayLike, z: ArrayLike, distance: ArrayLike, is_b: ArrayLike) -> Floats:
-        constant, soft, wide, wider, hard, heavy = self.slopes
-        angle = np.log(np.maximum(distance, self.least_distance))
-        shape = soft * np.log(z) + angle * (wide + wider * angle)
-        return np.asarray(constant + shape + hard * pt_coordinate(pt) + np.multiply(heavy, is_b))
+    @staticmethod
+    def log_density(c: Sequence[float], u: Floats, pt: Floats, response: Floats | float) -> Floats:
+        """Of u, with one origin's coefficients. It does not follow r into the far tails."""
+        x = pt_coordinate(pt)
+        log_width = c[4] + c[5] * x
+        pull = (u - _parabola(c, x) - c[3] * np.clip(response, -0.7, 0.7)) * np.exp(-log_width)
+        return np.asarray(_LOG_T4 - log_width - 2.5 * np.log1p(pull**2 / 4))
 
-    def log_single(self, pt: ArrayLike, is_b: ArrayLike, pt_min: float) -> Floats:
-        """ln of the chance that no second jet passes `pt_min`: −ln(1 + ∫ odds)."""
-        least_z = np.clip(np.divide(pt_min, pt), 1e-3, 0.5)
-        log_z, steps = quadrature(np.log(least_z), np.log(0.5), 4)
-        angle, widths = quadrature(np.log(self.least_distance), np.log(SPLIT_REACH), 8)
-        # The odds are a product, so the two integrals can be done one after the other.
-        at_one = self.log_odds(pt, 1.0, 1.0, is_b)
-        over_z = np.sum(steps * np.exp(self.slopes[1] * log_z), axis=-1)
-        over_angle = widths @ np.exp(angle * (self.slopes[2] + self.slopes[3] * angle))
-        return -np.log1p(np.exp(at_one) * over_z * over_angle)
-
-    def log_density(
-        self, pt: ArrayLike, z: ArrayLike, distance: ArrayLike, is_b: ArrayLike
-    ) -> Floats:
-        """The odds per dpT dη dφ of the softer jet, at a fixed sum of the two."""
-        area = 2 * np.pi * np.maximum(distance, self.least_distance) ** 2
-        return self.log_odds(pt, z, distance, is_b) - np.log(np.multiply(z, pt) * area)
+    def log_odds(self, u: Floats, pt: Floats, response: Floats, origin: Origin) -> Floats:
+        """Against an extra jet. It is 0 for a jet that was stored without a mass."""
+        u, is_known = np.maximum(u, LEAST_LOG_MASS), u > LEAST_LOG_MASS
+        own = self.log_density(self.coefficients[origin], u, pt, response)
+        return is_known * (own - self.log_density(self.coefficients[Origin.EXTRA], u, pt, 0.0))
 
 
 class MissingMomentum(Part):
@@ -214,9 +216,7 @@ class MissingMomentum(Part):
 
     def log_density(self, noise: ArrayLike, ht: ArrayLike) -> Floats:
         """ln of the density in the plane, at a noise of this size."""
-        variance = self.width(ht) ** 2
-        tail = np.log1p(np.square(noise) / (self.dof * variance))
-        return -(self.dof / 2 + 1) * tail - np.log(2 * np.pi * variance)
+        return log_student(noise, self.width(ht), self.dof)
 
 
 class Resolutions(Part):
@@ -243,6 +243,6 @@ class Effects(Part):
     score: Tagging | None = None
     losses: Losses | None = None
     extra_jets: ExtraJets | None = None
-    splitting: Splitting | None = None
+    jet_masses: JetMasses | None = None
     missing_momentum: MissingMomentum | None = None
     resolutions: Resolutions | None = None

@@ -95,7 +95,7 @@ def _fit_response(
             row = {"flavour": each.key, "eta_from": start, "jets": len(sample)}
             bins.append(row | {"fitted_to": source.key})
     fit = FittedTransfer(name, edges, pt_range, coefficients, {"pt_min": threshold, "bins": bins})
-    _check_threshold(fit, matched[matched.origin < Origin.SPLIT], threshold)
+    _check_threshold(fit, matched, threshold)
     return fit
 
 

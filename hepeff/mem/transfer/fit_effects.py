@@ -1,4 +1,4 @@
-"""Fit tags, losses, extra jets, splittings, the missing momentum and the leptons' resolution.
+"""Fit tags, losses, extra jets, jet masses, the missing momentum and the leptons' resolution.
 
 Each is an unbinned maximum-likelihood fit with wide Gaussian priors, which matter only where there
 are few probes. A part that the simulation cannot determine is None.
@@ -14,15 +14,15 @@ from scipy.special import expit, log_expit
 from hepeff._arrays import Flags, Floats
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.effects import (
+    LEAST_LOG_MASS,
     SPECIES,
-    SPLIT_REACH,
     Effects,
     ExtraJets,
+    JetMasses,
     Losses,
     MissingMomentum,
     Origin,
     Resolutions,
-    Splitting,
     Tagging,
     pt_coordinate,
 )
@@ -36,7 +36,7 @@ _MAX_PROBES = 50_000
 _WIDE = (5.0, 1.0, 0.5)
 # A score is divided at the working points that keep these shares of the b jets.
 _B_EFFICIENCIES = (0.95, 0.9, 0.85, 0.77, 0.7, 0.6, 0.4, 0.2)
-# An origin with too few probes takes the tag rates of the first of these that has enough.
+# An origin with too few probes takes the tags and masses of the first of these that has enough.
 _SIMILAR = {
     Origin.LIGHT: (Origin.GLUON,),
     Origin.CHARM: (Origin.LIGHT, Origin.GLUON),
@@ -50,14 +50,14 @@ _OUTLIERS = 0.5
 
 def fit_effects(simulation: Simulation, response: Transfer) -> Effects:
     """All parts that there are enough probes for."""
-    tags, (pt_min, eta_max) = simulation.tags, simulation.acceptance
+    tags, (pt_min, eta_max) = simulation.probes, simulation.acceptance
     partons = central(simulation.partons, eta_max)
     return Effects(
         working_point=_tagging(tags, "btag") if "btag" in tags else None,
         score=_tagging(tags, "btag_score") if "btag_score" in tags else None,
         losses=_losses(partons, response, pt_min),
         extra_jets=_extra_jets(simulation, pt_min, eta_max),
-        splitting=_splitting(partons, pt_min),
+        jet_masses=_jet_masses(tags),
         missing_momentum=_missing_momentum(simulation.events),
         resolutions=_resolutions(simulation.particles),
     )
@@ -89,9 +89,19 @@ def _maximum(
     return list(map(float, middle + scale * best.x))
 
 
+def _by_origin(probes: Table, kept: Flags) -> dict[Origin, Table]:
+    """The probes of those origins that have enough."""
+    origins = {each: rows_of(probes, kept & (probes["origin"] == each)) for each in Origin}
+    return {each: table for each, table in origins.items() if len(table["pt"]) >= MIN_PROBES}
+
+
+def _for_all(fits: dict[Origin, Any]) -> list[Any]:
+    choices = ((each, *_SIMILAR.get(each, ()), Origin.EXTRA) for each in Origin)
+    return [fits[next(filter(fits.__contains__, choice))] for choice in choices]
+
+
 def _tagging(tags: Table, key: str) -> Tagging | None:
-    origins = {each: rows_of(tags, tags["origin"] == each) for each in Origin}
-    enough = {each: table for each, table in origins.items() if len(table["pt"]) >= MIN_PROBES}
+    enough = _by_origin(tags, np.isfinite(tags[key]))
     if not {Origin.B, Origin.EXTRA} <= enough.keys() or np.ptp(tags[key]) == 0:
         return None
     edges = np.array([0.5])
@@ -108,9 +118,7 @@ def _tagging(tags: Table, key: str) -> Tagging | None:
         return _maximum(lambda c: log_expit(sign * (powers @ c)), (0, 0, 0), _WIDE)
 
     fits = {each: [logit(table, k) for k in range(len(edges))] for each, table in enough.items()}
-    choices = ((each, *_SIMILAR.get(each, ()), Origin.EXTRA) for each in Origin)
-    logits = [fits[next(filter(fits.__contains__, choice))] for choice in choices]
-    return Tagging.model_validate({"edges": edges.tolist(), "logits": logits})
+    return Tagging.model_validate({"edges": edges.tolist(), "logits": _for_all(fits)})
 
 
 def chance_of_jet(losses: Losses, partons: Table, passing: Floats) -> Floats:
@@ -126,7 +134,7 @@ def chance_of_passing(response: Transfer, partons: Table, pt_min: float) -> Floa
 
 
 def _losses(partons: Table, response: Transfer, pt_min: float) -> Losses | None:
-    has_jet = partons["jets"] > 0
+    has_jet = partons["has_jet"]
     # A sample of fully matched events says nothing about losses.
     if min(has_jet.sum(), (~has_jet).sum()) < MIN_PROBES:
         return None
@@ -161,22 +169,22 @@ def _extra_jets(simulation: Simulation, pt_min: float, eta_max: float) -> ExtraJ
     return model(_maximum(log_likelihood, (-4, -1, 0, 0, 0), (2, 1, 0.5, 0.1, 0.1)))
 
 
-def _splitting(partons: Table, pt_min: float) -> Splitting | None:
-    seen = rows_of(partons, partons["jets"] > 0)
-    is_split = (seen["jets"] == 2) & (seen["separation"] < SPLIT_REACH)
-    if is_split.sum() < MIN_PROBES:
+def _jet_masses(probes: Table) -> JetMasses | None:
+    enough = _by_origin(probes, probes["log_mass"] > LEAST_LOG_MASS)
+    if Origin.EXTRA not in enough or len(enough) < 2:
         return None
-    pt, is_b = seen["jet_pt"], seen["origin"] == Origin.B
-    pairs = pt[is_split], seen["z"][is_split], seen["separation"][is_split], is_b[is_split]
-    least = max(float(np.quantile(pairs[2], 0.02)), 0.01)
 
-    def model(c: Any) -> Splitting:
-        return Splitting(slopes=tuple(c), least_distance=least)
+    def fit(jets: Table) -> list[float]:
+        columns = jets["log_mass"], jets["pt"], jets["response"]
+        centre, width = (-2, 0, 0, 0, -1.3, 0), (1, 0.5, 0.3, 0.5, 0.3, 0.2)
+        return _maximum(lambda c: JetMasses.log_density(c.tolist(), *columns), centre, width)
 
-    def log_likelihood(c: Floats) -> float:
-        return float(model(c).log_odds(*pairs).sum() + model(c).log_single(pt, is_b, pt_min).sum())
-
-    return model(_maximum(log_likelihood, (-2, 0, 0, 0, 0, 0), (3, 1, 2, 2, 1, 0.5)))
+    fits = {each: fit(jets) for each, jets in enough.items()}
+    # Without light quarks to measure, they are likelier to resemble b quarks than radiation.
+    if Origin.B in fits:
+        fits.setdefault(Origin.LIGHT, fits[Origin.B])
+    fits.setdefault(Origin.GLUON, fits[Origin.EXTRA])
+    return JetMasses.model_validate({"coefficients": _for_all(fits)})
 
 
 def noise_of(model: MissingMomentum, events: Table) -> NDArray[np.complex128]:

@@ -21,8 +21,6 @@ SIMILAR = {
     Origin.B: Origin.LIGHT,
     Origin.CHARM: Origin.LIGHT,
     Origin.GLUON: Origin.LIGHT,
-    Origin.SPLIT: Origin.LIGHT,
-    Origin.SPLIT_B: Origin.B,
 }
 _FORMAT = "hepeff-transfer"
 # Version 1 has the response of light and b jets alone.

@@ -17,7 +17,7 @@ from hepeff.errors import InputError
 from hepeff.kinematics.four_vectors import from_rest_frame, mass, to_rest_frame
 from hepeff.mem.events.momenta import Collection
 from hepeff.mem.particles import B_QUARK, JETS
-from hepeff.mem.transfer.effects import SPLIT_REACH, Origin
+from hepeff.mem.transfer.effects import Origin
 
 # The cost of matching grows as jets times partons. Far beyond any event, the rest is left out.
 MOST_OBJECTS = 32
@@ -181,30 +181,27 @@ def match_jets(
 
 
 def summed(jets: Padded, paired: Flags) -> Padded:
-    """For each quark the sum of its jets."""
+    """For each quark its jet, or the sum of those that an index gives it."""
     p = np.einsum("ejq,ejk->eqk", paired, np.nan_to_num(jets.p))
     return Padded(p, {}).only(paired.sum(axis=1) > 0)
 
 
 def with_leftovers(jets: Padded, quarks: Padded, paired: Flags) -> Flags:
-    """Give the unpaired jets to the quarks whose momentum they account for, at most two to each.
+    """Give each quark without a jet the unpaired jet, if any, that accounts for its momentum.
 
     The weights cannot tell a jet that was kicked out of the matching cone from one that was not, so
-    the model must describe both. A second jet is radiation that has shared the quark's energy.
+    the model must describe both.
     """
     paired, events = paired.copy(), np.arange(len(paired))
     eta, phi = quarks.eta[:, None], quarks.phi[:, None]
     # Each jet's momentum in the frame in which the quark has η = φ = 0, in units of the quark's pT.
     turn, apart = jets.phi[:, :, None] - phi, jets.eta[:, :, None] - eta
-    along = np.stack([np.cos(turn), np.sin(turn), np.sinh(apart)], axis=-1)
-    along = np.nan_to_num(along * (jets.pt[:, :, None] / quarks.pt[:, None])[..., None])
-    too_far = jets.distances(jets) >= SPLIT_REACH
+    size = jets.pt[:, :, None] / quarks.pt[:, None]
+    along = size * np.array([np.cos(turn), np.sin(turn), np.sinh(apart)])
+    lacking = np.sqrt((1 - along[0]) ** 2 + along[1] ** 2 + along[2] ** 2)
     while True:
-        lacking = np.array([1.0, 0, 0]) - np.einsum("ejq,ejqk->eqk", paired, along)[:, None]
-        left = np.linalg.norm(lacking - along, axis=-1) / (np.linalg.norm(lacking, axis=-1) + 1e-9)
-        is_free = ~paired.any(axis=2, keepdims=True) & (paired.sum(axis=1, keepdims=True) < 2)
-        is_free &= ~(too_far @ paired) & jets.exists[:, :, None] & quarks.exists[:, None]
-        left = np.where(is_free, left, np.inf).reshape(len(paired), paired[0].size)
+        is_free = ~paired.any(axis=2, keepdims=True) & ~paired.any(axis=1, keepdims=True)
+        left = np.where(is_free & np.isfinite(lacking), lacking, np.inf).reshape(len(paired), -1)
         best = left.argmin(axis=1)
         if not (joins := left[events, best] < _MUST_EXPLAIN).any():
             return paired

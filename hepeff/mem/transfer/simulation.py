@@ -19,7 +19,7 @@ from hepeff.mem.events.momenta import Collection, read_transverse
 from hepeff.mem.events.objects import jet_cuts_of
 from hepeff.mem.particles import JETS, LEPTONS, NEUTRINOS, PHOTON
 from hepeff.mem.transfer import matching
-from hepeff.mem.transfer.effects import Origin
+from hepeff.mem.transfer.effects import Origin, log_mass_ratio
 from hepeff.mem.transfer.matching import MatchedJets, Padded
 
 Table = dict[str, NDArray[Any]]
@@ -39,14 +39,12 @@ class Simulation:
     ----------
     jets
         The jets with their partons, for the response.
-    tags
-        Jets: `origin`, `pt`, and the `btag` and `btag_score` that the events have.
+    probes
+        Jets: `origin`, `pt`, `eta`, `log_mass` = ln(m / pT), the `response` ln(E_jet / E_parton),
+        and the `btag` and `btag_score` that the events have.
     partons
-        Quarks and gluons: `origin`, `pt`, `eta`, and the `distance` to the nearest other one and
-        that one's `share` of their energy; the number of `jets`, their summed `jet_pt`, and for two
-        of them the softer one's share `z` and their `separation`.
-    extra_jets
-        `pt` and `eta`.
+        Quarks and gluons: `origin`, `pt`, `eta`, whether each `has_jet`, the `distance` to the
+        nearest other one, and that one's `share` of their energy.
     events
         `ht`; and where there is a missing momentum, as px + i py: its `excess` over the neutrinos,
         what the jets have `missed` of their partons, and the `lost` partons.
@@ -57,9 +55,8 @@ class Simulation:
     """
 
     jets: MatchedJets
-    tags: Table
+    probes: Table
     partons: Table
-    extra_jets: Table
     events: Table
     particles: Table
     pt_min: float
@@ -68,14 +65,18 @@ class Simulation:
     @property
     def acceptance(self) -> tuple[float, float]:
         """`pt_min` and `eta_max`, or the ntuple's own cuts where those are tighter."""
-        softest = float(np.append(self.jets.pt_obs, self.extra_jets["pt"]).min())
-        widest = float(np.abs(np.append(self.jets.eta, self.extra_jets["eta"])).max())
+        softest = float(np.append(self.jets.pt_obs, self.probes["pt"]).min())
+        widest = float(np.abs(np.append(self.jets.eta, self.probes["eta"])).max())
         return max(self.pt_min, softest), min(self.eta_max, widest)
+
+    @property
+    def extra_jets(self) -> Table:
+        return _taken(self.probes, self.probes["origin"] == Origin.EXTRA)
 
     @classmethod
     def joined(cls, parts: Sequence["Simulation"]) -> "Simulation":
         """Of several samples, with the same cuts on the jets and the same kinds of b tags."""
-        kinds = {(p.pt_min, p.eta_max, tuple(p.tags), tuple(p.events)) for p in parts}
+        kinds = {(p.pt_min, p.eta_max, tuple(p.probes), tuple(p.events)) for p in parts}
         if len(kinds) != 1:
             msg = "give one sample or more, all with the same cuts, b tags and missing momentum"
             raise InputError(msg)
@@ -83,7 +84,7 @@ class Simulation:
         def join(tables: list[Table]) -> Table:
             return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
 
-        names = "tags", "partons", "extra_jets", "events", "particles"
+        names = "probes", "partons", "events", "particles"
         tables = {name: join([getattr(part, name) for part in parts]) for name in names}
         jets = MatchedJets(**join([vars(part.jets) for part in parts]))
         return cls(jets, **tables, pt_min=parts[0].pt_min, eta_max=parts[0].eta_max)
@@ -112,7 +113,7 @@ def match_events(
     index
         For each of `events.jets` its place in `partons`, or −1. Without it, a jet and a parton are
         paired if they lie within `max_distance` in ΔR of each other, and of no other parton or jet.
-        Either way, the jets that are left over join the partons whose momentum they account for.
+        Either way, a parton that is left over then takes a free jet that accounts for its momentum.
     """
     cuts = jet_cuts_of(events) if "jets" in events.fields else {}
     if not cuts or len(events) != len(partons):
@@ -132,17 +133,18 @@ def match_events(
         is_other = (jets.distances(others).min(axis=2) < _CONE) & ~paired.any(axis=2)
         if len(events):
             paired = matching.with_leftovers(jets.only(~is_other), quarks, paired)
-        is_extra = jets.exists & ~is_other & ~paired.any(axis=2)
         lone_jet = _passes_without(jets, np.eye(jets.p.shape[1], dtype=bool)[None])
         seen = matching.summed(jets, paired)
         effective = matching.along_jets(quarks, seen)
         lost = quarks.only(~seen.exists)
         has_merged = seen.distances(lost).min(axis=2) < _CONE
+        origin = quarks["origin"]
+        energies = seen.p[..., 0], effective[..., 0]
+        matched = MatchedJets(*energies, seen.pt, seen.eta, origin == Origin.B, origin)
         return Simulation(
-            _responses(seen, effective, quarks, paired, seen.exists & ~has_merged),
-            _tags(jets, quarks, paired, lone_jet & (is_extra | paired.any(axis=2))),
-            _partons(jets, quarks, paired, _passes_without(jets, paired) & quarks.exists),
-            {"pt": jets.pt[is_extra & lone_jet], "eta": jets.eta[is_extra & lone_jet]},
+            matched[seen.exists & ~has_merged],
+            _taken(_jets(jets, quarks, paired, effective), lone_jet & jets.exists & ~is_other),
+            _taken(_partons(quarks, seen.exists), _passes_without(jets, paired) & quarks.exists),
             _balance(jets, truth, effective - seen.p, lost, met),
             # The boost is known far less well than a lepton's momentum.
             _particles(exact, others.only(others.exists & (not is_boosted))),
@@ -187,45 +189,34 @@ def _passes_without(jets: Padded, groups: Flags) -> Flags:
     return np.asarray(np.all(passes, axis=0))
 
 
-def _split(origin: NDArray[Any]) -> NDArray[Any]:
-    return np.where(origin == Origin.B, Origin.SPLIT_B, Origin.SPLIT)
-
-
-def _responses(
-    seen: Padded, effective: Floats, quarks: Padded, paired: Flags, rows: Flags
-) -> MatchedJets:
-    origin = np.where(paired.sum(axis=1) > 1, _split(quarks["origin"]), quarks["origin"])
-    is_b = quarks["origin"] == Origin.B
-    return MatchedJets(seen.p[..., 0], effective[..., 0], seen.pt, seen.eta, is_b, origin)[rows]
-
-
-def _tags(jets: Padded, quarks: Padded, paired: Flags, rows: Flags) -> Table:
-    quark = paired.argmax(axis=2)
+def _jets(jets: Padded, quarks: Padded, paired: Flags, effective: Floats) -> Table:
+    quark, has_quark = paired.argmax(axis=2), paired.any(axis=2)
     origin = np.take_along_axis(quarks["origin"], quark, axis=1)
-    hardest = np.where(paired, jets.pt[:, :, None], 0).max(axis=1)
-    origin = np.where(jets.pt < np.take_along_axis(hardest, quark, axis=1), _split(origin), origin)
-    columns = {"origin": np.where(paired.any(axis=2), origin, Origin.EXTRA), "pt": jets.pt}
-    columns |= {key: x for key, x in jets.columns.items() if key != "parton"}
-    return {key: column[rows] for key, column in columns.items()}
+    response = np.log(jets.p[..., 0] / np.take_along_axis(effective[..., 0], quark, axis=1))
+    return {
+        "origin": np.where(has_quark, origin, Origin.EXTRA),
+        "pt": jets.pt,
+        "eta": jets.eta,
+        "log_mass": log_mass_ratio(jets.p),
+        "response": np.where(has_quark, response, 0.0),
+    } | {key: column for key, column in jets.columns.items() if key != "parton"}
 
 
-def _partons(jets: Padded, quarks: Padded, paired: Flags, rows: Flags) -> Table:
-    apart = quarks.distances(quarks) + np.where(np.eye(rows.shape[1]), np.inf, 0)
+def _partons(quarks: Padded, has_jet: Flags) -> Table:
+    apart = quarks.distances(quarks) + np.where(np.eye(has_jet.shape[1]), np.inf, 0)
     neighbour = np.nan_to_num(np.take_along_axis(quarks.p[..., 0], apart.argmin(axis=2), axis=1))
-    own = np.where(paired, jets.pt[:, :, None], 0)
-    between = np.nan_to_num(jets.distances(jets), posinf=0)
-    columns = {
+    return {
         "origin": quarks["origin"],
         "pt": quarks.pt,
         "eta": quarks.eta,
         "distance": apart.min(axis=2),
         "share": neighbour / (neighbour + quarks.p[..., 0]),
-        "jets": paired.sum(axis=1),
-        "jet_pt": own.sum(axis=1),
-        "z": 1 - own.max(axis=1) / own.sum(axis=1),
-        "separation": 0.5 * ((between @ paired) * paired).sum(axis=1),
+        "has_jet": has_jet,
     }
-    return {key: column[rows] for key, column in columns.items()}
+
+
+def _taken(table: Table, rows: Flags) -> Table:
+    return {key: column[rows] for key, column in table.items()}
 
 
 def _balance(

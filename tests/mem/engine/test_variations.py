@@ -177,8 +177,9 @@ def test_events_with_nothing_to_integrate_get_what_the_integrator_gives():
     assert found["zz_status"].tolist() == [0, 0, 0, Status.WRONG_LEPTONS, Status.WRONG_LEPTONS]
     weigher = prepare(hypothesis, settings)["zz"]
     rows, transfer = np.arange(3), mem.load_transfer("gaussian:0.15")
+    detector = weigher.settings.detector(transfer, reconstructed=False)
     with np.errstate(all="ignore"):
-        batch = Batch.of(Observations(events), rows, transfer, rows.astype(np.uint64))
+        batch = Batch.of(Observations(events), rows, detector, [], rows.astype(np.uint64))
         sampled = weigher(batch, rows).columns
     np.testing.assert_allclose(found["zz_logw"][:3], sampled["logw"], atol=1e-9)
     # The integrator shares at least 64 exact points among the orders of the leptons.

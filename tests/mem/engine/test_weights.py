@@ -59,10 +59,12 @@ def test_integrals_agree_with_madweight(reference, name):
 
 
 def test_maximise_estimates_the_integral(reference, four_b):
-    result = weigh(events_of(*four_b), BOTH)
+    result, *others = (weigh(events_of(*four_b), BOTH, Settings(seed=seed)) for seed in range(8))
     for name in BOTH:
         expected = [row["weights"][name]["weight"] for row in reference if "tth" in row["weights"]]
-        np.testing.assert_allclose(result[f"{name}_logp"], np.log(expected), atol=0.4)
+        mean = np.mean([np.exp(each[f"{name}_logp"]) for each in (result, *others)], axis=0)
+        # Three errors of a mean of eight at 12%, and MadWeight's own 5%.
+        np.testing.assert_allclose(mean, expected, rtol=0.18)
     np.testing.assert_array_equal(result["llr"], result["tth_logp"] - result["ttbb_logp"])
     np.testing.assert_array_equal(result["chi"], result["tth_logw"] / result["ttbb_logw"])
 

@@ -10,8 +10,8 @@ import pytest
 import uproot
 
 from hepeff.errors import InputError
-from hepeff.mem import EventOptions, Hypothesis, read_events
-from hepeff.mem.events.objects import jet_cuts_of
+from hepeff.mem import EventOptions, Hypothesis, Settings, read_events
+from hepeff.mem.events.objects import jet_cuts_of, usual_energy_of
 from hepeff.mem.events.reading import EventReader
 from hepeff.ntuple import Objects, Source
 
@@ -179,3 +179,34 @@ def test_the_summary_of_real_nanoaod(name, words):
         pytest.skip(f"needs {path.name} in $HEPEFF_TESTDATA")
     summary = "\n".join(EventReader(Source(path), EventOptions(btag=TAG), TOPS).summary())
     assert all(word in summary for word in words), summary
+
+
+@pytest.mark.parametrize(
+    ("branches", "energy"),
+    [
+        ({}, 13000),
+        ({"run": [362000], "luminosityBlock": [3]}, 13600),
+        ({"run": [387500], "luminosityBlock": [3]}, 5360),
+        ({"run": [200000], "luminosityBlock": [3]}, 8000),
+        ({"run": [362000]}, 13000),
+        ({"run": [320000], "luminosityBlock": [3], "Jet_btagPNetB": [[0.5]]}, 13000),
+        ({"run": [1], "luminosityBlock": [3], "Jet_btagPNetB": [[0.5]]}, 13600),
+        ({"Jet_btagPNetB": [[0.5]], "L1PreFiringWeight_Nom": [1.0]}, 13000),
+        ({"LHEPart_incomingpz": [[681.0, -50.0]], "Generator_x1": [0.1]}, 13600),
+    ],
+)
+def test_the_collision_energy_follows_the_file_unless_it_is_stated(branches, energy):
+    stored = ak.Array(listed("Jet", 2) | listed("Muon", 2) | met(MET=10.0) | branches)
+    shown = usual_energy_of(read_events(stored, TOPS)[:1])
+    assert Settings().with_usual_energy(shown).sqrt_s == energy
+    assert Settings(sqrt_s=13000).with_usual_energy(shown).sqrt_s == 13000
+
+
+def test_files_of_two_energies_cannot_be_chained(tmp_path):
+    for name, run in (("a", 320000), ("b", 362000)):
+        numbers = {"run": [run], "luminosityBlock": [1]}
+        branches = ak.Array(listed("Jet", 2) | listed("Muon", 2) | met(MET=10.0) | numbers)
+        with uproot.recreate(tmp_path / f"{name}.root") as file:
+            file.mktree("Events", {key: branches[key] for key in branches.fields})
+    with pytest.raises(InputError, match=r"b\.root.* 13600 GeV.* 362000"):
+        read_events(Source(tmp_path / "?.root"), TOPS)

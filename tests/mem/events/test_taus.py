@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import kstest
 
-from hepeff.mem import Variation, generator_events, read_events, weigh
+from hepeff.mem import Settings, Variation, generator_events, read_events, weigh
 
 
 def test_generator_taus_decay_with_the_known_spectrum():
@@ -59,7 +59,8 @@ def test_hadronic_taus_are_read_only_for_a_hypothesis_with_taus(nanoaod):
 def test_the_mass_of_a_pair_follows_the_hypothesis(nanoaod):
     events = read_events(nanoaod, ["htautau"])
     wider = Variation(met_resolution=26.0, detailed=True)
-    found = weigh(events, ["htautau", "ztautau", "tautau"], variations={"wider": wider})
+    hypotheses, settings = ["htautau", "ztautau", "tautau"], Settings(met_resolution=25.0)
+    found = weigh(events, hypotheses, settings, variations={"wider": wider})
     assert found["htautau_ditau_mass"] == pytest.approx(125, abs=0.1)
     assert found["htautau_h1_mass"] == pytest.approx(125, abs=0.1)
     assert found["ztautau_ditau_mass"] == pytest.approx(91, abs=8)

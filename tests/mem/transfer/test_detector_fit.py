@@ -14,7 +14,7 @@ from hepeff import mem
 from hepeff.errors import InputError
 from hepeff.kinematics import from_pt_eta_phi_mass, mass
 from hepeff.mem.transfer import matching
-from hepeff.mem.transfer.effects import SPLIT_REACH, Origin, Splitting
+from hepeff.mem.transfer.effects import JetMasses, Origin
 from hepeff.mem.transfer.fitted import FittedTransfer
 
 TAG_RATES = {5: 0.7, 4: 0.2, 1: 0.02, 0: 0.05}
@@ -86,7 +86,7 @@ def test_the_fit_finds_the_detector_whatever_the_process_and_its_skim(is_skimmed
     assert met.width(400) == pytest.approx(NOISE, rel=0.1)
     assert effects.resolutions.width(13, 60, 1.5) == pytest.approx(LEPTON_WIDTH, rel=0.08)
     assert effects.resolutions.width(11, 60, 1.5) == 0
-    assert effects.splitting is None
+    assert effects.jet_masses is None
 
 
 @pytest.mark.parametrize("is_skimmed", [False, True])
@@ -98,7 +98,7 @@ def test_the_number_of_extra_jets_does_not_follow_the_skim(is_skimmed):
 def test_a_score_tells_more_than_its_working_point_on_another_process():
     """Here that is true of a score with the same spread for b jets and the others."""
     events, partons = toy((5, 5, 5, 1), 60, 1000, seed=3)
-    tags, effects = mem.match_events(events, partons).tags, fitted(False).effects
+    tags, effects = mem.match_events(events, partons).probes, fitted(False).effects
 
     def log_loss(model, answer):
         chances = np.exp(model.log_probability(answer, tags["pt"]))
@@ -122,14 +122,13 @@ def test_every_part_is_normalised():
     assert 2 * np.pi * count == pytest.approx(extra.expected(30, 2) - extra.expected(400, 2), 1e-3)
 
 
-def test_one_jet_and_two_add_up():
-    split = Splitting(slopes=(-2, 0.3, -3, -2, -1, 0.2), least_distance=0.4)
-
-    def odds(distance, softer):
-        return 2 * np.pi * distance * np.exp(split.log_density(150, softer / 150, distance, True))
-
-    two, _ = dblquad(odds, 20, 75, 0.4, SPLIT_REACH)
-    assert (1 + two) * np.exp(split.log_single(150, True, 20)) == pytest.approx(1, abs=1e-4)
+def test_a_jets_mass_has_a_density_and_a_massless_jet_says_nothing():
+    quark, gluon = (-2, -0.2, 0.1, -0.3, -1.4, 0.1), (-1.8, -0.2, 0.1, 0, -1.3, 0.1)
+    area, _ = quad(lambda u: np.exp(JetMasses.log_density(quark, u, 50, -0.2)), -np.inf, np.inf)
+    assert area == pytest.approx(1)
+    masses = JetMasses(coefficients=(quark,) * 4 + (gluon,))
+    odds = masses.log_odds(np.array([-2.3, -1.3, -20]), 50, 0.0, Origin.B)
+    assert np.sign(odds).tolist() == [1, -1, 0]
 
 
 def test_the_file_keeps_every_part_and_names_a_broken_one(tmp_path):
@@ -152,7 +151,7 @@ def test_leftover_jets_join_the_quark_that_they_account_for():
     kicked, radiated, unrelated = (55, 0.4, 2), (35, 0, 0.4), (200, 1.4, -2)
     jets = padded((65, 0, -0.2), kicked, radiated, unrelated)
     paired = matching.with_leftovers(jets, quarks, matching.pairs(jets, quarks, 0.3))
-    assert [np.flatnonzero(own).tolist() for own in paired[0].T] == [[0, 2], [1], []]
+    assert [np.flatnonzero(own).tolist() for own in paired[0].T] == [[0], [1], []]
 
 
 def test_quarks_along_their_jets_keep_their_bosons_mass():

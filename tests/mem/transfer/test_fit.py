@@ -37,7 +37,7 @@ def test_fit_recovers_the_response_also_below_the_threshold(is_b, truth):
 
 def test_a_missing_flavour_takes_the_other_and_says_so():
     fitted = fit_transfer(simulate(1500, b_share=1), eta_edges=())
-    assert [row["fitted_to"] for row in fitted.provenance["bins"]] == ["b"] * 6
+    assert [row["fitted_to"] for row in fitted.provenance["bins"]] == ["b"] * 4
     assert fitted.logpdf(40, 50, 0, False) == fitted.logpdf(40, 50, 0, True)
 
 

@@ -1,0 +1,53 @@
+"""The ways to deal jets to the legs of a process, some of which may get none."""
+
+import itertools
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from hepeff._arrays import Ints
+from hepeff.mem.phasespace.topology import Topology
+
+# With more lost jets than this, an event says little about any hypothesis.
+MAX_LOST = 2
+
+
+def count_assignments(topology: Topology, jets: int) -> int:
+    """With a jet on every leg, before tags prune them; swaps within a class count once."""
+    return math.perm(jets, len(topology.jets)) // len(topology.variants)
+
+
+def losable(topology: Topology) -> list[int]:
+    """One leg of each class. Losing a massless parton of the production would diverge."""
+    last = (group[-1] for group in topology.classes)
+    return [leg for leg in last if topology.legs[leg].mother >= 0 or topology.masses[leg] > 0]
+
+
+@lru_cache(maxsize=1024)
+def losses(topology: Topology, most: int) -> list[tuple[int, ...]]:
+    """The sets of up to so many legs that may be lost together: the last of their classes.
+
+    Two are lost only where at least as many are measured.
+    """
+    classes = [group for group in topology.classes if group[-1] in losable(topology)]
+    found = []
+    for size in range(min(most, MAX_LOST, max(len(topology.jets) // 2, 1)) + 1):
+        for chosen in itertools.combinations_with_replacement(classes, size):
+            legs = {leg for group in chosen for leg in group[-chosen.count(group) :]}
+            found += [tuple(sorted(legs))] * (len(legs) == size)
+    return found
+
+
+def deals(topology: Topology, jets: int, lost: tuple[int, ...]) -> Ints:
+    """Of shape (deals, legs): each leg's jet, counted from 0, or -1. They rise within a class."""
+    rank, used = np.full((1, len(topology.legs)), -1), np.zeros(1, np.int64)
+    for group in topology.classes:
+        legs = [leg for leg in group if leg not in lost]
+        hands = list(itertools.combinations(range(jets), len(legs)))
+        table = np.array(hands, np.int64).reshape(len(hands), len(legs))
+        taken = (1 << table).sum(axis=1)
+        before, hand = np.nonzero(used[:, None] & taken == 0)
+        rank, used = rank[before], used[before] | taken[hand]
+        rank[:, legs] = table[hand]
+    return rank
