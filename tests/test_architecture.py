@@ -58,7 +58,7 @@ PUBLIC = {
         Likelihood MatchedJets NewParticle Process Roc ScanRow Selection Settings Significance
         StandaloneProcess Status Transfer Yields compare_samples cross_section_scan describe
         fit_transfer generator_events likelihood_scan load_transfer match_jets
-        match_events Simulation
+        match_events Simulation fit_kinematics
         reconstructed_events roc_curve scan_method select_objects significance_scan
         visible_cross_section weigh EventOptions read_events
         Acceptance Grid Measurement hypothesis_cross_sections measure weigh_grid Variation

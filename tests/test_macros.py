@@ -64,3 +64,9 @@ def test_ditau_mass(macro):
     (_, collinear), (share, own) = ([float(x) for x in row] for row in rows)
     assert share == 100
     assert own < 2 / 3 * collinear
+
+
+def test_kinematic_fit(macro, data_dir):
+    sample = data_dir / "events/tth_1l.root"
+    printed = macro("mem_kinematic_fit.py", [], sample, "--free", "h", "--events", 60)
+    assert 90 < float(re.search(r"(\S+) ± ", printed)[1]) < 160

@@ -21,6 +21,7 @@ from .events.options import EventOptions
 from .events.reading import read_events
 from .grid import Grid, hypothesis_cross_sections, weigh_grid
 from .hypothesis import BUILT_IN, Hypothesis
+from .kinematic import fit_kinematics
 from .pdf import PDF
 from .plugins import FunctionProcess, NewParticle, StandaloneProcess
 from .process import Process
@@ -79,6 +80,7 @@ __all__ = [
     "expected_events",
     "fit_couplings",
     "fit_grid",
+    "fit_kinematics",
     "fit_transfer",
     "generator_events",
     "grid_rates",

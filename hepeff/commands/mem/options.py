@@ -51,6 +51,11 @@ class Run(Physics, groups.Method, groups.Scanned, shared.InputArgument, shared.F
     `mem train` and for cuts."""
     couplings: Names = ()
     """Also write each weight as a polynomial in these couplings, and the optimal observables."""
+    kinematic_fit: Annotated[int | None, Field(ge=1), Spelling("N")] = None
+    """Also fit each event's N likeliest assignments, and write their probabilities, jets and
+    momenta by role, as H_kin_t_lep_b_jet."""
+    free_mass: Names = ()
+    """The resonances whose mass the kinematic fit finds in each event, as t or h."""
 
 
 class Report(groups.TwoSamples, groups.Yields, shared.Seeded, shared.Report):

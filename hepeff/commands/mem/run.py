@@ -17,6 +17,7 @@ from hepeff.commands.shared import FriendTree
 from hepeff.jobs import JobOptions, JobResult, run_job
 from hepeff.mem.couplings import expansions
 from hepeff.mem.grid import grid_points
+from hepeff.mem.kinematic import fitters
 from hepeff.mem.weights import Columns, check_names, prepare
 from hepeff.ntuple import Chunk, Provenance
 
@@ -34,6 +35,8 @@ class _Task:
     grids: Sequence[mem.Grid]
     couplings: Sequence[str]
     event_variables: bool
+    assignments: int
+    free_masses: Sequence[str]
 
     def __call__(self, chunk: Chunk) -> Columns:
         setup = self.setup
@@ -42,10 +45,20 @@ class _Task:
         columns = mem.weigh(
             events, setup.hypotheses, setup.settings, variations=variations, selected=passes
         )
+        if self.assignments:
+            columns |= mem.fit_kinematics(
+                events,
+                setup.hypotheses,
+                setup.settings,
+                best=self.assignments,
+                free=self.free_masses,
+                variations={name: each for name, each in variations.items() if each.detailed},
+                selected=passes,
+            )
         seen = {f"{name}_": each.events for name, each in variations.items()} | {"": events}
         for prefix, own in seen.items():
             jets = (events if own is None else own).jets
-            pattern = re.compile(rf"{prefix}({'|'.join(setup.names)})_[bj]\d+_jet")
+            pattern = re.compile(rf"{prefix}({'|'.join(setup.names)})_([bj]\d+|kin_\w+)_jet")
             for name in filter(pattern.fullmatch, columns):
                 columns[name] = _input_positions(columns[name], jets)
         for prefix, own in seen.items() if self.event_variables else ():
@@ -63,12 +76,13 @@ class _Task:
 
 
 def _input_positions(selected: NDArray[np.int32], jets: ak.Array) -> NDArray[np.int32]:
-    """Positions among the selected jets as positions in the input; −1 stays."""
+    """Positions among the selected jets as positions in the input; negative ones stay."""
     if "index" not in jets.fields:
         return selected
     counts = ak.to_numpy(ak.num(jets))
     positions = np.append(ak.to_numpy(ak.flatten(jets["index"])), -1).astype(np.int32)
-    return positions[np.where(selected < 0, -1, np.cumsum(counts) - counts + selected)]
+    places = np.where(selected < 0, -1, (np.cumsum(counts) - counts + selected.T).T)
+    return np.where(selected < 0, selected, positions[places])
 
 
 def run(options: Run) -> JobResult | None:
@@ -93,11 +107,25 @@ def run(options: Run) -> JobResult | None:
         }
     if options.event_variables:
         config["event_variables"] = True
+    prepared = prepare(setup.hypotheses, setup.settings)
+    assignments = options.kinematic_fit or int(bool(options.free_mass))
+    fitted: list[str] = []
+    if assignments:
+        config["kinematic_fit"] = {"best": assignments, "free": list(options.free_mass)}
+        fitted = list(fitters(setup.hypotheses, prepared, assignments, options.free_mass))
     weighings = repeats * setup.reader.passing_share
-    if all(weigher.is_direct for weigher in prepare(setup.hypotheses, setup.settings).values()):
+    if all(weigher.is_direct for weigher in prepared.values()):
         weighings *= _DIRECT_COST
     result = run_job(
-        _Task(setup, variations, grids, options.couplings, options.event_variables),
+        _Task(
+            setup,
+            variations,
+            grids,
+            options.couplings,
+            options.event_variables,
+            assignments,
+            options.free_mass,
+        ),
         source,
         JobOptions(**options.given(FriendTree)),
         tree=TREE,
@@ -109,7 +137,7 @@ def run(options: Run) -> JobResult | None:
     )
     if result:
         conclude(*setup.summary(), f"Wrote {result.entries:,} rows to {options.output}:{TREE}")
-        for name in setup.names:
+        for name in [*setup.names, *(f"{each}_kin" for each in fitted)]:
             _tally(name, result)
         for each, expansion in expanded.items():
             conclude(f"  {each.name}_poly has the terms {', '.join(expansion.terms.names)}")

@@ -35,6 +35,8 @@ _LOST_DAUGHTER, _LOST_RADIATION = 0.13, 0.6
 _MASS_WIDTH, _PEAK, _INHERITED, _OUTER_WIDTH, _EDGE = 0.14, 4.0, 0.6, 0.11, -0.1
 # Two jets of the production have the odds (m / `_PAIR_MASS`) to this power, as from one gluon.
 _PAIR_MASS, _PAIR_POWER = 70.0, -1.3
+# The mass of a resonance with a larger Γ/m, such as one that a fit leaves free, says nothing.
+_WIDEST = 0.25
 # Guesses are counted in so many bins of this width below the best.
 _BINS, _BIN = 200, 0.1
 
@@ -78,9 +80,10 @@ def shortlist(
 
 def _peaks(topology: Topology, lost: tuple[int, ...]) -> Iterator[Peak]:
     jets, unseen = {*topology.jets}, {*lost, *topology.invisible}
-    for each in topology.named:
+    named = [each for each in topology.named if each.width < _WIDEST * each.mass]
+    for each in named:
         if jets & {*each.legs} - unseen:
-            inner = (x for x in topology.named if {*x.legs} < {*each.legs} & jets)
+            inner = (x for x in named if {*x.legs} < {*each.legs} & jets)
             yield Peak(each.legs, each, next(inner, None), not unseen & {*each.legs})
     for group in topology.classes:
         if len(group) == 2 and topology.legs[group[0]].mother < 0 and not unseen & {*group}:

@@ -47,7 +47,12 @@ _ONE_BY_ONE = 0.03
 
 
 # A resonance: its m² and mΓ in GeV², and the height of its peak if only some diagrams have it.
-POLE = np.dtype([("mass_squared", float), ("mass_width", float), ("hidden_height", float)])
+# Where masses are free, the pole may be at the mass of its `twin`, which is otherwise -1, and the
+# rate may have a factor (m²)^-falling.
+POLE = np.dtype(
+    [(name, float) for name in ("mass_squared", "mass_width", "hidden_height")]
+    + [("falling", np.int64), ("twin", np.int64)]
+)
 # The legs of t > b w+, w+ > down up; the last two can be swapped if both are jets.
 TOP = np.dtype([("b", int), ("down", int), ("up", int), ("can_swap", float)])
 
@@ -119,7 +124,7 @@ def _peaks(topology: Topology) -> tuple[Ints, NDArray[np.void], Ints]:
     peaks = {identity(r): r for each in (topology.resonances, *topology.diagrams) for r in each}
     named, places = set(map(identity, topology.named)), {key: n for n, key in enumerate(peaks)}
     poles = [
-        (r.mass**2, r.mass * r.width, 0.0 if key in named else peak_height(r))
+        (r.mass**2, r.mass * r.width, 0.0 if key in named else peak_height(r), 0, -1)
         for key, r in peaks.items()
     ]
     rows = [[places[identity(r)] for r in diagram] for diagram in topology.diagrams]
@@ -142,10 +147,18 @@ def offshellness(
     p: Floats, i: int, members: Ints, poles: NDArray[np.void], resonance: int
 ) -> Lanes:
     """(s - m²) / mΓ."""
+    pole = lanes(poles[resonance].mass_squared)
+    if poles[resonance].twin >= 0:
+        pole = _mass_squared(p, i, members, poles[resonance].twin)
+    return (_mass_squared(p, i, members, resonance) - pole) * (1 / poles[resonance].mass_width)
+
+
+@inlined
+def _mass_squared(p: Floats, i: int, members: Ints, resonance: int) -> Lanes:
     v, k = load(p, i, members[resonance, 0]), 1
     while members[resonance, k] >= 0:
         v, k = add(v, load(p, i, members[resonance, k]), 1.0), k + 1
-    return (dot(v, v) - poles[resonance].mass_squared) * (1 / poles[resonance].mass_width)
+    return dot(v, v)
 
 
 @inlined
@@ -180,6 +193,8 @@ def log_cheap_integrand(
                 put(heights, (resonance, 0), height / (1.0 + distance * distance))
             else:
                 below = below * (1.0 + distance * distance)
+            for _ in range(poles[resonance].falling):
+                below = below * (_mass_squared(p, i, members, resonance) + _SOFT**2)
         for k in range(len(diagrams)):
             product, n = lanes(1.0), 0
             while diagrams[k, n] >= 0:

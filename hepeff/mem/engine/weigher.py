@@ -41,10 +41,12 @@ class Outcome(NamedTuple):
 class Weigher:
     """One hypothesis under fixed settings."""
 
-    def __init__(self, hypothesis: Hypothesis, settings: Settings) -> None:
+    def __init__(
+        self, hypothesis: Hypothesis, settings: Settings, model: type[Model] = Model
+    ) -> None:
         self.settings = settings
-        self.models = [Model(p, settings, _pdf(settings.pdf)) for p in hypothesis.processes]
-        topologies = [model.topology for model in self.models]
+        self.models = [model(p, settings, _pdf(settings.pdf)) for p in hypothesis.processes]
+        topologies = [each.topology for each in self.models]
         self.columns = list(dict.fromkeys(branch_names(topologies, settings)))
         # Whether every leg is measured exactly, which leaves nothing to integrate.
         self.is_direct = not any(each.scaled or each.invisible for each in topologies)

@@ -152,3 +152,20 @@ def test_the_beams_of_a_lepton_collider_come_from_the_file(weigh, public_file):
     path = public_file("pylhe-testfile-sherpa-3.0.1-eejjj.lhe")
     weights = weigh(path, "--beam-spread", "0.01", hypotheses=["qq=e- e+ > j j"])
     assert set(weights["qq_status"]) == {Status.GOOD}, "also for jets that are exactly back to back"
+
+
+def test_a_kinematic_fit_points_into_the_inputs_jets_and_changes_no_weight(
+    weigh, ntuple, reco_event
+):
+    event = reco_event()
+    soft = {"pt": 12.0, "eta": 0.0, "phi": 0.0, "mass": 1.0, "btag": 1.0, "partonIdx": -1}
+    shuffled = event | {f"Jet_{key}": [soft[key], *event[f"Jet_{key}"][::-1]] for key in soft}
+    path = ntuple(event, shuffled, event | {"MET_pt": np.nan})
+    plain, fit = weigh(path), weigh(path, "--kinematic-fit", 2, "--free-mass", "h")
+    assert all(np.array_equal(plain[name], fit[name]) for name in plain.keys() - {"path"})
+    first, second, broken = np.array(list(fit["tth_kin_t_lep1_b_jet"]))
+    assert second.tolist() == np.where(first >= 0, 4 - first, first).tolist()
+    assert broken.tolist() == [-999, -999]
+    assert fit["tth_kin_status"][2] == Status.BAD_INPUT
+    assert {"tth_kin_h_mass", "ttbb_kin_b1_jet"} < set(fit)
+    assert config_of(fit)["kinematic_fit"] == {"best": 2, "free": ["h"]}
