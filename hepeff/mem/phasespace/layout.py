@@ -6,7 +6,7 @@ from hepeff.mem.phasespace import steps
 from hepeff.mem.phasespace.blocks import Block
 from hepeff.mem.phasespace.channels import Pole
 from hepeff.mem.phasespace.hidden import NARROW_WIDTH
-from hepeff.mem.phasespace.thresholds import OnOrOffShell
+from hepeff.mem.phasespace.sisters import OnOrOffShell
 from hepeff.mem.phasespace.topology import Topology
 from hepeff.mem.phasespace.variables import Shape, Variable, component, mass_squared
 
@@ -28,6 +28,8 @@ class Layout:
         The neutrino in whose place `solve` expects that sum, or None.
     has_circles
         Whether that is the measured sum, and not one that is known exactly.
+    squeezed
+        The pole and the cut of each mass, by its name, that awaits a step of `sisters`.
     """
 
     def __init__(
@@ -48,7 +50,7 @@ class Layout:
         self.mapped: set[int] = set()
         self.carrier: int | None = None
         self.has_circles = False
-        self._squeezed: dict[str, tuple[Pole, float]] = {}
+        self.squeezed: dict[str, tuple[Pole, float]] = {}
 
     def take(self, *variables: Variable) -> int:
         """Add variables and return the column of the first."""
@@ -63,10 +65,14 @@ class Layout:
         self.mapped.add(index)
         resonance = self.topology.resonances[index]
         name, width = f"m²({self.topology.resonance_names[index]})", resonance.width
-        on_pole = exact and width < NARROW_WIDTH and index not in self.topology.extra
         read = partial(mass_squared, legs=resonance.legs)
-        shape = Shape.POLE if on_pole else Shape.RESONANCE
+        shape = Shape.POLE if exact and self.stays_on_pole(index) else Shape.RESONANCE
         return Variable(name, shape, resonance.mass**2, resonance.mass * width, read=read)
+
+    def stays_on_pole(self, index: int) -> bool:
+        """Whether a resonance is narrow, and all diagrams have it."""
+        topology = self.topology
+        return topology.resonances[index].width < NARROW_WIDTH and index not in topology.extra
 
     def mass(self, index: int, *, exact: bool = False) -> Variable:
         """As `peak`, but reaching far below the pole where the mother is too light for it."""
@@ -79,13 +85,13 @@ class Layout:
             return peak._replace(shape=Shape.RESONANCE, width=own.mass**2 / 5)
         # With its sisters on their poles, or a few widths below, it is at most this heavy.
         heaviest = max(resonances[own.mother].mass - family + own.mass, 0.0) + 3 * own.width
-        self._squeezed[peak.name] = Pole(peak.centre, peak.width), heaviest**2
+        self.squeezed[peak.name] = Pole(peak.centre, peak.width), heaviest**2
         return Variable(peak.name, Shape.LINEAR)
 
     def finish(self) -> None:
         """Begin with the steps that turn the coordinates of such masses into their values."""
         names = [variable.name for variable in self.variables]
-        for name, (pole, cut) in self._squeezed.items():
+        for name, (pole, cut) in self.squeezed.items():
             choice = self.take(Variable("", Shape.FLAT))
             self.steps.insert(0, OnOrOffShell(names.index(name), choice, pole, cut))
 

@@ -3,7 +3,6 @@
 The channels work as in `channels`, and z = (s - m²) / mΓ.
 """
 
-import math
 from dataclasses import dataclass
 
 from hepeff._arrays import Floats, Ints
@@ -12,7 +11,7 @@ from hepeff._lanes.functions import both, clip, exp
 from hepeff._lanes.primitives import Lanes, any_positive, get, if_positive, lanes, put, sqrt
 from hepeff.mem.phasespace.channels import Pole
 from hepeff.mem.phasespace.steps import multiply
-from hepeff.mem.phasespace.variables import LOGISTIC_SLOPE, fat_tailed
+from hepeff.mem.phasespace.variables import fat_tailed
 from hepeff.mem.phasespace.vectors import add, dot, total
 
 # The chance of drawing the outer mass first, just past the endpoint. It is about the share of the
@@ -105,48 +104,3 @@ def _nested_masses(
         put(x, (i, column, 0), inner_pole + inner_unit * z_inner)
         put(x, (i, column + 1, 0), outer_pole + outer_unit * z_outer)
         multiply(jacobian, i, inner_unit * outer_unit * factor, factor)
-
-
-@dataclass(frozen=True)
-class OnOrOffShell:
-    """The squared mass of one of two sisters that cannot both be on their poles, as in H → W W*.
-
-    It peaks on its pole, and again below `cut`, where the sister is on hers. The flat number at
-    `choice` takes either side of that, and the coordinate at `column` becomes the squared mass, by
-    a Breit-Wigner that is cut off at both ends.
-    """
-
-    column: int
-    choice: int
-    pole: Pole
-    cut: float
-
-    def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
-        centre, width = self.pole
-        edges = (math.exp(math.asinh((s - centre) / width)) for s in (0.0, self.cut, 1e4 * centre))
-        _on_or_off_shell(jacobian, x, self.column, self.choice, centre, width, *edges)
-
-
-@kernel
-def _on_or_off_shell(
-    jacobian: Floats,
-    x: Floats,
-    column: int,
-    choice: int,
-    pole: float,
-    unit: float,
-    lowest: float,
-    cut: float,
-    highest: float,
-) -> None:
-    """The edges are values of r = e^asinh(z). In r / (1 + r), a Breit-Wigner is nearly flat."""
-    for i in range(len(x)):
-        is_above = get(x, (i, choice, 0)) - 0.5
-        start = if_positive(is_above, lanes(cut / (1 + cut)), lowest / (1 + lowest))
-        span = if_positive(is_above, lanes(highest / (1 + highest)), cut / (1 + cut)) - start
-        u = 1.0 / (1.0 + exp(-LOGISTIC_SLOPE * get(x, (i, column, 0))))
-        flat = start + span * u
-        rising, falling = flat / (1.0 - flat), (1.0 - flat) / flat
-        put(x, (i, column, 0), pole + 0.5 * unit * (rising - falling))
-        slope = (1.0 + rising) * (1.0 + rising) + (1.0 + falling) * (1.0 + falling)
-        multiply(jacobian, i, unit * slope * span * LOGISTIC_SLOPE * u * (1.0 - u), slope)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepeff._arrays import Ints
-from hepeff.mem.phasespace import circles, guided, steps
+from hepeff.mem.phasespace import circles, guided, sisters, steps
 from hepeff.mem.phasespace.channels import Pole
 from hepeff.mem.phasespace.energies import add_energies
 from hepeff.mem.phasespace.layout import NEUTRINO_SPREAD, Layout
@@ -131,6 +131,8 @@ def _add_planes(layout: Layout, leg: int, chain: list[int], later: list[int]) ->
 def _nest(layout: Layout, column: int, leg: int, inner: Ints, outer: Ints) -> None:
     """Keep the two masses at `column` above their threshold, if both have a Breit-Wigner."""
     masses = layout.variables[column : column + 2]
+    if masses[0].name in layout.squeezed and (outer >= 0).any():
+        _squeeze(layout, column, leg, inner, outer)
     if not layout.conditional or any(each.shape != Shape.RESONANCE for each in masses):
         return
     first, second = (Pole(each.centre, each.width) for each in masses)
@@ -138,6 +140,21 @@ def _nest(layout: Layout, column: int, leg: int, inner: Ints, outer: Ints) -> No
     layout.variables[column + 1] = Variable(masses[1].name, Shape.LINEAR)
     choice, mass = layout.take(Variable("", Shape.FLAT)), layout.topology.masses[leg]
     layout.steps.append(NestedMasses(column, choice, mass, inner, outer, (first, second)))
+
+
+def _squeeze(layout: Layout, column: int, leg: int, inner: Ints, outer: Ints) -> None:
+    """Keep the mass at `column` below what its light mother leaves for it, where that is known."""
+    topology, (own, second) = layout.topology, layout.variables[column : column + 2]
+    legs = topology.masses[leg], inner, outer
+    index = topology.holding([leg, *outer[outer >= 0]])[0]
+    mother = topology.resonances[index]
+    if second.shape in (Shape.POLE, Shape.RESONANCE):
+        layout.steps.append(sisters.LastSister(column, *legs, layout.squeezed.pop(own.name)[0]))
+    elif second.shape == Shape.POSITIVE and layout.stays_on_pole(index):
+        layout.variables[column + 1] = Variable(second.name, Shape.LINEAR)
+        choice = layout.take(Variable("", Shape.FLAT), Variable("", Shape.FLAT))
+        limits = *layout.squeezed.pop(own.name), mother.mass**2
+        layout.steps.append(sisters.FirstSister(column, choice, *legs, *limits))
 
 
 def add_components(layout: Layout) -> None:

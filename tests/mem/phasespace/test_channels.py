@@ -122,6 +122,28 @@ def test_nested_masses_give_the_plain_integral(string, resolution, lepton_b_mass
     assert value == pytest.approx(plain, rel=4 * error)
 
 
+@pytest.mark.parametrize("apart", [0.9, 2.6])
+@pytest.mark.parametrize(("lost", "jet_pt"), [((), 8.0), ((), 60.0), ((3,), 8.0)])
+def test_sisters_below_their_thresholds_give_the_plain_integral(lost, jet_pt, apart):
+    topology = Topology(Process("b b~ > h, (h > w+ w-, w+ > e+ ve, w- > d u~)", ww=8.0))
+    measured = np.zeros((4, 4))
+    measured[0], measured[2] = momentum(25, 0.2, 0.0), momentum(30, -0.3, apart)
+    measured[3] = momentum(jet_pt, 0.1, apart + 2.0) * (not lost)
+
+    def integrand(p):
+        seen = [leg for leg in topology.jets if leg not in lost]
+        jets = norm.pdf(p[:, seen, 0], measured[seen, 0], RESOLUTION * measured[seen, 0])
+        return breit_wigners(topology, p) * jets.prod(axis=1) * np.exp(-p[:, :, 0].sum(axis=1) / 80)
+
+    options = {"balanced": False, "lost": lost, "resolution": 300.0}
+    plain, before = integral(Mapping(topology, **options), measured, integrand, 20)
+    value, after = integral(Mapping(topology, **options, conditional=True), measured, integrand)
+    error = np.sqrt(1 / (before * 2**20) + 1 / (after * 2**16))
+    assert error < 0.04
+    assert after > 10 * before
+    assert value == pytest.approx(plain, rel=4 * error)
+
+
 def test_two_sisters_that_cannot_both_be_on_their_poles():
     topology = Topology(Process("b b~ > h, (h > w+ w-, w+ > e+ ve, w- > mu- vm~)", wh=10.0, ww=8.0))
     measured = np.zeros((4, 4))
