@@ -82,6 +82,9 @@ BUILT_IN: dict[str, tuple[str, ...]] = {
     # Without a peak, so that ditau_mass prefers no mass to its neighbours.
     "tautau": ("p p > ta+ ta- / z h",),
     "haa": ("g g > h, h > a a @ higgs",),
+    "aa": ("p p > a a",),
+    "aajj": ("p p > a a j j",),
+    "bbaa": ("p p > b b~ a a",),
     "vbf_haa": ("p p > h j j QCD=0 HIG=0 HIW=0 $$ w+ w- z, h > a a @ higgs",),
     "hh_bbaa": ("g g > h h, h > b b~, h > a a @ higgs",),
     "thq": tuple(
