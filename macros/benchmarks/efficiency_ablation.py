@@ -1,9 +1,10 @@
 """What each part of the learner earns: the error and the CPU time with that part switched off.
 
     python macros/benchmarks/efficiency_ablation.py                       every part
-    python macros/benchmarks/efficiency_ablation.py "Sobol points" --cases d0_small,b0
+    python macros/benchmarks/efficiency_ablation.py "Sobol points" --cases tiny,b0
 
-Each column is a case of efficiency.py, or `table`: an efficiency that is constant in 40 bins.
+Each column is a case of efficiency.py, or `table`: an efficiency that is constant in 40 bins, or
+`four_body`: 20,000 decays without laboratory momenta.
 """
 
 import argparse
@@ -12,21 +13,31 @@ from unittest.mock import patch
 
 import numpy as np
 from efficiency import shape_error, timed
-from efficiency_cases import CASES, analytic, cube
+from efficiency_cases import CASES, KAON, PION, analytic, cube, tracked_decay
 
 from hepeff import eff
+from hepeff.eff.learn import score
 from hepeff.eff.learn.tuning import TUNING
 
 NEVER = 10**9
+
+
+def tuned(**constants):
+    return patch.dict(vars(TUNING), constants)
+
+
 SWITCHES = {
-    "nothing": {},
-    "Sobol points": {"fewest_flat_events": NEVER},
-    "jumps": {"jump_significance": NEVER},
-    "cells": {"least_rows_per_cell": NEVER},
-    "renewal of cells": {"renewal_rounds": NEVER},
-    "polishing": {"polish_rounds": 0},
-    "cautious stage": {"cautious_stages": ()},
-    "unshrinking": {"noise_margin": NEVER},
+    "nothing": tuned(),
+    "series": tuned(least_stored_chi2=NEVER),
+    "network": tuned(series_share=0.999, share_spread=1e-3),
+    "parsimony": tuned(parsimony=0.0),
+    "boost features": patch.object(score, "with_boosts", lambda data, settings: data),
+    "Sobol points": tuned(fewest_flat_events=NEVER),
+    "jumps": tuned(most_jumps=0),
+    "cells": tuned(least_rows_per_cell=NEVER),
+    "renewal of cells": tuned(renewal_rounds=NEVER),
+    "polishing": tuned(polish_rounds=0),
+    "unshrinking": tuned(noise_margin=NEVER),
 }
 
 
@@ -40,16 +51,23 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(SWITCHES)}")
-    parser.add_argument("--cases", default="d0_small,ripples,decay_time,vetoes,table")
+    parser.add_argument("--cases", default="decay_time,ripples,table,four_body")
     arguments = parser.parse_args()
-    known = CASES | {"table": partial(analytic, partial(cube, size=2), table, 50_000)}
+    daughters = {"K1": KAON, "K2": KAON, "pi1": PION, "pi2": PION}
+    known = CASES | {
+        "table": partial(analytic, partial(cube, size=2), table, 50_000),
+        "four_body": partial(tracked_decay, 5.37, daughters, [], [0.9, 0.9, 0.5, 0.8], 20_000),
+    }
     cases = {name: known[name]() for name in arguments.cases.split(",")}
+    # The first fit also loads the compiled kernels, which is not to be timed.
+    warm = CASES["tiny"]()
+    eff.fit(warm.original, warm.selected, variables=warm.variables)
     print("| switched off | " + " | ".join(cases) + " |\n" + "|---" * (len(cases) + 1) + "|")
     for part in arguments.parts or SWITCHES:
         cells = [part]
         for case in cases.values():
             options = case.options | {"variables": case.variables}
-            with patch.dict(vars(TUNING), SWITCHES[part]):
+            with SWITCHES[part]:
                 model, seconds = timed(eff.fit, case.original, case.selected, **options)
             cells.append(f"{shape_error(model(case.probes).eff, case):.2%} ({seconds:.1f})")
         print("| " + " | ".join(cells) + " |", flush=True)

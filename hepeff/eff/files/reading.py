@@ -122,11 +122,13 @@ class Reading(ModelUnits):
         """Convert each source to the model's unit. New sizes come from one that is in it."""
         names = (name for reader, own in texts.items() for name in reader.names(own))
         self.declare(dimensions, list(dict.fromkeys(names)))
-        for reader in sorted(texts, key=lambda each: each.source.units is None):
-            if reader.source.units in (None, self.unit):
-                self.measure(reader, texts[reader])
+        measured = {
+            reader: self.measure(reader, texts[reader])
+            for reader in sorted(texts, key=lambda each: each.source.units is None)
+            if reader.source.units in (None, self.unit)
+        }
         for reader, own in texts.items():
-            self.convert(reader, own)
+            self.convert(reader, own, measured.get(reader))
 
 
 def inputs_of(variables: Sequence[str], decay: Sequence[str]) -> list[str]:

@@ -24,6 +24,8 @@ _AGREEMENT = 3.0
 # one too. A wrong unit moves both by 1000 or more.
 _MISMATCH = 100.0
 
+Magnitudes = dict[str, np.ndarray]
+
 
 class Size(NamedTuple):
     """The magnitudes of a branch: nearly the smallest, the median and nearly the largest."""
@@ -41,27 +43,37 @@ class ModelUnits(pydantic.BaseModel):
     sizes: dict[str, Size] = {}
     dimensions: dict[str, float] = {}
 
-    def measure(self, reader: Reader, texts: Iterable[str]) -> None:
+    def measure(self, reader: Reader, texts: Iterable[str]) -> Magnitudes:
         """Note the sizes that are not known yet, from a source in the model's unit."""
         found = _magnitudes(reader, texts)
         self.sizes = {name: _size(x) for name, x in found.items() if len(x)} | self.sizes
+        return found
 
-    def convert(self, reader: Reader, texts: Sequence[str]) -> None:
-        """Make the reader give the model's unit. A source without its own is taken to have it."""
-        if reader.source.units not in (None, self.unit):
+    def convert(
+        self, reader: Reader, texts: Sequence[str], measured: Magnitudes | None = None
+    ) -> None:
+        """Make the reader give the model's unit. A source without its own is taken to have it.
+
+        `measured` is what `measure` has returned for this reader, if it was called.
+        """
+        if differs := reader.source.units not in (None, self.unit):
             reader.momentum_factor = _MEV_IN_GEV if self.unit == "MeV" else 1 / _MEV_IN_GEV
-            self._check_dimensions(reader, texts)
+        found = _magnitudes(reader, texts) if measured is None else measured
+        if differs:
+            self._check_dimensions(reader, found)
             declared = [name for name in reader.names(texts) if self.dimensions.get(name)]
             reader.factors = {n: reader.momentum_factor ** self.dimensions[n] for n in declared}
-        for name, values in _magnitudes(reader, texts).items():
+        for name, values in found.items():
             is_telling = len(values) >= _FEWEST_VALUES or name == PARENT_MASS or self.unit == "MeV"
             if name in self.sizes and self.dimensions.get(name) != 0 and len(values) and is_telling:
-                self._check_size(reader, name, _size(values))
+                # What is computed from the momenta was measured in the model's unit already.
+                factor = 1.0 if reader.is_computed(name) else reader.factors.get(name, 1.0)
+                self._check_size(reader, name, _size(factor * values))
 
-    def _check_dimensions(self, reader: Reader, texts: Sequence[str]) -> None:
+    def _check_dimensions(self, reader: Reader, found: Magnitudes) -> None:
         unknown = [
             name
-            for name, values in _magnitudes(reader, texts).items()
+            for name, values in found.items()
             if not (name in self.dimensions or reader.is_computed(name))
             and not (name in self.sizes and len(values) and _agree(_size(values), self.sizes[name]))
         ]
@@ -112,7 +124,7 @@ def _size(magnitudes: np.ndarray) -> Size:
     return Size(*np.quantile(magnitudes, [0.002, 0.5, 0.998]).tolist())
 
 
-def _magnitudes(reader: Reader, texts: Iterable[str]) -> dict[str, np.ndarray]:
+def _magnitudes(reader: Reader, texts: Iterable[str]) -> Magnitudes:
     """The distinct ones of each name, so that a placeholder such as -999 cannot be typical.
 
     Integers and flags are counts, and are left out.

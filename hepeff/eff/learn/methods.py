@@ -79,7 +79,7 @@ def _classifiers(
     progress(0, steps)
     score = fit_score(data, settings, jobs, lambda: progress(next(done), steps))
     rng = np.random.default_rng([settings.seed, 1])
-    parameters = _parameters(score)
+    parameters = _parameters(score, settings.method)
     parts = [part for member in score.members for part in member]
     # A first stage's errors have more structure than its few parameters suggest.
     units = int(np.clip(4 * parameters, 96 if score.inherited else 48, TUNING.most_units))
@@ -124,16 +124,17 @@ def _classifiers(
     return score.members, score.values * leverage, fields, facts
 
 
-def _parameters(score: Score) -> float:
+def _parameters(score: Score, method: str) -> float:
     """The effective number of parameters behind the errors."""
     if len(score.members) == 1:
         return 0.0
     values, problem = score.training_values, score.training
     measured = effective_parameters(problem, values.mean(axis=0), held_out(values, problem))
-    # That measurement is noisy, and must not fluctuate below the learners' own count, nor
-    # below that of the slopes in each variable, which are always fitted at nearly full size.
-    least = max(score.determined, 0.8 * len(score.features.variables), 0.1)
-    return TUNING.parameter_share * max(measured, least)
+    # That measurement is noisy, and must not fluctuate below the learners' own count.
+    count = max(measured, score.determined)
+    share = count / (count + TUNING.few_parameters) if method == "auto" else TUNING.parameter_share
+    # The slopes in each variable are always fitted at nearly full size.
+    return max(share * count, 0.7 * len(score.features.variables), 0.1)
 
 
 def _moments(data: Prepared, settings: Settings) -> Fitted:

@@ -148,9 +148,11 @@ class _State:
         """Choose the terms, update the prior and the coefficients, and return the change in χ²."""
         problem = self.problem
         most = round(TUNING.series_terms * max(problem.information / 20_000, 1) ** 0.3)
+        # A table of n by n bins has 2n jumps, and needs n² terms.
+        most += max(4 * len(self.jumps), len(self.jumps) ** 2 // 4)
         terms = self.prior.likeliest(
             [*self.smooth, *self.jumps],
-            most + 4 * len(self.jumps),
+            most,
             TUNING.least_term_signal / problem.information,
         )
         known = dict(zip(self.series.terms, self.series.coefficients[0], strict=True))

@@ -82,7 +82,7 @@ class Tuning:
     #: Rows for each term in the curvature, which give its eigenvalues to about 20%.
     rows_per_term: int = 100
 
-    # ---- Jumps (jumps.py)
+    # ---- Jumps (jumps.py, series_fit.py)
     #: A jump is tried if its χ² is this far above 2 ln(places), the largest that chance gives.
     jump_margin: float = 3.0
     #: 2 ln of the Bayes factor at which it stays, which pays for a choice among 20,000 places.
@@ -94,7 +94,7 @@ class Tuning:
     sharp_chi2: float = 30.0
     #: The most that are tried at once.
     jumps_per_round: int = 12
-    #: Enough for a table of 24 by 24 bins. Each is one more input of the networks.
+    #: This only bounds the time: each jump is one more input of the networks.
     most_jumps: int = 48
 
     # ---- Training (evidence.py, prior.py)
@@ -166,9 +166,12 @@ class Tuning:
     noise_margin: float = 3.0
 
     # ---- Errors (uncertainty.py, variations.py)
-    #: The factors on the measured number of parameters, and on the members' scatter. They overlap;
-    #: this pair gives pulls of 0.8 to 0.9 in toys, which yields at the extremes need to cover.
+    #: The members' scatter holds a part of the error, so only a share of the n parameters goes into
+    #: the covariance. For `auto` it is n / (n + few_parameters): a simple efficiency is found with
+    #: little bias, and a complex one hides fine structure. This gives pulls of 0.8 to 1.2.
+    few_parameters: float = 6.0
     parameter_share: float = 0.85
+    #: The factor on the scatter of the members of `auto`. Yields at the extremes need it to cover.
     disagreement: float = 1.2
     #: The evidence of a network counts too many parameters, since several lead to one function.
     network_parameters: float = 0.7
