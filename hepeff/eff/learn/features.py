@@ -15,6 +15,7 @@ from hepeff.eff.learn.variable_features import (
     distinct_variables,
     gaussianised,
     half_turns,
+    is_cosine,
     shapes_of,
     standardised,
     to_unit_range,
@@ -38,8 +39,8 @@ class Features:
         What the learners read, and which of those belong together.
     axes
         The features on which a physicist would cut, as indices into `registers`.
-    periodic
-        The axes that are angles over a full turn.
+    periodic, cosines
+        The axes that are angles over a full turn, and those that run from −1 to 1 beside one.
     variables
         The inputs that are neither constant nor a repeat.
     dimensions, decay_only
@@ -51,6 +52,7 @@ class Features:
     families: Ints
     axes: tuple[int, ...]
     periodic: tuple[int, ...]
+    cosines: tuple[int, ...]
     variables: tuple[int, ...]
     domain: tuple[Interval, ...]
     inputs: int
@@ -133,6 +135,7 @@ def design_features(
     own = [family[0] for family in families[len(families) - len(kept) :]]
     axes = own + axes
     angles = [u for u, x in zip(own, kept, strict=True) if half_turns(recipe.values[x])[0] == 2]
+    cosines = [u for u, x in zip(own, kept, strict=True) if angles and is_cosine(recipe.values[x])]
 
     chosen = [register for family in families for register in family]
     plain = own if style == "plain" else []
@@ -146,6 +149,7 @@ def design_features(
         np.repeat(np.arange(len(families)), list(map(len, families))),
         tuple(chosen.index(register) for register in axes),
         tuple(chosen.index(register) for register in angles),
+        tuple(chosen.index(register) for register in cosines),
         tuple(used),
         tuple(domain),
         len(original),

@@ -3,22 +3,25 @@
     score(x) = Σ_m c_m Π_{f in term m} f(x)
 
 This is the functional ANOVA decomposition, with a few hundred terms. A factor f is an orthonormal
-polynomial of one variable, a harmonic of an angle, or a step at a jump of the efficiency. Every
-factor has a mean near 0 and a variance near 1 over the events, so a coefficient is about the RMS
-that its term adds to the score.
+polynomial of one variable, a harmonic of an angle, the logarithm of the distance to an edge, or a
+step at a jump of the efficiency. Every factor has a mean square near 1 over the events, so a
+coefficient is about the RMS that its term adds to the score.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import Chebyshev, cheb2poly
+from numpy.polynomial.polynomial import polyval
 
 from hepeff._arrays import Floats, Ints, Singles
 from hepeff._jit import kernel
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.tuning import TUNING
-from hepeff.eff.learn.variable_features import FEW_VALUES
+from hepeff.eff.learn.variable_features import FEW_VALUES, filled_ends
 from hepeff.eff.parts import Layer, Network
 from hepeff.eff.recipe import Recipe
 
@@ -27,6 +30,8 @@ Term = tuple[int, ...]
 MOST_FACTORS = 4
 # So many rows at a time keep the factors, and the terms, in the cache.
 _BLOCK, _CHUNK = 8192, 1024
+# A cosine stops so far short of 1, where the slope of sin θ would magnify its rounding.
+_POLE = 0.9999
 
 
 class Polynomial(NamedTuple):
@@ -50,6 +55,31 @@ class Harmonic(NamedTuple):
     axis: int
     order: int
     function: Literal["cos", "sin"]
+
+
+class PolarSine(NamedTuple):
+    """√2 sin(order θ) for a variable u = cos θ, which is sin θ times a polynomial in u.
+
+    A smooth function on a sphere has such a factor beside each odd harmonic of the azimuth.
+    Polynomials follow its infinite slope at the poles only slowly.
+    """
+
+    axis: int
+    order: int
+
+
+class Edge(NamedTuple):
+    """(ln(distance) − mean) / spread, for an efficiency that changes fast at an end of the range.
+
+    The distance is a polynomial in u that nearly vanishes there, with the coefficients `powers`.
+    The prior treats it like a polynomial of this `order`.
+    """
+
+    axis: int
+    powers: tuple[float, float, float]
+    mean: float
+    spread: float
+    order: int
 
 
 class Jump(NamedTuple):
@@ -79,7 +109,7 @@ class Jump(NamedTuple):
         return np.clip(0.5 + (x - self.cut) / (2 * self.width), 0, 1)
 
 
-Factor = Polynomial | Harmonic | Jump
+Factor = Polynomial | Harmonic | PolarSine | Edge | Jump
 
 
 def smooth_factors(axis: int, u: Floats, periodic: bool) -> list[Factor]:
@@ -109,13 +139,24 @@ def smooth_factors(axis: int, u: Floats, periodic: bool) -> list[Factor]:
     return factors
 
 
+def edge_factors(axis: int, u: Floats) -> list[Factor]:
+    """Factors for each end of the range that has events, and for both ends alike."""
+    ends = filled_ends(u) if len(np.unique(u)) > FEW_VALUES else []
+    shapes = [(-end, 0) for end in ends] + [(0, -1)] * (len(ends) == 2)
+    factors = list[Factor]()
+    for shape, width in product(shapes, TUNING.edge_widths):
+        logs = np.log(polyval(u, powers := (1 + width, *shape)))
+        factors.append(Edge(axis, powers, float(logs.mean()), float(logs.std()), TUNING.edge_order))
+    return factors
+
+
 @kernel
 def _multiply(factors: Singles, start: int, terms: Ints, products: Singles) -> None:
     for m, (i, j, k, n) in enumerate(terms):
         a, b, c, d = factors[i, start:], factors[j, start:], factors[k, start:], factors[n, start:]
-        product = products[m]
-        for row in range(len(product)):
-            product[row] = a[row] * b[row] * c[row] * d[row]
+        term = products[m]
+        for row in range(len(term)):
+            term[row] = a[row] * b[row] * c[row] * d[row]
 
 
 @dataclass(frozen=True)
@@ -161,6 +202,10 @@ class Series:
             known = polynomials[factor.axis]
             if isinstance(factor, Polynomial):
                 np.subtract(self._recur(number, known), factor.mean, out=row)
+            elif isinstance(factor, Edge):
+                row[:] = (np.log(polyval(known[0], factor.powers)) - factor.mean) / factor.spread
+            elif isinstance(factor, PolarSine):
+                row[:] = 2**0.5 * np.sin(factor.order * np.arccos(_POLE * known[0]))
             else:
                 row[:] = 2**0.5 * getattr(np, factor.function)(factor.order * np.pi * known[0])
         return values
@@ -202,6 +247,16 @@ class Series:
             if isinstance(factor, Polynomial):
                 powers = self._recur(term[0], [np.polynomial.Polynomial([0, 1]), 1]) - factor.mean
                 return recipe.add("polynomial", u, constants=powers.coef)
+            if isinstance(factor, Edge):
+                log = recipe.add("log", recipe.add("polynomial", u, constants=factor.powers))
+                return recipe.affine(log, 1 / factor.spread, -factor.mean / factor.spread)
+            if isinstance(factor, PolarSine):
+                u = recipe.affine(u, _POLE)
+                sine = recipe.add("sqrt", recipe.add("polynomial", u, constants=(1, 0, -1)))
+                # sin(n θ) / sin θ is the derivative of the Chebyshev polynomial T_n, over n.
+                ratio = Chebyshev.basis(factor.order).deriv() * (2**0.5 / factor.order)
+                powers = cheb2poly(ratio.coef)
+                return recipe.add("product", sine, recipe.add("polynomial", u, constants=powers))
             wave = recipe.add(factor.function, recipe.affine(u, factor.order * np.pi))
             return recipe.affine(wave, 2**0.5)
 

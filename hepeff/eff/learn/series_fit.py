@@ -15,7 +15,15 @@ from hepeff._arrays import Floats
 from hepeff.eff.learn.features import Features
 from hepeff.eff.learn.jumps import Cut, JumpSearch, Location, located
 from hepeff.eff.learn.problem import Problem
-from hepeff.eff.learn.series import Factor, Jump, Series, smooth_factors, unit_range
+from hepeff.eff.learn.series import (
+    Factor,
+    Jump,
+    PolarSine,
+    Series,
+    edge_factors,
+    smooth_factors,
+    unit_range,
+)
 from hepeff.eff.learn.series_prior import Posterior, SeriesPrior, Variances
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.statistics import important_rows
@@ -77,23 +85,26 @@ def fit_series(
     state = _State(problem, features)
     state.add_jumps(jumps or ())
     search = JumpSearch(problem, features.axes) if jumps is None else None
-    most_found = 0
+    most_found = searched = 0
     for rounds_left in reversed(range(TUNING.series_rounds)):
         change, before, tried = state.step(), len(state.jumps), bool(state.on_trial)
         settled = change < TUNING.settled_change * state.determined
+        # The prior needs some rounds to show which terms matter, unless there is nothing to fit.
+        if state.rounds < TUNING.smooth_rounds and state.gain > 0:
+            continue
         if search and rounds_left:
             sides = state.review_jumps()
             settled &= len(state.jumps) == before and not tried
             # The search goes on while the fit still moves far, or while it finds jumps that last.
-            early = state.rounds == 1 or (state.rounds == 2 and change > 2 * state.determined)
+            early = not searched or (searched == 1 and change > 2 * state.determined)
+            searched += 1
             if (early or len(state.jumps) > most_found) and rounds_left > 2:
                 most_found = max(most_found, len(state.jumps))
                 state.add_jumps(
                     [*sides, *search.candidates(state.score, state.cuts)], on_trial=True
                 )
-        # The prior needs three rounds to show which terms matter, unless there is nothing to fit.
         nothing = state.gain < 0 and not state.jumps
-        if not state.on_trial and (nothing or (settled and state.rounds > 2)):
+        if not state.on_trial and (nothing or (settled and state.rounds >= TUNING.smooth_rounds)):
             break
     series = state.members()
     kept = list(state.jumps.values())
@@ -128,6 +139,9 @@ class _State:
             if low < high:
                 u = unit_range(sample[axis], low, high).astype(np.float64)
                 self.factors += smooth_factors(axis, u, axis in features.periodic)
+                self.factors += [] if axis in features.periodic else edge_factors(axis, u)
+        orders = range(1, TUNING.polar_orders + 1)
+        self.factors += [PolarSine(axis, order) for axis in features.cosines for order in orders]
         self.smooth, self.jumps = range(len(self.factors)), dict[int, Jump]()
         self.gradual: set[int] = set()
         self.on_trial: set[int] = set()
@@ -193,14 +207,12 @@ class _State:
         A new jump stands only roughly in its place, and so needs less support at first. The side
         of a box may have borrowed a nearby jump: return the jumps that such sides would prefer.
         """
-        terms, on_trial, self.on_trial = self.series.terms, self.on_trial, set()
-        wanted = []
-        for number in list(self.jumps):
-            own = [m for m, term in enumerate(terms) if number in term]
-            support = self.posterior.support(own) if own else 0.0
-            if support < (TUNING.trial_support if number in on_trial else TUNING.jump_support):
-                del self.jumps[number]
-                continue
+        terms, wanted = self.series.terms, []
+        terms_of = {n: [m for m, term in enumerate(terms) if n in term] for n in self.jumps}
+        self._drop_unsupported(terms_of)
+        self.on_trial = set()
+        for number in self.jumps:
+            own = terms_of[number]
             best = self._located(number, own)
             if corners := [m for m in own if len(self.jumps.keys() & terms[m]) > 1]:
                 side = self._located(number, corners)
@@ -209,6 +221,23 @@ class _State:
             self.factors[number] = self.jumps[number] = best.jump
             (self.gradual.discard if best.sharp else self.gradual.add)(number)
         return wanted
+
+    def _drop_unsupported(self, terms_of: dict[int, list[int]]) -> None:
+        """Drop the weakest first, and judge each without the terms of those that have gone.
+
+        Two jumps in nearly one place explain each other away, and one of them must stay.
+        """
+        gone: set[int] = set()
+
+        def support(number: int) -> float:
+            both = sorted(gone.union(terms_of[number]))
+            return self.posterior.support(both) - self.posterior.support(sorted(gone))
+
+        for number in sorted(self.jumps, key=support):
+            least = TUNING.trial_support if number in self.on_trial else TUNING.jump_support
+            if support(number) < least:
+                del self.jumps[number]
+                gone.update(terms_of[number])
 
     def _located(self, number: int, chosen: list[int]) -> Location:
         """The best place of a jump, were it to move in these terms alone."""

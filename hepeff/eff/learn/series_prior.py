@@ -14,17 +14,20 @@ terms that are not fitted yet, and the series grows where it should.
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from hepeff._arrays import Floats
-from hepeff.eff.learn.series import MOST_FACTORS, Factor, Harmonic, Jump, Term
+from hepeff.eff.learn.series import MOST_FACTORS, Edge, Factor, Harmonic, Jump, PolarSine, Term
 from hepeff.eff.learn.tuning import TUNING
 
 # What each effect adds to ln v when it is at one standard deviation of its prior.
 Loadings = list[tuple[Hashable, float]]
+# An axis, and the name of something that is done to it.
+Change = tuple[int, str]
 # The prior width of the constant term, and the largest of any other.
 _WIDEST = 2.0
 
@@ -43,6 +46,8 @@ class Posterior(NamedTuple):
 
     def support(self, chosen: Sequence[int]) -> float:
         """2 ln of the Bayes factor for these terms against none (the Savage-Dickey ratio)."""
+        if not chosen:
+            return 0.0
         covariance = self.root[chosen] @ self.root[chosen].T
         pulls = (self.mean / self.widths)[chosen]
         return float(pulls @ np.linalg.solve(covariance, pulls) + np.linalg.slogdet(covariance)[1])
@@ -95,6 +100,20 @@ class Variances:
         return variances, variances.posterior(curvature, target)
 
 
+def _sign_changes(factor: Factor) -> frozenset[Change]:
+    """The changes of its variable under which a factor changes its sign."""
+    odd = factor.order % 2 == 1
+    if isinstance(factor, Harmonic):
+        signs = {"reflection": factor.function == "sin", "half turn": odd}
+    elif isinstance(factor, PolarSine):
+        signs = {"reflection": not odd, "θ → −θ": True}
+    elif isinstance(factor, Edge):
+        signs = {"reflection": factor.powers[1] != 0}  # It is mostly odd.
+    else:
+        signs = {"reflection": odd}
+    return frozenset((factor.axis, name) for name, changed in signs.items() if changed)
+
+
 class SeriesPrior:
     """The effects as they are known so far, for a list of factors that may grow."""
 
@@ -103,6 +122,9 @@ class SeriesPrior:
         self._effects: dict[Hashable, float] = defaultdict(float)
         # Many variables share the same total distortion.
         self._thinning = np.log(max(axes / 4, 1))
+        changes = sorted({change for factor in factors for change in _sign_changes(factor)})
+        angles = {factor.axis for factor in factors if isinstance(factor, Harmonic)}
+        self._pairs = [(a, b) for a, b in combinations(changes, 2) if angles & {a[0], b[0]}]
 
     def _group(self, number: int) -> int:
         """A term has one factor of a group at most. A variable's jumps are a group of their own."""
@@ -111,7 +133,7 @@ class SeriesPrior:
     def _of_factor(self, number: int, alone: bool) -> tuple[float, Loadings]:
         factor, group, spread = self._factors[number], self._group(number), TUNING.effect_spreads
         log_order = np.log(factor.order)
-        odd = factor.function == "sin" if isinstance(factor, Harmonic) else factor.order % 2
+        odd = (factor.axis, "reflection") in _sign_changes(factor)
         loadings: Loadings = [
             (("variable", group), spread.variable),
             (("interactions", group), spread.interactions * (not alone)),
@@ -131,6 +153,17 @@ class SeriesPrior:
         # The edges of a box multiply each other at no cost.
         further = len(term) - 1 - (jumps > 1)
         return TUNING.main_log_variance + further * TUNING.interaction_log_variance, loadings
+
+    def _changes(self, term: Term) -> frozenset[Change]:
+        return frozenset().union(*(_sign_changes(self._factors[number]) for number in term))
+
+    def _of_parities(self, changes: frozenset[Change]) -> tuple[float, Loadings]:
+        """What a term shares with all others that are odd under two changes at once.
+
+        An exchange of two daughters, for one, reflects a cosine and turns an azimuth by π.
+        """
+        spread = TUNING.effect_spreads.joint_parity
+        return 0.0, [((a, b), spread) for a, b in self._pairs if (a in changes) != (b in changes)]
 
     def _value(self, start: float, loadings: Loadings) -> float:
         return start + sum(self._effects[name] * size for name, size in loadings)
@@ -152,6 +185,7 @@ class SeriesPrior:
         )
         beam, found = np.zeros((1, 0), np.int64), dict[Term, float]()
         sets: dict[tuple[int, ...], float] = {}
+        parities: dict[frozenset[Change], float] = {}
         for size in range(1, MOST_FACTORS + 1):
             old, new = np.nonzero(groups > groups[beam].max(axis=1, initial=-1)[:, None])
             beam = np.c_[beam[old], new]
@@ -163,6 +197,10 @@ class SeriesPrior:
                 if key not in sets:
                     sets[key] = self._value(*self._of_set(terms[index]))
                 logs[index] += sets[key]
+                if self._pairs:
+                    if (changes := self._changes(terms[index])) not in parities:
+                        parities[changes] = self._value(*self._of_parities(changes))
+                    logs[index] += parities[changes]
                 if own := self._effects.get(terms[index]):
                     logs[index] += own * self._own_spread(terms[index])
             found |= dict(zip(terms, logs, strict=True))
@@ -179,6 +217,7 @@ class SeriesPrior:
         for row, term in enumerate(terms[1:]):
             for start, own in (
                 self._of_set(term),
+                self._of_parities(self._changes(term)),
                 *(self._of_factor(n, len(term) == 1) for n in term),
             ):
                 starts[row] += start

@@ -13,6 +13,8 @@ class EffectSpreads(NamedTuple):
     #: The power of the order, for all variables and for each; and odd against even factors.
     smoothness: float = 0.6
     parity: float = 1.0
+    #: The terms that a turn or a reflection of an angle, together with another, would change.
+    joint_parity: float = 2.0
     #: All terms with a factor, with at least so many factors, or with one set of variables.
     factor: float = 1.0
     size: float = 1.2
@@ -60,6 +62,12 @@ class Tuning:
     # ---- The series (series.py, series_prior.py, series_fit.py)
     #: The highest order of a polynomial. Monomials of this order still keep ten digits.
     highest_order: int = 16
+    #: The highest order of sin nθ, for a cosine beside an azimuth.
+    polar_orders: int = 8
+    #: The ends of a range, from −1 to 1, get factors that resolve these distances from them. The
+    #: prior takes those for polynomials of this order; at 2 they crowd out other terms.
+    edge_order: int = 3
+    edge_widths: tuple[float, ...] = (0.005, 0.1)
     #: The weight of a variable's whole range, beside its events, when polynomials are normalised.
     share_of_range: float = 0.1
     #: The prior starts from ln v = −4 for a linear term, which is a distortion of 14%, and adds −4
@@ -75,7 +83,7 @@ class Tuning:
     least_term_signal: float = 0.03
     least_stored_chi2: float = 0.01
     #: The most rounds, and the updates of the prior in each. Only jumps need more than five rounds.
-    series_rounds: int = 12
+    series_rounds: int = 14
     evidence_steps: int = 4
     #: The fit ends when a round moves it by less than this share of its own variance.
     settled_change: float = 0.1
@@ -92,6 +100,9 @@ class Tuning:
     #: A step that is so wide that the events in it measure its height with a larger χ² than this is
     #: only a steep slope. The series keeps it, but the networks do better without.
     sharp_chi2: float = 30.0
+    #: The rounds of the series before the first search. Sooner, steps stand in for smooth terms
+    #: that the prior has not admitted yet, and then keep those out.
+    smooth_rounds: int = 3
     #: The most that are tried at once.
     jumps_per_round: int = 12
     #: This only bounds the time: each jump is one more input of the networks.

@@ -54,7 +54,7 @@ def shapes_of(recipe: Recipe, register: int) -> list[int]:
     clipped = recipe.add("clip", register, constants=(low, high))
     compact = _without_long_tails(recipe, clipped)
     u = to_unit_range(recipe, compact)
-    filled = [sign for sign in (1, -1) if np.mean(sign * recipe.values[u] > 0.96) > 0.015]
+    filled = filled_ends(recipe.values[u])
     if not filled and 0.05 * high < low and compact == clipped:
         # It fades out at both ends, as an invariant mass does. Energies are linear in its square.
         return [recipe.add("product", clipped, clipped)]
@@ -69,12 +69,23 @@ def shapes_of(recipe: Recipe, register: int) -> list[int]:
     return features
 
 
+def filled_ends(u: Floats) -> list[int]:
+    """Those of the ends 1 and −1 of a range at which the events do not fade out."""
+    return [end for end in (1, -1) if np.mean(end * u > 0.96) > 0.015]
+
+
 def half_turns(values: Floats) -> tuple[int, float]:
     """1 if the values span π or 180, 2 if they span twice that, else 0; and the full turn."""
     for turn, count in product((2 * np.pi, 360.0), (1, 2)):
         if abs(2 * np.ptp(values) / turn - count) < 0.02:
             return count, turn
     return 0, np.inf
+
+
+def is_cosine(values: Floats) -> bool:
+    """Whether the values fill the range from −1 to 1."""
+    spans = abs(values.min() + 1) < 0.02 and abs(values.max() - 1) < 0.02
+    return bool(spans and len(np.unique(values)) > FEW_VALUES)
 
 
 def _without_long_tails(recipe: Recipe, register: int) -> int:

@@ -9,8 +9,16 @@ from hepeff.eff.learn.boost_features import boost_features
 from hepeff.eff.learn.decay_features import RestFrame
 from hepeff.eff.learn.features import design_features
 from hepeff.eff.learn.problem import Problem
-from hepeff.eff.learn.series import Jump, Series, smooth_factors, unit_range
-from hepeff.eff.learn.series_prior import Variances
+from hepeff.eff.learn.series import (
+    Harmonic,
+    Jump,
+    PolarSine,
+    Series,
+    edge_factors,
+    smooth_factors,
+    unit_range,
+)
+from hepeff.eff.learn.series_prior import SeriesPrior, Variances
 from hepeff.eff.learn.uncertainty import Basis, covariance_of
 from hepeff.eff.parts import Layer
 from hepeff.eff.recipe import Recipe, run
@@ -30,12 +38,31 @@ def test_the_stored_series_is_the_fitted_one(seed):
     for k, ends in ranges.items():
         factors += smooth_factors(k, unit_range(x[k], *ends).astype(float), k in features.periodic)
     assert len(factors) == 2 + 16 + 17 + 3
+    u = unit_range(x[features.axes[1]], *ranges[features.axes[1]]).astype(float)
+    factors += edge_factors(features.axes[1], u)
+    factors += [PolarSine(features.axes[1], order) for order in (1, 2, 7)]
     terms = [(), *((n,) for n in range(len(factors)))]
     terms += [tuple(rng.choice(len(factors), 2 + n % 3).tolist()) for n in range(20)]
     series = Series(ranges, factors, terms, rng.normal(size=(2, len(terms))))
     extended, parts = series.stored(features)
     stored = [part(run(extended.steps, inputs))[0] for part in parts]
     np.testing.assert_allclose(stored, series.scores(x), atol=2e-3, rtol=1e-3)
+
+
+def test_the_prior_learns_a_symmetry_that_reflects_a_cosine_and_turns_an_angle():
+    """The samples show which terms of low order exist, and the prior predicts the higher ones."""
+    factors = smooth_factors(0, np.linspace(-1, 1, 99), False)[:6]
+    factors += [Harmonic(1, order, "cos") for order in range(1, 7)]
+    prior, orders = SeriesPrior(factors, 2), range(1, 5)
+    terms = [(), *((k - 1, 5 + m) for k in orders for m in orders)]
+    sizes = np.array([0, *(0.1 * ((k + m) % 2 == 0) / (k * m) for k in orders for m in orders)])
+    variances, names = prior.variances(terms)
+    for _ in range(5):
+        variances = variances.fitted(1e6 * np.eye(len(terms)), 1e6 * sizes)[0]
+    prior.learn(variances, names)
+    ranked = prior.likeliest(range(12), 100, 1e-30)
+    # Orders (6, 6) are allowed. Without the symmetry, (5, 6) and (6, 5) would come before them.
+    assert ranked.index((5, 11)) < min(ranked.index((4, 11)), ranked.index((5, 10)))
 
 
 def test_the_effects_maximise_the_evidence():
