@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from hepeff._arrays import Ints
 from hepeff.eff.columns import BadValueError
 from hepeff.eff.folds import hash_rows
-from hepeff.eff.generated import Generated
 from hepeff.errors import InputError, suggest
 
 # A sample with up to so many events is kept whole. Of a larger one, at most KEPT_EVENTS stay.
@@ -30,7 +29,7 @@ class Chunks:
     Parameters
     ----------
     read
-        Returns the chunks, the same ones each time; it is called here, and once more by `fit`.
+        Returns the chunks, the same ones each time; it is called here, and again by `fit`.
         A chunk is a dictionary of `fit`'s arguments for some events of one sample, as
         ``{"original": events, "passed": flags}`` or ``{"selected": events, "selected_weight": w}``.
         It may add ``"rows"``, the numbers by which messages should name its events.
@@ -70,14 +69,6 @@ class Chunks:
     def whole(self) -> bool:
         """Whether `samples` holds every event."""
         return all(share == 1 for share in self.shares.values())
-
-    def part_of(self, generated: Generated | None) -> Generated | None:
-        """The generated count that goes with `samples`."""
-        if generated is None or self.whole:
-            return generated
-        if isinstance(generated, Mapping):
-            return {name: n * self.shares.get("selected", 1) for name, n in generated.items()}
-        return generated * self.shares.get("selected", 1)
 
     @contextmanager
     def naming_rows(self, rows: Ints | None = None) -> Iterator[None]:

@@ -19,6 +19,8 @@ PLACEHOLDERS = tuple(
     for value in (99, 999, 1000, 9999, 10_000, 99_999, 999_999, 9_999_999)
     for sign in (-1, 1)
 )
+# Slices and prescales do have weights that are powers of ten.
+_NO_WEIGHTS = tuple(value for value in PLACEHOLDERS if value not in {1000, 10_000})
 LARGEST = 1e25
 
 
@@ -159,16 +161,16 @@ def usable(values: Floats) -> Flags:
 
 def check_values(values: Floats, sample: str, column: str) -> None:
     """Raise `BadValueError` for the first NaN, infinity or placeholder such as −999."""
-    for bad, cure in _faults(values):
+    for bad, cure in _faults(values, _NO_WEIGHTS if column == "weight" else PLACEHOLDERS):
         row = int(np.argmax(bad))
         raise BadValueError(sample, column, row, float(values[row]), cure)
 
 
-def _faults(values: Floats) -> Iterator[tuple[Flags, str]]:
+def _faults(values: Floats, placeholders: Sequence[float]) -> Iterator[tuple[Flags, str]]:
     if not (good := usable(values)).all():
         yield ~good, f"abs({{}}) < {LARGEST:g}"
     low, high = values.min(), values.max()
-    for extreme in {low, high}.intersection(PLACEHOLDERS):
+    for extreme in {low, high}.intersection(placeholders):
         rest = values[values != extreme]
         # A real value has neighbours; a placeholder stands apart from all the others. A large
         # positive one may also be a plain factor, such as a prescale among unit weights.

@@ -8,7 +8,8 @@ samples, under any weights.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,10 +21,12 @@ from hepeff.eff.categories import (
     labels_of,
     name_of,
 )
-from hepeff.eff.generated import ALL, production_of
+from hepeff.eff.declarations import Declarations
+from hepeff.eff.generated import ALL, Productions, production_of
 from hepeff.eff.learn.variable_features import FEW_VALUES
 from hepeff.eff.rows import Rows
 from hepeff.eff.statistics import bin_sums
+from hepeff.eff.table import Table
 from hepeff.errors import InputError
 
 # Variables that merely have few values are crossed with the categories up to so many combinations.
@@ -48,6 +51,8 @@ class Counts:
         m of each cell, and its covariance.
     overall
         The mean efficiency over the whole original sample.
+    productions
+        The generated counts, with the entries of all events.
     """
 
     names: tuple[str, ...]
@@ -61,6 +66,7 @@ class Counts:
     mean: Floats
     covariance: Floats
     overall: float
+    productions: Productions | None
 
     def shares(self, cells: Flags) -> Floats:
         """The weight of each cell in a mean over the marked ones."""
@@ -83,43 +89,78 @@ def few_valued(inputs: Floats, indices: Sequence[int]) -> list[Levels]:
     return found
 
 
+class _Sums(NamedTuple):
+    """The sums in each cell, over rows with the weights p and t, of these terms."""
+
+    p: Floats
+    t: Floats
+    p_squared: Floats
+    t_squared: Floats
+    p_times_t: Floats
+    p_size: Floats
+    difference_size: Floats
+    selected: Floats
+
+    @classmethod
+    def of(cls, table: Table, cell: Ints, cells: int) -> Self:
+        p, t = table.passed, table.total
+        terms = p, t, p * p, t * t, p * t, np.abs(p), np.abs(p - t), p != 0
+        return cls(*(bin_sums(cell + 1, term, cells + 1)[1:] for term in terms))
+
+
 def count(
-    rows: Rows, inputs: Floats, variables: Sequence[str], by: Sequence[str], absolute: bool
+    rows: Rows,
+    declared: Declarations | None,
+    variables: Sequence[str],
+    by: Sequence[str],
+    absolute: bool,
 ) -> Counts:
     """Count the categories `by`, and the combinations with other `variables` that have few values.
 
-    `inputs` are those of the table after folding. `absolute` says that `passed` was given.
+    The events are counted after any `declared` folding. `absolute` says that `passed` was given.
     """
-    table = rows.table
-    crossed, others = _crossed(inputs, table.total != 0, variables, by)
-    names = tuple(variables[levels.index] for levels in crossed)
-    values, source = _cells(rows, inputs, crossed, names)
-    cell = find_cells(crossed, values, inputs)
-    _check_all_are_original(rows, inputs, crossed[: len(by)], by, values)
 
-    def sums(weights: Floats) -> Floats:
-        return bin_sums(cell + 1, weights, len(values) + 1)[1:]
+    def folded(table: Table) -> Table:
+        return replace(table, inputs=declared(table.inputs)[0]) if declared else table
+
+    table = folded(rows.table)
+    crossed, others = _crossed(table.inputs, table.total != 0, variables, by)
+    names = tuple(variables[levels.index] for levels in crossed)
+    values, source = _cells(rows, table.inputs, crossed, names)
+
+    def sums_of(table: Table) -> _Sums:
+        _check_all_are_known(table, crossed[: len(by)], by, values, rows.pieces is not None)
+        return _Sums.of(table, find_cells(crossed, values, table.inputs), len(values))
+
+    made = rows.productions
+    if rows.pieces:
+        found, entries = np.zeros((len(_Sums._fields), len(values))), np.zeros((2, 1))
+        for piece in rows.pieces():
+            found, entries = found + sums_of(folded(piece.table)), entries + piece.entries
+        sums = _Sums(*found)
+        made = made and replace(made, entries=entries[0], original_events=entries[1])
+    else:
+        sums = sums_of(table)
 
     # Cells that differ only in what the original sample lacks have one and the same T.
     same = np.equal.outer(source, source).astype(float)
-    p, t = table.passed, table.total
-    passed, total = sums(p), same @ sums(t)
-    typical = (p @ p) / np.abs(p).sum()
-    unit = np.divide(sums(p * p), sums(np.abs(p)), np.full(len(values), typical), where=passed != 0)
+    passed, total = sums.p, same @ sums.t
+    typical = np.full(len(values), sums.p_squared.sum() / sums.p_size.sum())
+    unit = np.divide(sums.p_squared, sums.p_size, typical, where=passed != 0)
     # No event, or no failure, leaves an error of about one event.
-    certain = (passed == 0) | (sums(np.abs(p - t)) == 0)
-    both = np.diag(sums(p * t) * (not rows.selected_only))
-    variance = same * (same @ sums(t * t)) * (not rows.exact_original)
-    noise = np.block([[np.diag(sums(p * p) + certain * unit**2), both], [both, variance]])
+    certain = (passed == 0) | (sums.difference_size == 0)
+    both = np.diag(sums.p_times_t * (not rows.selected_only))
+    variance = same * (same @ sums.t_squared) * (not rows.exact_original)
+    noise = np.block([[np.diag(sums.p_squared + certain * unit**2), both], [both, variance]])
 
     total = np.where(total > 0, total, np.inf)
     rate, once = passed / total, 1 / same.sum(axis=1)
     whole = once @ np.where(np.isfinite(total), total, 0.0)
     jacobian = np.hstack([np.diag(1 / total), np.diag(-rate / total)])
     factor, extra, copies = np.ones(len(values)), np.zeros_like(same), np.ones(len(values))
-    if rows.productions:
+    if made:
         factor, extra, copies = _normalised(
-            rows, dict(zip(names[: len(by)], values.T, strict=False)), same
+            rows, made, dict(zip(names[: len(by)], values.T, strict=False)), same
         )
     elif not absolute:
         factor *= whole / passed.sum()
@@ -129,11 +170,11 @@ def count(
     covariance = jacobian @ noise @ jacobian.T + extra * np.outer(mean, mean)
     total = np.where(np.isfinite(total), total, 0.0)
     counts = Counts(
-        names, crossed, others, values, passed, total, unit, sums(p != 0).astype(np.int64),
-        mean, covariance, float((mean * total / copies).sum() / whole),
+        names, crossed, others, values, passed, total, unit, sums.selected.astype(np.int64),
+        mean, covariance, float((mean * total / copies).sum() / whole), made,
     )  # fmt: skip
-    if rows.productions:
-        _check_generated(counts, rows, by)
+    if made:
+        _check_generated(counts, made, by)
     return counts
 
 
@@ -192,41 +233,44 @@ def _cells(
     return values, np.repeat(np.arange(len(first)), len(rows.combinations))
 
 
-def _check_all_are_original(
-    rows: Rows, inputs: Floats, declared: tuple[Levels, ...], by: Sequence[str], values: Floats
+def _check_all_are_known(
+    table: Table, declared: tuple[Levels, ...], by: Sequence[str], values: Floats, in_chunks: bool
 ) -> None:
-    lost = find_cells(declared, values[:, : len(by)], inputs) < 0
-    for row in np.flatnonzero(lost & (rows.table.passed != 0))[:1]:
-        found = {name: float(inputs[c.index, row]) for name, c in zip(by, declared, strict=True)}
+    lost = find_cells(declared, values[:, : len(by)], table.inputs) < 0
+    for row in np.flatnonzero(lost & ((table.passed != 0) | (table.total != 0)))[:1]:
+        name = name_of({n: table.inputs[c.index, row] for n, c in zip(by, declared, strict=True)})
         msg = (
-            f"the selected sample has events with {name_of(found)}, but the original sample has "
-            "none: add them to it, or cut them from the selected sample"
+            f"the selected sample has events with {name}, but the original sample has none: add "
+            "them to it, or cut them from the selected sample"
         )
+        if in_chunks:
+            msg = (
+                f"the category {name} is missing from the original sample, or too rare to occur in "
+                "the random part that sets up so large a fit: join it with another, or cut it away"
+            )
         raise InputError(msg)
 
 
 def _normalised(
-    rows: Rows, categories: dict[str, Floats], same: Floats
+    rows: Rows, made: Productions, categories: dict[str, Floats], same: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Return n / N, its part in the covariance of ln m, and how many productions share each T."""
-    made = rows.productions
-    assert made is not None
     production = production_of(made.conditions, categories, len(same))
     entries, generated = made.entries[production], made.generated[production]
     together = np.equal.outer(production, production)
     # N and n are fixed numbers, of which P and T are parts. But if the original events are
     # themselves among the generated ones, n / N is one more binomial fraction.
     of_original = (together @ same > 0) / made.original_events[production]
-    sign = 1.0 if rows.table.binomial else 0.0 if rows.exact_original else -1.0
+    # Chunks do not show which events the two samples share.
+    subset = rows.table.binomial and not rows.pieces
+    sign = 1.0 if subset else 0.0 if rows.exact_original else -1.0
     extra = sign * of_original - together / generated
-    if rows.table.binomial:
+    if subset:
         extra = np.maximum(extra, 0.0)
     return entries / generated, extra, (same / (same * together).sum(axis=1)).sum(axis=1)
 
 
-def _check_generated(counts: Counts, rows: Rows, by: Sequence[str]) -> None:
-    made = rows.productions
-    assert made is not None
+def _check_generated(counts: Counts, made: Productions, by: Sequence[str]) -> None:
     categories = dict(zip(by, counts.values.T, strict=False))
     production = production_of(made.conditions, categories, len(counts.mean))
     for index, (text, generated) in enumerate(zip(made.conditions, made.generated, strict=True)):

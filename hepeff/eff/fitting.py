@@ -1,6 +1,6 @@
 """`fit`: check the arguments, and hand the samples to the method."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,8 @@ from hepeff.eff.learn.methods import Settings, learn
 from hepeff.eff.matching import matched
 from hepeff.eff.model import Method, Model
 from hepeff.eff.parts import Network
-from hepeff.eff.rows import Columns, chunk_table, make_rows, samples_of
+from hepeff.eff.pieces import read_pieces
+from hepeff.eff.rows import Columns, Piece, make_rows, samples_of
 from hepeff.eff.table import Table
 from hepeff.errors import InputError, suggest
 
@@ -109,7 +110,7 @@ def fit(
         weights. Or one for each production: ``{2016: 1e6, 2018: 2e6}`` by the first category,
         ``{(2016, 1): 5e5, ...}`` by the first two, or ``{"year < 2017": 1e6, ...}``.
     method
-        ``auto`` blends several networks. ``mlp`` and ``xgboost`` train one kind of classifier
+        ``auto`` blends a series with networks. ``mlp`` and ``xgboost`` train one kind of classifier
         and fit the ratio of its score histograms; ``paper`` does so with the network of
         arXiv:1602.03758. ``legendre`` is LHCb's expansion in moments.
     hidden, gaussianise
@@ -151,8 +152,8 @@ def fit(
     given |= {"passed": passed, "original_cut": original_cut}
     chunks = original if isinstance(original, Chunks) else None
     if chunks:
-        _check_chunks(chunks, given, by, method)
-        given, generated = chunks.samples, chunks.part_of(generated)
+        _check_chunks(chunks, given, method)
+        given = chunks.samples
     passed = given.get("passed")
     with chunks.naming_rows() if chunks else nullcontext():
         rows = make_rows(
@@ -164,13 +165,15 @@ def fit(
             seed=seed,
             check_units=check_units,
         )
+    if chunks and not chunks.whole:
+        rows = replace(rows, pieces=partial(read_pieces, chunks, columns, rows))
     declared = declare(rows.table, names, len(learnt), vetoes, symmetries, len(continuous))
     table = declared.for_learning(rows.table) if declared else rows.table
     # Counting comes first, so that a mistake in the categories is told before a long fit.
     rescaled = generated is not None or (vetoes and passed is None)
     counts = None
     if by or rescaled or few_valued(table.inputs, range(len(learnt))):
-        counts = count(rows, table.inputs, learnt, by, passed is not None)
+        counts = count(rows, declared, learnt, by, passed is not None)
     laboratory = Laboratory(classes)
     settings = Settings(
         method,
@@ -183,9 +186,8 @@ def fit(
         seed,
         first_stage=laboratory,
         exact_original=rows.exact_original,
+        pieces=partial(_for_learning, rows.pieces, declared) if rows.pieces else None,
     )
-    if chunks and not chunks.whole:
-        settings = replace(settings, pieces=partial(_pieces, chunks, columns, declared))
     # One thread in each matrix product keeps the order of its sums, and so the model, fixed.
     with threadpool_limits(1):
         fields, facts = learn(table, settings, jobs, progress)
@@ -207,28 +209,22 @@ def fit(
     return model
 
 
-def _check_chunks(chunks: Chunks, given: dict[str, Any], by: Sequence[str], method: str) -> None:
+def _check_chunks(chunks: Chunks, given: dict[str, Any], method: str) -> None:
     for name in (
         name for name, value in given.items() if value is not None and value is not chunks
     ):
         msg = f"with chunks, {name} belongs in each chunk"
         raise InputError(msg)
-    if not chunks.whole and (by or method != "auto"):
-        what = "categories need" if by else f"the method {method} needs"
-        msg = f"{what} whole samples in memory, not chunks"
+    if not chunks.whole and method != "auto":
+        msg = f"the method {method} needs whole samples in memory, not chunks"
         raise InputError(msg)
 
 
-def _pieces(
-    chunks: Chunks, columns: Columns, declared: Declarations | None
+def _for_learning(
+    pieces: Callable[[], Iterable[Piece]], declared: Declarations | None
 ) -> Iterator[tuple[Table, Ints]]:
-    for given, numbers, keys in chunks.again():
-        with chunks.naming_rows(numbers):
-            found = chunk_table(given, columns)
-        if found:
-            table, events = found
-            own = keys if events is None else keys[events]
-            yield declared.for_learning(table) if declared else table, own
+    for table, keys, _ in pieces():
+        yield declared.for_learning(table) if declared else table, keys
 
 
 def model_of(

@@ -38,6 +38,11 @@ class Productions:
     entries: Floats
     original_events: Floats
 
+    def __post_init__(self) -> None:
+        for condition in np.array(self.conditions)[~(self.entries > 0)].tolist():
+            msg = f"there is a generated count for {condition!r}, but no such events"
+            raise InputError(msg)
+
     @property
     def factors(self) -> dict[str, float]:
         """N / n: how many generated events an original one stands for."""
@@ -106,7 +111,4 @@ def entries_in(
     except KeyError:
         msg = f"the generated count for {condition!r} must be for whole events, not for objects"
         raise InputError(msg) from None
-    if not weights[inside].sum() > 0:
-        msg = f"there is a generated count for {condition!r}, but no such events"
-        raise InputError(msg)
     return weights[inside].sum(), inside.sum()

@@ -9,10 +9,12 @@ is added as further variations.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import expit
 
 from hepeff._arrays import Floats, Ints
 from hepeff.eff.asymmetries import asymmetries, means
@@ -23,7 +25,7 @@ from hepeff.eff.learn.methods import FLOOR
 from hepeff.eff.links import shifted, slope
 from hepeff.eff.model import Model
 from hepeff.eff.prediction import Status
-from hepeff.eff.rows import Rows
+from hepeff.eff.rows import Piece, Rows
 from hepeff.eff.statistics import bin_sums
 from hepeff.eff.table import Table, effective_count
 from hepeff.errors import InputError
@@ -36,6 +38,20 @@ _UNEVEN = 3.0
 _CHUNK = 16_384
 _LARGEST_OFFSET = 30.0
 _NEVER = 1e30
+# The grid on which efficiencies are summed. Its steps change a matched mean by under 10⁻⁶.
+_LOG_ODDS = np.linspace(-16, 16, 8001)
+
+
+class _Survey(NamedTuple):
+    """The model on the original sample.
+
+    `weights` has the weight of each pool at each of the efficiencies `effs`. `drifts` is how far
+    each variation moves a pool's Σ weight × ε.
+    """
+
+    effs: Floats
+    weights: Floats
+    drifts: Floats
 
 
 def matched(
@@ -45,28 +61,29 @@ def matched(
     passed, overall = model.absolute, counts.overall
     absolute = passed or rows.productions is not None
     sums = counts
-    if (even := _evened_out(rows, fitted)) is not rows:
+    if (even := _evened_out(model, rows, fitted)) is not rows:
         learnt = model.variables[: len(fitted.inputs) - 4 * len(model.decay)]
-        sums = count(even, fitted.inputs, learnt, by, passed)
+        sums = count(even, model.declared, learnt, by, passed)
     pool = _pools(sums, len(by))
-    effs, weights, drifts = _survey(model, even, sums, pool)
+    survey = _survey(model, even, sums, pool)
     # What the model predicts for one selected event; 1, unless it is relative.
-    predicted = sum(map(np.dot, effs, weights)) / len(rows.combinations)
+    predicted = np.sum(survey.weights @ survey.effs) / len(rows.combinations)
     per_event = 1.0 if passed else predicted / sums.passed.sum()
     if even is not rows and not absolute:
         # The mean is to be 1 with the weights as they were given.
-        level = predicted / even.table.total.sum() * rows.table.total.sum() / fitted.total.sum()
+        whole = sums.total.sum() / len(rows.combinations)
+        level = predicted / whole * rows.table.total.sum() / fitted.total.sum()
         sums = replace(
             sums, mean=level * sums.mean, covariance=level**2 * sums.covariance, overall=level
         )
-    cells = _cells(model, sums, pool, effs, weights, drifts, per_event, passed and fitted.binomial)
+    cells = _cells(model, sums, pool, survey, per_event, passed and fitted.binomial)
     categories = Categories(
         by=tuple(by),
         selected_only=rows.selected_only,
         crossed=counts.crossed,
         others=counts.others,
         cells=cells,
-        productions=rows.productions.factors if rows.productions else {},
+        productions=counts.productions.factors if counts.productions else {},
         highest=model.highest if passed else 1.0 if absolute else _NEVER,
         means=means(counts),
         asymmetries=asymmetries(counts),
@@ -75,7 +92,7 @@ def matched(
     return {"categories": categories, "absolute": absolute, "mean": overall, "floor": floor}
 
 
-def _evened_out(rows: Rows, fitted: Table) -> Rows:
+def _evened_out(model: Model, rows: Rows, fitted: Table) -> Rows:
     """The rows, or the same with weights that count every part of phase space as it was measured.
 
     With simulation in slices, a sum of weights rests on a few heavy events, whose noise would
@@ -85,24 +102,32 @@ def _evened_out(rows: Rows, fitted: Table) -> Rows:
     if _UNEVEN * plain > np.count_nonzero(table.passed):
         return rows
     sizes = np.abs(table.total), np.abs(table.passed)
-    factor = as_effective_counts(fitted.inputs.astype(np.float32), *sizes).balance
-    even = replace(table, total=table.total * factor, passed=table.passed * factor)
-    return replace(rows, table=even) if effective_count(even.passed) > _UNEVEN * plain else rows
+    balance_at = as_effective_counts(fitted.inputs.astype(np.float32), *sizes).balance_at
+
+    def evened(table: Table) -> Table:
+        folded = model.declared(table.inputs)[0] if model.declared else table.inputs
+        factor = balance_at(folded.astype(np.float32))
+        return replace(table, total=table.total * factor, passed=table.passed * factor)
+
+    def pieces() -> Iterator[Piece]:
+        for piece in rows.pieces() if rows.pieces else ():
+            yield piece._replace(table=evened(piece.table))
+
+    even = replace(rows, table=evened(table), pieces=pieces if rows.pieces else None)
+    return even if effective_count(even.table.passed) > _UNEVEN * plain else rows
 
 
 def _cells(
     model: Model,
     sums: Counts,
     pool: Ints,
-    effs: list[Floats],
-    weights: list[Floats],
-    drifts: Floats,
+    survey: _Survey,
     per_event: float,
     bounded: bool,
 ) -> tuple[Cell, ...]:
     """The adjustment of each cell. If `bounded`, the ceiling of the efficiency must stay."""
-    link = model.link, model.ceiling
-    members = np.equal.outer(np.arange(len(effs)), pool) * sums.total
+    link, (eff, weights, drifts) = (model.link, model.ceiling), survey
+    members = np.equal.outer(np.arange(len(weights)), pool) * sums.total
     total = members.sum(axis=1)
     _check_totals(total, pool, sums)
     members /= total[:, None]
@@ -113,7 +138,7 @@ def _cells(
     wanted = np.where(selected > 0, members @ sums.mean, counted * one_event)
 
     offsets, achieved, slopes = np.zeros((3, len(total)))
-    for k, (eff, weight) in enumerate(zip(effs, weights, strict=True)):
+    for k, weight in enumerate(weights):
         drifts[k] /= weight @ slope(*link, eff) or np.inf
         if model.link == "logit":
             offsets[k] = _offset(model, eff, weight, per_event * counted[k], per_event * unit[k])
@@ -173,35 +198,33 @@ def _check_totals(total: Floats, pool: Ints, counts: Counts) -> None:
 
 def _originals(model: Model, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
     """The original rows in chunks, once in each category that only the selected sample has."""
-    table = rows.table
-    original = np.flatnonzero(table.total)
     lacking = [model.variables.index(name) for name in rows.selected_only]
-    for values in rows.combinations:
-        for chunk in np.array_split(original, 1 + len(original) // _CHUNK):
+    for table in rows.tables():
+        original = np.flatnonzero(table.total)
+        for values, start in product(rows.combinations, range(0, len(original), _CHUNK)):
+            chunk = original[start : start + _CHUNK]
             inputs = table.inputs[:, chunk]
             inputs[lacking] = values[:, None]
             yield inputs, table.total[chunk]
 
 
-def _survey(
-    model: Model, rows: Rows, counts: Counts, pool: Ints
-) -> tuple[list[Floats], list[Floats], Floats]:
-    """For each pool, the efficiencies and weights of its original rows, and how far each variation
-    moves their weighted sum."""
+def _survey(model: Model, rows: Rows, counts: Counts, pool: Ints) -> _Survey:
+    """Each row's weight is shared between the two nearest `effs`, so as to keep Σ weight × ε."""
+    effs = model.ceiling * np.r_[0.0, expit(_LOG_ODDS), 1.0]
     pools = np.arange(pool.max() + 1)
-    pieces, drifts = [], np.zeros((len(pools), model.n_variations))
-    for inputs, weights in _originals(model, rows):
+    weights, drifts = np.zeros(len(pools) * len(effs)), np.zeros((len(pools), model.n_variations))
+    for inputs, weight in _originals(model, rows):
         found = model.evaluate(inputs, variations=True, cross_fit=False)
         folded = model.declared(inputs)[0] if model.declared else inputs
-        index = pool[find_cells(counts.crossed, counts.values, folded)]
-        known = np.flatnonzero(found.status != Status.BAD_VALUE)
-        eff, weights, index = found.eff[known], weights[known], index[known]
-        drifts += (np.equal.outer(pools, index) * weights) @ (
-            found.variations[known] - eff[:, None]
-        )
-        pieces.append((eff, weights, index))
-    eff, weights, index = map(np.concatenate, zip(*pieces, strict=True))
-    return [eff[index == k] for k in pools], [weights[index == k] for k in pools], drifts
+        cell = find_cells(counts.crossed, counts.values, folded)
+        known = np.flatnonzero((found.status != Status.BAD_VALUE) & (cell >= 0))
+        eff, weight, index = found.eff[known], weight[known], pool[cell[known]]
+        drifts += (np.equal.outer(pools, index) * weight) @ (found.variations[known] - eff[:, None])
+        below = np.searchsorted(effs[1:-1], eff)
+        upper = weight * (eff - effs[below]) / np.diff(effs)[below]
+        for step, share in enumerate((weight - upper, upper)):
+            weights += bin_sums(index * len(effs) + below + step, share, len(weights))
+    return _Survey(effs, weights.reshape(len(pools), -1), drifts)
 
 
 def _offset(model: Model, eff: Floats, weight: Floats, target: float, unit: float) -> float:

@@ -4,9 +4,9 @@ On the way a flat original sample is drawn, lists become one row for each object
 sample is cut, and it is given the categories that only the selected sample has.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,7 @@ from hepeff.eff.generated import (
 )
 from hepeff.eff.model import Model
 from hepeff.eff.objects import for_each_object, is_list, list_lengths
-from hepeff.eff.table import Sample, Table, build_table, piece_of_table
+from hepeff.eff.table import Sample, Table, build_table
 from hepeff.errors import InputError
 
 
@@ -37,6 +37,18 @@ class Columns:
     by: Sequence[str] = ()
     spectators: Sequence[str] = ()
     daughters: Sequence[str] = ()
+
+
+class Piece(NamedTuple):
+    """The rows of one chunk.
+
+    `keys` are random numbers that the rows of an event share, and `entries` is what `entries_of`
+    gives for the chunk.
+    """
+
+    table: Table
+    keys: Ints
+    entries: Floats
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,8 @@ class Rows:
         Whether the original rows are quasi-random points, which do not fluctuate.
     productions
         The generated counts, if there are any.
+    pieces
+        Reads all events, if the table holds only a random part of them.
     """
 
     table: Table
@@ -62,6 +76,11 @@ class Rows:
     shares: Floats
     exact_original: bool
     productions: Productions | None
+    pieces: Callable[[], Iterable[Piece]] | None = None
+
+    def tables(self) -> Iterable[Table]:
+        """All events, in one table or in several."""
+        return (piece.table for piece in self.pieces()) if self.pieces else [self.table]
 
 
 def make_rows(
@@ -82,8 +101,8 @@ def make_rows(
     entries: dict[str, Ints | None] = {}
     try:
         if selected.events is not None:
-            selected = replace(selected, events=_gather(selected, columns))
-            selected, _, entries["selected"] = _one_row_each(selected, columns, [], None)
+            selected = replace(selected, events=gather(selected, columns))
+            selected, _, entries["selected"] = one_row_each(selected, columns, [], None)
         exact = isinstance(original.events, FlatBox)
         if isinstance(original.events, FlatBox | FlatPhaseSpace):
             original, columns = _drawn(original, selected, columns, seed)
@@ -92,14 +111,14 @@ def make_rows(
                 original.events, original_cut, "the original sample", columns.daughters
             )
         optional = columns.by if passed is None else ()
-        uncut = original = replace(original, events=_gather(original, columns, optional))
+        uncut = original = replace(original, events=gather(original, columns, optional))
         flags = [passed, selected.weight] if passed is not None else []
-        original, flags, entries["original"] = _one_row_each(original, columns, flags, original_cut)
+        original, flags, entries["original"] = one_row_each(original, columns, flags, original_cut)
         if flags:
             passed, selected = flags[0], replace(selected, weight=flags[1])
         lacking = tuple(name for name in columns.by if name not in original.events)
         combinations, shares = _combinations(selected, lacking)
-        original = _with_categories(original, lacking, combinations, shares, exact, seed)
+        original = with_categories(original, lacking, combinations, shares, exact, seed)
         names = columns.variables, columns.decay, columns.spectators
         table = build_table(original, selected, passed, *names, check_units=check_units)
     except BadValueError as error:
@@ -110,14 +129,7 @@ def make_rows(
     if generated is None:
         return made
     counts = conditions_and_counts(generated, columns.by)
-    cases = [dict(zip(lacking, values, strict=True)) for values in combinations]
-    shared = {n: x for n, x in uncut.events.items() if n in columns.by and not is_list(x)}
-    # Weights on the original sample alone only shape it like the selected one, and have no scale
-    # of their own: n is then their sum.
-    weights = np.ones(_size(uncut.events))
-    if selected.weight is None and uncut.weight is not None and not is_list(uncut.weight):
-        weights = np.nan_to_num(numbers(uncut.weight, "the original weight"), posinf=0, neginf=0)
-    sizes, events = np.transpose([entries_in(text, shared, cases, weights) for text in counts])
+    sizes, events = entries_of(made, [*counts], uncut, columns.by, selected.weight is None)
     # A subset's table has its original weights on the scale of the selected ones.
     given = (
         _size(original.events) if original.weight is None else np.sum(original.weight, dtype=float)
@@ -127,6 +139,22 @@ def make_rows(
     return replace(made, productions=productions)
 
 
+def entries_of(
+    rows: Rows, conditions: Sequence[str], uncut: Sample, by: Sequence[str], shaping: bool
+) -> Floats:
+    """n, and the original events behind it, for each production: shape (2, productions).
+
+    Weights on the original sample alone are `shaping`: they only shape it like the selected one,
+    and have no scale of their own. n is then their sum.
+    """
+    cases = [dict(zip(rows.selected_only, values, strict=True)) for values in rows.combinations]
+    shared = {n: x for n, x in uncut.events.items() if n in by and not is_list(x)}
+    weights = np.ones(_size(uncut.events))
+    if shaping and uncut.weight is not None and not is_list(uncut.weight):
+        weights = np.nan_to_num(numbers(uncut.weight, "the original weight"), posinf=0, neginf=0)
+    return np.transpose([entries_in(text, shared, cases, weights) for text in conditions])
+
+
 def samples_of(given: Mapping[str, Any]) -> tuple[Sample, Sample]:
     """The original and the selected sample, from the arguments of `fit` by name."""
     original, selected = (
@@ -134,25 +162,6 @@ def samples_of(given: Mapping[str, Any]) -> tuple[Sample, Sample]:
         for name in ("original", "selected")
     )
     return original, selected
-
-
-def chunk_table(given: Mapping[str, Any], columns: Columns) -> tuple[Table, Ints | None] | None:
-    """The rows of a chunk of one sample, if any, and their events, unless those are the rows."""
-    (original, selected), passed = samples_of(given), given.get("passed")
-    sample = original if "original" in given else selected
-    sample = replace(sample, events=_gather(sample, columns))
-    flags = [] if passed is None else [passed, selected.weight]
-    sample, flags, events = _one_row_each(sample, columns, flags, given.get("original_cut"))
-    if flags:
-        passed, selected = flags[0], replace(selected, weight=flags[1])
-    if events is not None and len(events) == 0:
-        return None
-    other = selected if "original" in given else None
-    try:
-        return piece_of_table(sample, other, passed, columns.variables, columns.decay), events
-    except BadValueError as error:
-        row = error.row if events is None else int(events[error.row])
-        raise BadValueError(error.sample, error.column, row, error.value, error.cure) from None
 
 
 def table_for(
@@ -216,7 +225,7 @@ def _size(events: dict[str, Any]) -> int:
     return len(first) if hasattr(first, "__len__") else 1
 
 
-def _gather(sample: Sample, columns: Columns, optional: Sequence[str] = ()) -> dict[str, Any]:
+def gather(sample: Sample, columns: Columns, optional: Sequence[str] = ()) -> dict[str, Any]:
     """The columns by name, as arrays; of the `optional` ones, those that the sample has."""
     what, found = f"the {sample.name} sample", {}
     for name in (*columns.variables, *columns.decay, *columns.spectators):
@@ -245,7 +254,7 @@ def _drawn(
     return replace(original, events=flat.draw(_size(selected.events), seed)), columns
 
 
-def _one_row_each(
+def one_row_each(
     sample: Sample, columns: Columns, more: list[Any], cut: Any
 ) -> tuple[Sample, list[Any], Ints | None]:
     """Flatten and cut a sample and `more` of its arrays; also return the event of each row."""
@@ -297,7 +306,7 @@ def _combinations(selected: Sample, names: Sequence[str]) -> tuple[Floats, Float
     return found, shares / shares.sum()
 
 
-def _with_categories(
+def with_categories(
     original: Sample, names: Sequence[str], found: Floats, shares: Floats, exact: bool, seed: int
 ) -> Sample:
     """Deal the original events to the categories.

@@ -57,6 +57,49 @@ def test_two_samples_of_unequal_size_with_a_generated_count(toy):
     check_precision(toy, eff.fit(chunks, generated=2 * SIZE, **XY), 0.55 * np.sqrt(10 * 2 / 3000))
 
 
+@pytest.mark.parametrize("kind", ["passed", "generated", "selected only", "sliced"])
+def test_categories_are_counted_in_all_events_and_not_in_the_part(toy, kind):
+    rng = np.random.default_rng(1)
+    events, pool = ({**toy.draw(SIZE, rng), "c": rng.integers(2, size=SIZE)} for _ in "ab")
+    passed = rng.random(SIZE) < toy.efficiency(pool) * (1 - 0.1 * pool["c"])
+    selected, more, options = toy.take(pool, passed), ({}, {}), {}
+    if kind == "generated":
+        more = {"original_cut": events["y"] > -0.5}, {}
+        selected = toy.take(selected, selected["y"] > -0.5)
+        options = {"generated": {c: np.sum(pool["c"] == c) for c in (0, 1)}}
+    elif kind == "selected only":
+        events = {name: events[name] for name in "xy"}
+    elif kind == "sliced":
+        weights = (100.0 ** -np.floor(2 * each["x"]) for each in (events, selected))
+        more = {"original_weight": next(weights)}, {"selected_weight": next(weights)}
+    pieces = [*in_pieces(toy, "original", events, **more[0])]
+    pieces += in_pieces(toy, "selected", selected, **more[1])
+    given = {"original": events, "selected": selected, **more[0], **more[1]}
+    if kind == "passed":
+        pieces, events = list(in_pieces(toy, "original", pool, passed=passed)), pool
+        given = {"original": pool, "passed": passed}
+
+    chunked = eff.fit(eff.Chunks(lambda: pieces), by="c", **options, **XY)
+    whole = eff.fit(**given, by="c", **options, **XY)
+    for found, wanted in zip(chunked.categories.means, whole.categories.means, strict=True):
+        assert (found.value, found.error) == pytest.approx((wanted.value, wanted.error), rel=1e-6)
+        assert found.selected_events == wanted.selected_events
+        if kind != "sliced":  # There the model is matched with evened weights.
+            (c,) = found.category.values()
+            own = (events.get("c", c) == c) & more[0].get("original_cut", np.ones(SIZE, bool))
+            points = toy.take(events, own) | {"c": np.full(own.sum(), c)}
+            # The part's mean efficiency would be off by 0.25 / √1000.
+            mean = chunked(points, cross_fit=False).eff.mean()
+            assert mean == pytest.approx(found.value, rel=1e-4)
+
+
+def test_a_category_that_the_part_lacks_is_refused(toy):
+    events = toy.draw(SIZE, np.random.default_rng(0)) | {"c": np.arange(SIZE) == 31_234}
+    chunks = eff.Chunks(lambda: in_pieces(toy, "original", events, passed=np.arange(SIZE) % 2))
+    with pytest.raises(InputError, match=r"c = 1 is missing .* or too rare"):
+        eff.fit(chunks, by="c", **XY)
+
+
 @pytest.mark.parametrize(("dent", "density"), [(0.0, "flat box"), (0.25, "sample")])
 def test_sobol_points_replace_an_original_sample_only_if_all_of_it_is_flat(
     toy, monkeypatch, dent, density
@@ -83,8 +126,8 @@ def test_a_bad_value_is_named_by_its_row_in_the_whole_sample(toy):
     chunks = eff.Chunks(lambda: in_pieces(toy, "original", events, passed=np.arange(SIZE) % 2))
     with pytest.raises(eff.BadValueError, match="y is nan in row 31234 of the original"):
         eff.fit(chunks, **XY)
-    with pytest.raises(InputError, match="categories need whole samples"):
-        eff.fit(chunks, variables="x", by="y")
+    with pytest.raises(InputError, match="the method mlp needs whole samples"):
+        eff.fit(chunks, **XY, method="mlp")
     with pytest.raises(InputError, match="passed belongs in each chunk"):
         eff.fit(chunks, passed=np.ones(SIZE), **XY)
     with pytest.raises(InputError, match="did you mean 'passed'"):

@@ -52,9 +52,7 @@ def fit(options: described.Fit) -> Study | None:
         _print_plan(options, loader, plan, [model_file(method) for method in (None, *others)])
         return None
 
-    # Categories are counted, which takes all their events at once.
-    counted = options.by or any(map(next(iter(readers.values())).has_few_values, options.vars))
-    samples = loader.load(in_chunks=not counted and {options.method, *others} == {"auto"})
+    samples = loader.load(in_chunks={options.method, *others} == {"auto"})
     stored = provenance.record() | {"reading": reading.model_dump(mode="json")}
     tested: dict[str, tuple[eff.Model, eff.Closure]] = {}
     with loader.naming_entries():

@@ -102,7 +102,9 @@ class Loader:
         declared = [self._options.dimension, *(r.source.units for r in self._readers.values())]
         arguments: dict[str, Any] = {"check_units": not any(declared)}
         sizes = [len(reader.source) for reader in self._readers.values()]
-        if in_chunks and not self._flat and max(sizes) > chunks.WHOLE_EVENTS:
+        if in_chunks and max(sizes) > chunks.WHOLE_EVENTS:
+            if isinstance(self._flat, eff.FlatBox):
+                self._flat.check_names(self._columns)
             self.chunks = eff.Chunks(self._chunks)
             arguments |= self.chunks.samples
         else:
@@ -110,8 +112,8 @@ class Loader:
                 for role, reader in self._readers.items():
                     columns, self._entries[role] = reader.read(*self._reading(role), bar.update)
                     arguments |= self._arguments(role, columns)
-        if self._flat:
-            arguments |= {"original": self._flat, "original_cut": self._options.original.cut}
+            if self._flat:
+                arguments |= {"original": self._flat, "original_cut": self._options.original.cut}
         self.original = self._kept_original(arguments)
         self._check_regions(self.original)
         self.bins = bins_of(self._options, self.original, arguments.get("selected", {}))
@@ -122,21 +124,24 @@ class Loader:
 
     def _kept_original(self, arguments: dict[str, Any]) -> Columns:
         """The original events that pass the cut, for checks and plots."""
-        events, cut = arguments["original"], arguments.get("original_cut")
-        if self._flat:
-            drawn, daughters = self._flat.draw(0, 0), getattr(self._flat, "masses", ())
-            texts = [*self._columns_of("original"), *self._decay]
-            texts += map(_flag, filter(None, [*self._options.region.values(), cut]))
-            try:
-                events = {t: column(drawn, t, "the flat sample", list(daughters)) for t in texts}
-            except InputError as error:
-                cure = "define it with --original-branch" if daughters else "give its --flat range"
-                msg = f"{error}: {cure}"
-                raise InputError(msg) from None
-            cut = events[texts[-1]] if cut else None
-        if cut is None:
-            return events
-        return {name: values[cut] for name, values in events.items()}
+        given = self._drawn(0, 0) if self._flat else arguments
+        events, cut = given["original"], given.get("original_cut")
+        return events if cut is None else {name: values[cut] for name, values in events.items()}
+
+    def _drawn(self, selected: int, seed: int) -> dict[str, Any]:
+        """The arguments for events of the flat sample, to stand beside so many selected ones."""
+        assert self._flat
+        drawn, daughters = self._flat.draw(selected, seed), getattr(self._flat, "masses", ())
+        cut = self._options.original.cut
+        texts = [*self._columns_of("original"), *self._decay]
+        texts += map(_flag, filter(None, [*self._options.region.values(), cut]))
+        try:
+            events = {t: column(drawn, t, "the flat sample", list(daughters)) for t in texts}
+        except InputError as error:
+            cure = "define it with --original-branch" if daughters else "give its --flat range"
+            msg = f"{error}: {cure}"
+            raise InputError(msg) from None
+        return {"original": events} | ({"original_cut": events[texts[-1]]} if cut else {})
 
     def _chunks(self) -> Iterator[dict[str, Any]]:
         size = sum(len(reader.source) for reader in self._readers.values())
@@ -148,6 +153,8 @@ class Loader:
                         # Only the last number, that of the event, is sure to be in both samples.
                         ids = {k: x[:, -1:] for k, x in arguments.items() if k.endswith("_ids")}
                         yield arguments | ids | {"rows": entries}
+                        if self._flat:
+                            yield self._drawn(len(entries), self._options.seed + int(entries[0]))
 
     def _reading(self, role: Role) -> tuple[str | None, Callable[[Rows], Columns]]:
         """The cut and the columns that a `Reader` needs."""

@@ -12,7 +12,6 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff.eff.columns import LARGEST
 from hepeff.eff.decay_variables import PREFIX, charges_needed, decay_variable
-from hepeff.eff.learn.variable_features import FEW_VALUES
 from hepeff.eff.objects import is_list, only_objects
 from hepeff.errors import InputError
 from hepeff.expressions import Expression, Value, parse
@@ -83,11 +82,6 @@ class Reader:
         except InputError:
             return False
         return True
-
-    def has_few_values(self, text: str) -> bool:
-        """Whether an expression looks like a category in the first entries."""
-        value = Rows(self, self.source.chunk(0, ENTRIES_LOOKED_AT)).unchecked(text)
-        return len(np.unique(value.data)) <= FEW_VALUES
 
     def find_lists(self, texts: Iterable[str | None], *, always: bool = False) -> None:
         """Note which expressions give lists.
