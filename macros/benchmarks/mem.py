@@ -8,10 +8,11 @@ Parts:
   errors      the quoted integration errors against the spread over seeds, and the cost
   variations  the cost of ten jet-energy variations, and the noise of their shifts
   maxima      the default maximiser against a long GN_CRS2_LM search
+  ablation    the points and the accuracy with each mechanism of the sampler switched off
   madweight   the stored MadWeight weights, and our time on those events
   reco        reconstructed e+ mu- events with four jets and three tags (give two ROOT files)
 
-`errors` and `variations` also take two ROOT files, of which they weigh the last N events that have
+`speed`, `errors`, `variations` and `ablation` also take two ROOT files, of which they weigh the last N events that have
 three tags and a jet for every quark; with --single-lepton, under the semileptonic hypotheses.
 """
 
@@ -19,16 +20,20 @@ import argparse
 import json
 import time
 from pathlib import Path
+from unittest import mock
 
 import awkward as ak
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hepeff import mem
+from hepeff.mem.engine import integral, sampler
+from hepeff.mem.engine.tuning import TUNING, Stage
 from hepeff.ntuple import Objects, Source
 
 DATA = Path(__file__).resolve().parents[2] / "data"
 BOTH = ["tth", "ttbb"]
+NO_CUTS = mem.Selection(0, 9, 0, 9, 0, 9, 0)
 METHODS = {
     "maximise": mem.Settings(),
     "integrate 3%": mem.Settings("integrate"),
@@ -57,7 +62,7 @@ def samples_of(files, size):
 
 def timed(events, hypotheses, settings):
     """The weights, and the CPU milliseconds for one event once the kernels are loaded."""
-    mem.weigh(events[:1], hypotheses, settings)
+    mem.weigh(events[:4], hypotheses, settings)
     start = time.process_time()
     weights = mem.weigh(events, hypotheses, settings)
     return weights, 1e3 * (time.process_time() - start) / len(events)
@@ -78,7 +83,7 @@ def compare(name, samples, settings):
 
 
 def speed(files, size):
-    events = ak.concatenate(smeared(files, size))
+    events = ak.concatenate(samples_of(files, size))
     for name, settings in METHODS.items():
         weights, cost = timed(events, BOTH, settings)
         reached = np.mean([weights[f"{h}_logp_err"] <= settings.target_precision for h in BOTH])
@@ -128,7 +133,7 @@ def variations(files, size):
     events = ak.concatenate(samples_of(files, size))
     # The cut lies above the softest stored jets, so that jets cross it in both directions.
     is_reconstructed = "index" in events.jets.fields
-    cuts = mem.Selection(25) if is_reconstructed else mem.Selection(0, 9, 0, 9, 0, 9, 0)
+    cuts = mem.Selection(25) if is_reconstructed else NO_CUTS
     factors = {"null": 1.000001, "up": 1.015, "down": 0.985, "half": 1.005}
     factors |= {f"by{n + 3}": 1 + n / 100 for n in (-3, -2, -1, 1, 2, 3)}
     varied = {
@@ -166,19 +171,68 @@ def maxima(files, size):
         )
 
 
+ABLATIONS = {
+    "nothing": {},
+    "adaptive components": {"adaptation": {"outlier": np.inf}},
+    "fitting their means and covariances": {
+        "adaptation": {"points_for_mean": np.inf, "points_for_shape": np.inf}
+    },
+    "sharing the points by the assignments' integrals": {
+        "sampling": {"searching": Stage(0.5, 1.0, 0.55), "integrating": Stage(0.85, 1.0, 0.12)}
+    },
+    "the blind and defensive shares": {
+        "sampling": {"searching": Stage(0.5, 1e-9, 1e-9), "integrating": Stage(0.85, 1e-9, 1e-9)}
+    },
+    "the longer search of a precise integral": {"rounds": {"thoroughness": 0.0}},
+    "searching until a round has settled": {"rounds": {"settled": np.inf}},
+    "beginning again": {"rounds": {"patience": np.inf}},
+}
+
+
+def ablation(files, size):
+    events, spent, run = ak.concatenate(samples_of(files, size)), [], sampler.Sampler.run
+
+    def counted(self, points, *others):
+        spent.append(points.sum())
+        return run(self, points, *others)
+
+    def weights(precision, seed):
+        found = mem.weigh(events, BOTH, mem.Settings(precision=precision, seed=seed, fit=False))
+        return np.array([[found[f"{h}_{key}"] for h in BOTH] for key in ("logp", "logp_err")])
+
+    reference, reference_error = weights(0.015, 1)
+    for name, changes in ABLATIONS.items():
+        parts = {part: getattr(TUNING, part)._replace(**own) for part, own in changes.items()}
+        spent.clear()
+        with (
+            mock.patch.object(sampler.Sampler, "run", counted),
+            mock.patch.object(sampler, "TUNING", TUNING._replace(**parts)),
+            mock.patch.object(integral, "TUNING", TUNING._replace(**parts)),
+        ):
+            value, error = weights(0.03, 0)
+        has_weight = (reference > mem.MISSING) & (value > mem.MISSING)
+        shift = (value - reference)[has_weight]
+        pulls = shift / np.hypot(error, reference_error)[has_weight]
+        print(
+            f"without {name}: {sum(spent) / len(events):,.0f} points, mean shift "
+            f"{shift.mean():+.3f}, pull RMS {np.sqrt(np.mean(pulls**2)):.2f}"
+        )
+
+
 def madweight(_files, _size):
     for n, row in enumerate(json.loads((DATA / "madweight/weights.json").read_text())):
         columns = dict(zip(("E", "px", "py", "pz"), np.transpose(row["momenta"]), strict=True))
         event = mem.generator_events(ak.zip(columns | {"pdgId": row["pdg"]})[None])
         for name, theirs in row["weights"].items():
-            # Copies of the event keep the overhead of a call out of the time.
-            copies = event[[0] * 10]
-            results = [
-                timed(copies[: 1 if s.target_precision < 0.01 else 10], name, s)
-                for s in METHODS.values()
-            ]
-            ratio = np.exp(results[-1][0][f"{name}_logp"][0]) / theirs["weight"]
-            costs = ", ".join(f"{cost:.1f}" for _, cost in results)
+            # Copies of the event make a batch. Their jets differ by parts in a billion, so that
+            # each has its own random numbers.
+            results = []
+            for settings, count in zip(METHODS.values(), (100, 30, 4), strict=True):
+                factors = ak.Array(1 + 1e-9 * np.arange(count))
+                copies = mem.select_objects(event[[0] * count], NO_CUTS, jet_scale=factors)
+                results.append(timed(copies, name, settings))
+            ratio = np.exp(results[-1][0][f"{name}_logp"]).mean() / theirs["weight"]
+            costs = ", ".join(f"{cost:.2f}" for _, cost in results)
             print(f"event {n} {name}: ours / MadWeight {ratio:.3f}; {costs} ms")
 
 
@@ -197,7 +251,7 @@ def reco(files, size):
 
 
 def main():
-    listed = speed, separation, errors, variations, maxima, madweight, reco
+    listed = speed, separation, errors, variations, maxima, ablation, madweight, reco
     parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -59,16 +59,24 @@ def maximise(integrals: Integrals, allowed: Flags) -> list[Maxima]:
         for off_shell in np.unique(is_off).tolist():
             own = chosen[is_off == off_shell]
             starts = Peaks.at(term.take(row[own]), p[own], off_shell=off_shell)
-            found += _summits(Maxima(starts, row[own] + part.start), bonus)
-    return near_best(found, sampler.events, tuning.rivals.window)
+            found += _summits(
+                Maxima(starts, row[own] + part.start), bonus, _heights(found, sampler.events)
+            )
+    return _near_best(found, sampler.events, tuning.rivals.window)
 
 
-def near_best(found: list[Maxima], events: int, window: float) -> list[Maxima]:
-    """Those that lie at most so far below the highest of their event."""
-    highest = np.full(events, -np.inf)
+def _heights(found: list[Maxima], events: int) -> Floats:
+    """The highest value of each event."""
+    heights = np.full(events, -np.inf)
     for peaks, _ in found:
-        np.fmax.at(highest, peaks.event, peaks.value)
-    close = (np.flatnonzero(x.peaks.value >= highest[x.peaks.event] - window) for x in found)
+        np.fmax.at(heights, peaks.event, peaks.value)
+    return heights
+
+
+def _near_best(found: list[Maxima], events: int, window: float) -> list[Maxima]:
+    """Those that lie at most so far below the highest of their event."""
+    heights = _heights(found, events)
+    close = (np.flatnonzero(x.peaks.value >= heights[x.peaks.event] - window) for x in found)
     return [each.take(rows) for each, rows in zip(found, close, strict=True) if len(rows)]
 
 
@@ -118,8 +126,11 @@ def _is_off_shell(term: Term, p: Floats) -> Flags:
     return is_off
 
 
-def _summits(starts: Maxima, bonus: Floats) -> list[Maxima]:
-    """The highest local maxima near these starts. `bonus` corrects the surrogate in each row."""
+def _summits(starts: Maxima, bonus: Floats, known: Floats) -> list[Maxima]:
+    """The highest local maxima near these starts.
+
+    `bonus` corrects the surrogate in each row, and `known` is each event's best from other terms.
+    """
     tuning, term = TUNING.maximising, starts.peaks.chart.term
     peaks = climb(
         starts.peaks,
@@ -136,7 +147,8 @@ def _summits(starts: Maxima, bonus: Floats) -> list[Maxima]:
     # Variants that the amplitude does not tell apart are one hill.
     table = exact.reshape(-1, variants)
     is_copy = np.tril(np.abs(table[:, :, None] - table[:, None, :]) < 1e-8, -1).any(axis=2)
-    best = _leading(term.event[chosen], np.where(is_copy.ravel(), -np.inf, exact), tuning.exact)
+    is_out = is_copy.ravel() | (exact < known[term.event[chosen]] - tuning.exact.window)
+    best = _leading(term.event[chosen], np.where(is_out, -np.inf, exact), tuning.exact)
     if not len(best):
         return []
     budget, tolerance = term.model.settings.nlopt_limits

@@ -157,7 +157,7 @@ class Varying(NamedTuple):
 
     # The points are sampled to at least this error. A jet-energy variation of 1.5% changes their
     # weights by about a quarter, which then leaves a noise of 0.025 in the shift of `llr`.
-    precision: float = 0.06
+    precision: float = 0.065
     # No more exact points are kept for an event, which bounds the memory.
     picks: int = 20_000
     # The largest mean square of the factors, over their squared mean: one plus the χ² divergence.
@@ -166,8 +166,8 @@ class Varying(NamedTuple):
     # A grid's anchors are integrated to this share of the precision, to leave room for reweighting.
     margin: float = 0.85
     # A maximum has moved by a fraction of its width, which takes few steps.
-    steps: int = 5
-    tolerance: float = 0.005
+    steps: int = 4
+    tolerance: float = 0.01
 
 
 class Tuning(NamedTuple):

@@ -1,5 +1,8 @@
 """Reweighted results against integrals that share no point with them."""
 
+import re
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 import pytest
@@ -82,6 +85,27 @@ def test_a_variation_is_the_integral_with_those_changes(pairs, recoil, jets, cha
     direct = weigh(events, hypothesis, precise(recoil=recoil, seed=1, **changes))
     assert_agree(found["v_tt_dilep_logp"], found["v_tt_dilep_logp_err"], direct, "tt_dilep")
     assert np.abs(found["v_tt_dilep_logp"] - found["tt_dilep_logp"]).max() > 0.08
+
+
+def test_another_pdf_member_scales_the_weight_by_its_partons(pairs, tmp_path, monkeypatch):
+    """Member 1 has 1.1 times the partons of member 0, so a weight grows by 1.21."""
+    shipped = Path(mem.__file__).with_name("pdfsets") / Settings.pdf
+    folder = tmp_path / "two"
+    folder.mkdir()
+    info = (shipped / f"{Settings.pdf}.info").read_text()
+    (folder / "two.info").write_text(re.sub(r"NumMembers: *\d+", "NumMembers: 2", info))
+    lines = (shipped / f"{Settings.pdf}_0000.dat").read_text().splitlines()
+    (folder / "two_0000.dat").write_text("\n".join(lines) + "\n")
+    for n in range(lines.index("---") + 4, len(lines)):
+        if lines[n].strip() not in ("---", ""):
+            lines[n] = " ".join(repr(1.1 * float(x)) for x in lines[n].split())
+    (folder / "two_0001.dat").write_text("\n".join(lines) + "\n")
+    monkeypatch.setenv("LHAPDF_DATA_PATH", str(tmp_path))
+    variations = {"v": Variation(pdf="two/1")}
+    found = weigh(pairs, "tt_dilep", Settings(pdf="two/0"), variations=variations)
+    for key in ("logp", "logw"):
+        shift = found[f"v_tt_dilep_{key}"] - found[f"tt_dilep_{key}"]
+        np.testing.assert_allclose(shift, np.log(1.21), atol=1e-9 if key == "logp" else 0.02)
 
 
 def test_a_balanced_event_recoils_against_its_varied_spare_jet(pairs):

@@ -16,13 +16,15 @@ from hepeff.mem import (
     Hypothesis,
     Settings,
     Status,
+    Variation,
     describe,
     generator_events,
     read_events,
     reconstructed_events,
+    select_objects,
     weigh,
 )
-from hepeff.mem.engine import integral
+from hepeff.mem.engine import cases, integral, survey
 from hepeff.mem.transfer.gaussians import NormalisedGaussian
 from hepeff.ntuple import Source
 
@@ -56,6 +58,22 @@ def test_integrals_agree_with_madweight(reference, name):
     result = weigh(events_of(*map(particles, rows)), name, Settings("integrate", precision=0.008))
     expected = [row["weights"][name]["weight"] for row in rows]
     np.testing.assert_allclose(np.exp(result[f"{name}_logp"]), expected, rtol=0.05)
+
+
+def test_one_and_no_neutrino_agree_with_a_plain_integral_and_with_madweight(data_dir):
+    rows = json.loads((data_dir / "madweight" / "other_processes.json").read_text())
+    options, agreeing = Settings("integrate", precision=0.008, recoil="none", fit=False), set()
+    for row in rows:
+        found = np.exp(
+            weigh(events_of(particles(row)), f"x={row['process']}", options)["x_logp"][0]
+        )
+        error = np.hypot(row["plain_error"], 0.008 * found)
+        assert found == pytest.approx(row["plain_weight"], abs=4 * error)
+        # MadWeight itself is off in some events: see the folder's README.
+        if row["weight"] == pytest.approx(row["plain_weight"], rel=0.035, abs=0):
+            assert found == pytest.approx(row["weight"], rel=0.05, abs=0)
+            agreeing.add(sum(abs(pdg) > 5 for pdg in row["pdg"]))
+    assert agreeing == {0, 1}
 
 
 def test_maximise_estimates_the_integral(reference, four_b):
@@ -130,13 +148,25 @@ def test_a_row_depends_on_its_own_event_alone(four_b, options):
     assert together["llr"][1] == together["tth_logp"][1] == MISSING
 
 
+def test_a_row_is_the_same_in_any_batch(data_dir, monkeypatch):
+    source = Source(data_dir / "events/ttbb_reco.root")
+    events = read_events(source, BOTH, min_jets=3, min_btags=2)[:24]
+    scaled = {"up": Variation(select_objects(events, jet_scale=1.03), detailed=True)}
+    together = weigh(select_objects(events), BOTH, variations=scaled)
+    assert (together["up_llr"] > MISSING).sum() > 4
+    monkeypatch.setattr(cases, "_MOST_EVENTS", 3)
+    monkeypatch.setattr(survey, "_CHUNK", 100)
+    for name, column in weigh(select_objects(events), BOTH, variations=scaled).items():
+        np.testing.assert_array_equal(column, together[name], err_msg=name)
+
+
 def test_statuses(four_b):
     leptons = [p for p in four_b[0] if abs(p["pdgId"]) > 5]
     jets = [p for p in four_b[0] if abs(p["pdgId"]) == 5]
     same_sign = [p | {"pdgId": abs(p["pdgId"])} for p in leptons]
     fifth = {"pdgId": 5, "E": 50.0, "px": 30.0, "py": 0.0, "pz": 39.0}
     soft_lepton = {"pdgId": -13, "E": 5.0, "px": 3.0, "py": 0.0, "pz": 4.0}
-    cases = [
+    listed = [
         (leptons + jets, Status.GOOD),
         ([*leptons, *jets, soft_lepton], Status.GOOD),
         (leptons + jets[:3], Status.GOOD),
@@ -146,8 +176,8 @@ def test_statuses(four_b):
         (same_sign + jets, Status.WRONG_LEPTONS),
         ([], Status.WRONG_LEPTONS),
     ]
-    result = weigh(events_of(*(event for event, _ in cases)), "tth")
-    assert result["tth_status"].tolist() == [status for _, status in cases]
+    result = weigh(events_of(*(event for event, _ in listed)), "tth")
+    assert result["tth_status"].tolist() == [status for _, status in listed]
     assert result["tth_logw"][1] == pytest.approx(result["tth_logw"][0], abs=0.05)
     assert sorted(result[f"tth_b{n}_jet"][2] for n in range(1, 5)) == [-1, 0, 1, 2]
 
