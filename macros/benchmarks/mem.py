@@ -12,8 +12,8 @@ Parts:
   madweight   the stored MadWeight weights, and our time on those events
   reco        reconstructed e+ mu- events with four jets and three tags (give two ROOT files)
 
-`speed`, `errors`, `variations` and `ablation` also take two ROOT files, of which they weigh the last N events that have
-three tags and a jet for every quark; with --single-lepton, under the semileptonic hypotheses.
+`speed`, `errors`, `variations` and `ablation` also take two ROOT files. They weigh the last N
+events that have three tags and a jet for every quark; with --single-lepton, as semileptonic.
 """
 
 import argparse

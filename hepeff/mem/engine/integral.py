@@ -65,11 +65,9 @@ class Integrals:
     @property
     def error(self) -> Floats:
         """That of the logarithm."""
-        # A sum that has missed the heavy points understates its own variance; the others tell.
-        variance = np.fmax(
-            (self._first + self._second) / self._total**2,
-            TUNING.rounds.spikes * self._variance / self._points,
-        )
+        # A sum that has missed the heavy points understates its variance, most so if short.
+        predicted = self._variance / self._points * (1 + TUNING.rounds.short / self._points)
+        variance = np.fmax((self._first + self._second) / self._total**2, predicted)
         return np.where(self._total > 0, np.sqrt(variance), np.inf)
 
     @property
@@ -104,10 +102,7 @@ class Integrals:
             self._spent += points
             self._add(latest, points * counts, exact)
             self._predict(latest, points, exact)
-            is_spoilt = (
-                self._lacking(precision)
-                > tuning.patience * tuning.spikes * self._variance / precision**2
-            )
+            is_spoilt = self._lacking(precision) > tuning.patience * self._variance / precision**2
             self._begin_again(counts & is_spoilt & (self._spent < budget / 2))
             is_settled = (latest.cheap_variance < tuning.settled**2) & (self._spent >= self._search)
             self._is_searching &= ~is_settled & (self._spent < longest_search)
@@ -120,7 +115,7 @@ class Integrals:
         It solves (N² ε² + n v) / (N + n)² = precision².
         """
         excess = self._points**2 * np.where(self._total > 0, (self.error / precision) ** 2 - 1, 0.0)
-        half = TUNING.rounds.spikes * self._variance / precision**2 / 2 - self._points
+        half = self._variance / precision**2 / 2 - self._points
         return half + np.sqrt(half**2 + np.maximum(excess, 0.0))
 
     def _add(self, latest: Round, points: Floats, exact: Ints) -> None:

@@ -30,12 +30,12 @@ class Rounds(NamedTuple):
     longest: float = 32768.0
     # The last round aims this much beyond what is lacking, so that one more is rarely needed.
     margin: float = 1.1
-    # The quoted variance is at least this multiple of the predicted one, which omits the spikes.
-    spikes: float = 1.5
     # Its exact points, until the two phases' variances are known; and enough to estimate them.
     exact_share: float = 1 / 16
     least_exact: int = 24
 
+    # The quoted variance is at least the predicted one; for a sum of so many points, twice that.
+    short: float = 1500.0
     # A sum begins again if going on would take this many times the points of a new one.
     patience: float = 1.5
     # Points times precision², at which an integral gives up: about seventy typical ones.
