@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -8,6 +9,12 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_log_handlers(monkeypatch):
+    """The command line adds a handler that prints, which must not outlive the test that ran it."""
+    monkeypatch.setattr(logging.getLogger("hepeff"), "handlers", [])
 
 
 @pytest.fixture(scope="session")

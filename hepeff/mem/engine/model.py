@@ -44,9 +44,9 @@ class Model:
         finals = (final for channel in process.channels for _, final in channel.flavours)
         self.flavours = tuple(sorted(set().union(*map(self._measured_flavours, finals))))
         # The time of an exact point over that of a cheap one, which grows with the particles of the
-        # production: about 2.5 for tt, 6 for ttH and 16 for ttbb. No result may depend on a clock.
+        # production: about 3 for tt, 4 for ttH and 6 for ttbb. No result may depend on a clock.
         produced = [x.mother for x in topology.legs] + [x.mother for x in topology.resonances]
-        self.exact_cost = 1.7 ** (produced.count(-1) - 1)
+        self.exact_cost = 1 + 1.7 ** (produced.count(-1) - 1)
         # (2π)^(4-3n), 2/s from the beams' momentum fractions and the flux 1/2ŝ, but for ŝ itself.
         self.constant = (2 * math.pi) ** (4 - 3 * len(topology.legs)) / settings.sqrt_s**2
         self.constant /= topology.permutations

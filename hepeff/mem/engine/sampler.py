@@ -160,7 +160,8 @@ class Sampler:
         self._rounds += points > 0
         self.is_broken |= np.isnan(second.mean)
         mean = np.where(exact > 0, second.mean, 1.0)
-        exact_variance = second.variance / mean**2
+        # The picks may all agree and still have missed a row whose share is about that of one.
+        exact_variance = second.variance / mean**2 + np.where(exact > 0, 0.25 / exact**2, 0.0)
         cheap_variance = np.where(log_total > -np.inf, cheap_variance, np.inf)
         return Round(log_total + np.log(mean), cheap_variance, exact_variance, spike, second.picks)
 

@@ -46,6 +46,21 @@ def crossing(one: Conic, two: Conic, x: Lanes, y: Lanes) -> Lanes:
 
 
 @inlined
+def determinant(q: Conic) -> Lanes:
+    """That of its matrix. For a `light_cone`, it is positive if the ellipse is real."""
+    return _trace(_adjugate(q), q) * (1 / 3)
+
+
+@inlined
+def discriminant(one: Conic, two: Conic) -> Lanes:
+    """That of the cubic det(one + λ two), which changes its sign where two solutions merge."""
+    a, b = determinant(one), _trace(_adjugate(one), two)
+    d, c = determinant(two), _trace(_adjugate(two), one)
+    ad, bc = a * d, b * c
+    return bc * (bc + 18.0 * ad) - 27.0 * ad * ad - 4.0 * (a * c * c * c + d * b * b * b)
+
+
+@inlined
 def intersect(one: Conic, two: Conic) -> tuple[Point, Point, Point, Point]:
     """Four points, the real ones first."""
     adjugate_one, adjugate_two = _adjugate(one), _adjugate(two)

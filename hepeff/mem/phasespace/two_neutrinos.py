@@ -9,9 +9,16 @@ from hepeff._arrays import Floats, Ints
 from hepeff._jit import inlined, kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.functions import both, cos_and_sin
-from hepeff._lanes.primitives import Lanes, fabs, get, if_positive, lanes, sqrt
+from hepeff._lanes.primitives import Lanes, fabs, floor, get, if_positive, lanes, sqrt
 from hepeff.mem.phasespace.blocks import UNIT, Solutions, append, filled, room
-from hepeff.mem.phasespace.conics import crossing, intersect, light_cone
+from hepeff.mem.phasespace.conics import (
+    Conic,
+    crossing,
+    determinant,
+    discriminant,
+    intersect,
+    light_cone,
+)
 from hepeff.mem.phasespace.steps import multiply
 from hepeff.mem.phasespace.vectors import (
     Vector,
@@ -28,6 +35,12 @@ from hepeff.mem.phasespace.vectors import (
     vector,
 )
 
+# A fold that lies so many cells away leaves a cell as it is.
+_FAR = 1e8
+# The size of a cell, in widths of its variable. A point moves by up to a quarter of that, so
+# larger cells would smooth more of the fold, but blur the Breit-Wigner.
+CELL = 1.5
+
 
 @dataclass(frozen=True)
 class TwoChains:
@@ -39,6 +52,7 @@ class TwoChains:
     With the column of a flat number as `choice`, only one of the solutions is taken, in place. Its
     chance is in proportion to its Jacobian over ŝ³E, which is about how the flux, the partons'
     luminosity and the amplitude fall. The decays' amplitudes are the same for all solutions.
+    The last variable is then also `_unfolded`, in cells of the size `cell`.
     """
 
     letter: ClassVar[str] = "D"
@@ -47,20 +61,22 @@ class TwoChains:
     inner: tuple[Ints, Ints]
     outer: tuple[Ints, Ints]
     choice: int | None = None
+    cell: float = 1.0
 
     def solve(self, p: Floats, jacobian: Floats, x: Floats) -> Solutions:
         legs = *self.neutrinos, *self.inner, *self.outer
         if self.choice is None:
             return _block_d(p, jacobian, x, self.column, *legs)
-        _one_of_block_d(p, jacobian, x, self.column, self.choice, *legs)
+        _one_of_block_d(p, jacobian, x, self.column, self.choice, self.cell, *legs)
         return Solutions(p, jacobian, np.arange(len(p)))
 
 
 @inlined
 def _on_two_planes(
     p: Floats, i: int, inner: Ints, outer: Ints, x: Floats, column: int
-) -> tuple[Vector, Vector, Vector, Lanes]:
-    """A neutrino at pT = 0, its change per unit of px and of py, and dE dpz / d(variables)."""
+) -> tuple[Vector, Vector, Vector, Vector, Lanes]:
+    """A neutrino at pT = 0; its change per unit of px, of py and of the second variable; and
+    dE dpz / d(variables)."""
     u, on_v = total(p, i, inner), get(x, (i, column + 1, 0))
     on_u = 0.5 * (get(x, (i, column, 0)) - dot(u, u))
     if len(outer):
@@ -79,6 +95,7 @@ def _on_two_planes(
         add(scaled(by_u, on_u), by_v, on_v),
         scaled(add(add(vector(0.0, 1.0, 0.0, 0.0), by_u, u[1]), by_v, v[1]), UNIT),
         scaled(add(add(vector(0.0, 0.0, 1.0, 0.0), by_u, u[2]), by_v, v[2]), UNIT),
+        scaled(by_v, 2.0 * measure),
         measure * fabs(inverse),
     )
 
@@ -86,11 +103,37 @@ def _on_two_planes(
 @inlined
 def _second_planes(
     p: Floats, i: int, inner: Ints, outer: Ints, x: Floats, column: int, leg: int
-) -> tuple[Vector, Vector, Vector, Lanes]:
+) -> tuple[Vector, Vector, Vector, Vector, Lanes]:
     """As `_on_two_planes`, but from where this neutrino has all the pT that is left."""
-    b, b_x, b_y, size = _on_two_planes(p, i, inner, outer, x, column)
+    b, b_x, b_y, b_s, size = _on_two_planes(p, i, inner, outer, x, column)
     missing = scaled(load(p, i, leg), 1 / UNIT)
-    return add(add(b, b_x, missing[1]), b_y, missing[2]), b_x, b_y, size
+    return add(add(b, b_x, missing[1]), b_y, missing[2]), b_x, b_y, b_s, size
+
+
+@inlined
+def _unfolded(
+    one: Conic, start: Vector, across: Vector, b_x: Vector, b_y: Vector, u: Lanes
+) -> tuple[Lanes, Lanes]:
+    """Move a place u in a cell, from 0 to 1, towards the nearest fold; return it and du'/du.
+
+    Over the cell, the second neutrino's origin goes from `start` to `start` + `across`. At a fold
+    u = r two solutions merge, and the Jacobian diverges as 1/√|u - r|, which has an infinite
+    variance. Points with that same density cancel it. The estimate of r depends on the cell alone,
+    so the map is one to one, and exact however poor the estimate is.
+    """
+    two = light_cone(scaled(start, -1.0), b_x, b_y)
+    low = discriminant(one, two)
+    rise = discriminant(one, light_cone(scaled(add(start, across, 1.0), -1.0), b_x, b_y)) - low
+    # The secant's root, and one step of Newton's method on the parabola through the three values.
+    r = -low / rise
+    rest = discriminant(one, light_cone(scaled(add(start, across, r), -1.0), b_x, b_y))
+    r -= rest * r * (r - 1.0) / (rise * r * (r - 1.0) + rest * (2.0 * r - 1.0))
+    # A cell that begins below the threshold is only partly sampled, so it stays as it is.
+    r = if_positive(both(determinant(two), _FAR - fabs(r)), r, _FAR)
+    first, last = sqrt(fabs(r)), sqrt(fabs(1.0 - r))
+    first, last = if_positive(r, -first, first), if_positive(1.0 - r, last, -last)
+    root = first + u * (last - first)
+    return r + root * fabs(root), 2.0 * fabs(root) * (last - first)
 
 
 @kernel
@@ -100,6 +143,7 @@ def _one_of_block_d(
     x: Floats,
     column: int,
     choice: int,
+    cell: float,
     first: int,
     second: int,
     inner_1: Ints,
@@ -109,9 +153,14 @@ def _one_of_block_d(
 ) -> None:
     found = np.empty((1, 4, 4, LANES))
     for i in range(len(p)):
-        a, a_x, a_y, a_size = _on_two_planes(p, i, inner_1, outer_1, x, column)
-        b, b_x, b_y, b_size = _second_planes(p, i, inner_2, outer_2, x, column + 2, second)
-        one, two = light_cone(a, a_x, a_y), light_cone(scaled(b, -1.0), b_x, b_y)
+        a, a_x, a_y, _, a_size = _on_two_planes(p, i, inner_1, outer_1, x, column)
+        b, b_x, b_y, b_s, b_size = _second_planes(p, i, inner_2, outer_2, x, column + 2, second)
+        one, across = light_cone(a, a_x, a_y), scaled(b_s, cell)
+        place = get(x, (i, column + 3, 0)) * (1 / cell)
+        b = add(b, across, floor(place) - place)
+        place, stretch = _unfolded(one, b, across, b_x, b_y, place - floor(place))
+        b = add(b, across, place)
+        two = light_cone(scaled(b, -1.0), b_x, b_y)
         seen_e = seen_z = lanes(0.0)
         for leg in range(p.shape[1]):
             if leg not in (first, second):
@@ -134,7 +183,7 @@ def _one_of_block_d(
         nu_1, nu_2 = add(add(a, a_x, px), a_y, py), add(add(b, b_x, -px), b_y, -py)
         store(p, i, first, on_shell(nu_1, 0.0))
         store(p, i, second, on_shell(nu_2, 0.0))
-        multiply(jacobian, i, a_size * b_size * UNIT**2 * whole * cost, whole)
+        multiply(jacobian, i, a_size * b_size * UNIT**2 * stretch * whole * cost, whole)
 
 
 @kernel
@@ -152,9 +201,9 @@ def _block_d(
 ) -> Solutions:
     out, n = room(p, 4), 0
     for i in range(len(p)):
-        a, a_x, a_y, a_size = _on_two_planes(p, i, inner_1, outer_1, x, column)
+        a, a_x, a_y, _, a_size = _on_two_planes(p, i, inner_1, outer_1, x, column)
         # The unknowns are the first neutrino's px and py; minus the second is linear in them too.
-        b, b_x, b_y, b_size = _second_planes(p, i, inner_2, outer_2, x, column + 2, second)
+        b, b_x, b_y, _, b_size = _second_planes(p, i, inner_2, outer_2, x, column + 2, second)
         one, two = light_cone(a, a_x, a_y), light_cone(scaled(b, -1.0), b_x, b_y)
         for px, py in intersect(one, two):
             nu_1, nu_2 = add(add(a, a_x, px), a_y, py), add(add(b, b_x, -px), b_y, -py)

@@ -21,7 +21,7 @@ from hepeff.mem.phasespace.one_neutrino import OneResonance, ResonanceChain
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.thresholds import NestedMasses
 from hepeff.mem.phasespace.topology import Topology
-from hepeff.mem.phasespace.two_neutrinos import CommonMother, TwoChains
+from hepeff.mem.phasespace.two_neutrinos import CELL, CommonMother, TwoChains
 from hepeff.mem.phasespace.variables import Shape, Variable
 
 
@@ -219,11 +219,12 @@ def _add_two_neutrinos(layout: Layout, first: int, second: int) -> None:
         layout.take(layout.mass(chain[0]), other)
         inner.append(topology.beside(chain[0], leg))
         outer.append(topology.beside(index, leg))
+    cell = CELL * layout.variables[-1].width
     for n, leg in enumerate((first, second)):
         _nest(layout, column + 2 * n, leg, inner[n], outer[n])
     choice = layout.take(Variable("", Shape.FLAT)) if layout.conditional else None
     planes = (inner[0], inner[1]), (outer[0], outer[1])
-    layout.block = TwoChains(column, (first, second), *planes, choice)
+    layout.block = TwoChains(column, (first, second), *planes, choice, cell)
 
 
 def add_pair_decay(layout: Layout, first: int, second: int) -> None:

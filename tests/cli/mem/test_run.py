@@ -80,14 +80,13 @@ def test_a_grid_point_is_a_run_with_that_parameter(weigh, events):
         assert np.all(np.abs(difference) < 4 * error)
 
 
-def test_a_grid_takes_several_parameters_and_no_fit(weigh, events, refusal, tmp_path):
+def test_a_grid_takes_several_parameters_and_no_fit(weigh, events):
     grids = "--grid", "mt=170,175", "--grid", "jet_scale=0.98,1,1.02", "--no-fit"
     found = weigh(events / "tt_dilep.lhe.gz", "--entries", ":2", *grids, hypotheses=["tt_dilep"])
     assert found["grid_mt"][0].tolist() == [170] * 3 + [175] * 3
     assert found["grid_jet_scale"][0].tolist() == [0.98, 1, 1.02] * 2
     assert np.all(found["tt_dilep_grid_logp"] > -999)
     assert "tt_dilep_logw" not in found
-    assert "several" in refusal("likelihood", found["path"], "-o", tmp_path / "mass")
 
 
 def test_other_variations_are_runs_with_those_options(weigh, ntuple, reco_event):

@@ -199,14 +199,14 @@ def test_events_with_nothing_to_integrate_get_what_the_integrator_gives():
     hypothesis, settings = Hypothesis.parse("zz=p p > z z, z > l+ l-, z > l+ l-"), Settings()
     found = weigh(events, hypothesis, settings)
     assert found["zz_status"].tolist() == [0, 0, 0, Status.WRONG_LEPTONS, Status.WRONG_LEPTONS]
-    weigher = prepare(hypothesis, settings)["zz"]
+    weigher = prepare(hypothesis, Settings(precision=1 / 256))["zz"]
     rows, transfer = np.arange(3), mem.load_transfer("gaussian:0.15")
     detector = weigher.settings.detector(transfer, reconstructed=False)
     with np.errstate(all="ignore"):
         batch = Batch.of(Observations(events), rows, detector, [], rows.astype(np.uint64))
         sampled = weigher(batch, rows).columns
     np.testing.assert_allclose(found["zz_logw"][:3], sampled["logw"], atol=1e-9)
-    # The integrator shares at least 64 exact points among the orders of the leptons.
+    # Four times the error that the integrator was asked for.
     np.testing.assert_allclose(found["zz_logp"][:3], sampled["logp"], atol=1 / 64)
     for i in rows:
         assert found["zz_logp"][i] == weigh(events[i : i + 1], hypothesis)["zz_logp"][0]

@@ -93,8 +93,14 @@ def test_quoted_error_is_the_spread_over_seeds(four_b):
     assert 0.6 < np.std((values - values.mean(axis=0)) / errors, ddof=len(four_b)) < 1.3
 
 
-def test_the_maximum_is_the_papers_objective_at_the_fitted_point(four_b):
+def log_transfer(events, result):
+    """The paper's Eq. 3 at the fitted b quarks of the first event."""
+    measured = np.array([events.jets.E[0, result[f"b{n}_jet"]] for n in range(1, 5)])
+    pulls = ([result[f"fit_b{n}_E"] for n in range(1, 5)] - measured) / (0.15 * measured)
+    return (-(pulls**2) / 2 - np.log(np.sqrt(2 * np.pi) * 0.15 * measured)).sum()
 
+
+def test_the_maximum_is_the_papers_objective_at_the_fitted_point(four_b):
     events, hypothesis = events_of(four_b[0]), Hypothesis.parse("tth")
     result = {key[4:]: value[0] for key, value in weigh(events, hypothesis).items()}
     legs = ["l1", "nu1", "b1", "l2", "nu2", "b2", "b3", "b4"]
@@ -108,11 +114,8 @@ def test_the_maximum_is_the_papers_objective_at_the_fitted_point(four_b):
         partons = pdf.xf(a, plus / 6500, 91.188) * pdf.xf(b, minus / 6500, 91.188)
         squared = hypothesis.processes[0].matrix_element(point, initial=(a, b))[0]
         density += partons * squared / (plus * minus / 6500**2)
-    measured = np.array([events.jets.E[0, result[f"b{n}_jet"]] for n in range(1, 5)])
-    pulls = (p[[2, 5, 6, 7], 0] - measured) / (0.15 * measured)
-    log_transfer = (-(pulls**2) / 2 - np.log(np.sqrt(2 * np.pi) * 0.15 * measured)).sum()
     assert result["log_me"] == pytest.approx(np.log(density), abs=1e-6)
-    assert result["logw"] == pytest.approx(np.log(density) + log_transfer, abs=1e-6)
+    assert result["logw"] == pytest.approx(np.log(density) + log_transfer(events, result), abs=1e-6)
     assert result["h1_mass"] == pytest.approx(125, abs=0.01)
     assert result["t1_mass"] == pytest.approx(173, abs=1)
 
@@ -134,7 +137,16 @@ def test_every_algorithm_ends_with_a_weight_or_a_status(four_b, optimizer):
     assert result["tth_status"][0] == Status.GOOD
     assert result["tth_status"][1] in (Status.GOOD, Status.NO_SOLUTION)
     assert all(np.isfinite(column).all() for column in result.values())
-    assert -12 < result["tth_logw"][0] - weigh(events[:1], "tth")["tth_logw"][0] < 0.05
+    # So short a search need not reach the summit. It must keep its best point, and report its height.
+    start, summit = (
+        weigh(events[:1], "tth", options)["tth_logw"][0]
+        for options in (Settings(optimizer=optimizer, budget=1), Settings())
+    )
+    assert start <= result["tth_logw"][0] < summit + 0.05
+    # A global algorithm may spend all of this budget on its first population.
+    assert start < result["tth_logw"][0] or optimizer.startswith("G")
+    first = {key[4:]: value[0] for key, value in result.items()}
+    assert first["logw"] == pytest.approx(first["log_me"] + log_transfer(events, first), abs=1e-6)
 
 
 @pytest.mark.parametrize("options", [Settings(), INTEGRATE, Settings(recoil="met")])

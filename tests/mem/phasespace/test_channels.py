@@ -1,5 +1,7 @@
 """The steps with two channels, against quadrature and against the plain mappings."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import ndtri
@@ -142,6 +144,28 @@ def test_sisters_below_their_thresholds_give_the_plain_integral(lost, jet_pt, ap
     assert error < 0.04
     assert after > 10 * before
     assert value == pytest.approx(plain, rel=4 * error)
+
+
+@pytest.mark.parametrize("lepton_b_mass", [100, 152])  # The second is at the endpoint.
+def test_unfolding_keeps_the_integral_of_block_d_and_lowers_its_variance(lepton_b_mass):
+    topology, measured = Topology(Process(DILEPTON)), np.zeros((6, 4))
+    pt = lepton_b_mass / np.sqrt(2 * (np.cosh(0.6) - np.cos(2.0)))
+    measured[3], measured[5] = momentum(pt, 0.2, 0.0), momentum(pt, -0.4, 2.0, 4.7)
+    measured[0], measured[2] = momentum(50, 0.9, 3.5), momentum(70, 0.1, 4.8, 4.7)
+
+    def integrand(p):
+        soft = np.exp(-p[:, topology.invisible, 0].sum(axis=1) / 100)
+        return breit_wigners(topology, p) * response(topology, measured, p) * soft
+
+    mapping = Mapping(topology, balanced=True, conditional=True)
+    value, after = integral(mapping, measured, integrand, 20, 1.1)
+    # Cells this small move no point.
+    mapping.block = replace(mapping.block, cell=1e-3)
+    plain, before = integral(mapping, measured, integrand, 20, 1.1)
+    error = np.sqrt((1 / before + 1 / after) / 2**20)
+    assert error < 0.01
+    assert value == pytest.approx(plain, rel=4 * error, abs=0)
+    assert after > before
 
 
 def test_two_sisters_that_cannot_both_be_on_their_poles():
