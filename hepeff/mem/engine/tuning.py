@@ -156,8 +156,8 @@ class Varying(NamedTuple):
     """Variations and grids (`hepeff.mem.engine.vary` and `pool`)."""
 
     # The points are sampled to at least this error. A jet-energy variation of 1.5% changes their
-    # weights by about a quarter, which then leaves a noise of 0.025 in the shift of `llr`.
-    precision: float = 0.065
+    # weights by about a quarter, which then leaves a noise of 0.02 in the shift of `llr`.
+    precision: float = 0.05
     # No more exact points are kept for an event, which bounds the memory.
     picks: int = 20_000
     # The largest mean square of the factors, over their squared mean: one plus the χ² divergence.
