@@ -118,12 +118,14 @@ def candidate_jets(topology: Topology, batch: Batch) -> Ints:
 
     The rows are padded with -1, and end with one, which the rank -1 of a leg without a jet finds.
     """
-    order = np.lexsort((-batch.jet_pt, -batch.tags, batch.jet_owner))
-    rank, most = groups.places(batch.jet_counts), _jets_considered(topology)
-    table = np.full((len(batch), max(most) + 1), -1)
-    is_taken = rank < np.take(most, batch.is_fitted[batch.jet_owner])
-    table[batch.jet_owner[is_taken], rank[is_taken]] = order[is_taken]
-    return table
+    most = _jets_considered(topology)
+    if most not in batch.candidates:
+        order = np.lexsort((-batch.jet_pt, -batch.tags, batch.jet_owner))
+        rank = groups.places(batch.jet_counts)
+        batch.candidates[most] = table = np.full((len(batch), max(most) + 1), -1)
+        is_taken = rank < np.take(most, batch.is_fitted[batch.jet_owner])
+        table[batch.jet_owner[is_taken], rank[is_taken]] = order[is_taken]
+    return batch.candidates[most]
 
 
 def log_prior(batch: Batch, event: Ints, jet: Ints, kinds: Ints) -> Floats:

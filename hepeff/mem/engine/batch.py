@@ -124,6 +124,11 @@ class Batch:
         return len(self.seed)
 
     @cached_property
+    def candidates(self) -> dict[tuple[int, ...], Ints]:
+        """Where `assignments.candidate_jets` keeps its tables."""
+        return {}
+
+    @cached_property
     def jet_first(self) -> Ints:
         """The index of each event's first jet."""
         return np.cumsum(self.jet_counts) - self.jet_counts

@@ -58,6 +58,11 @@ class Integrals:
         self.picks_error = np.full(events, np.inf)
 
     @property
+    def points(self) -> Floats:
+        """The number of points that each event's sum holds."""
+        return self._points
+
+    @property
     def log_value(self) -> Floats:
         """NaN or -inf where an event has no integral."""
         return np.log(self._total / self._points) + self._log_unit
@@ -83,11 +88,18 @@ class Integrals:
         rounds = [picks.take(before < most) for picks, before in self._picks[index]]
         return Picks(*map(np.concatenate, zip(*rounds, strict=True))) if rounds else None
 
-    def run(self, precision: float, wanted: Flags | bool = True) -> None:
-        """Add rounds until each of these events has this error, or has spent its points."""
+    def run(
+        self, precision: float, wanted: Flags | bool = True, more: Floats | None = None
+    ) -> None:
+        """Add rounds until each of these events has this error, or has spent its points.
+
+        `more` limits them to about so many further ones.
+        """
         tuning = TUNING.rounds
         longest_search = tuning.longest_search * self._search
         budget = tuning.budget / precision**2 + longest_search
+        if more is not None:
+            budget = np.minimum(budget, self._spent + more)
         while True:
             is_active = wanted & self._is_open & (self._spent < budget) & ~(self.error < precision)
             if not is_active.any():
@@ -96,6 +108,7 @@ class Integrals:
             # Rounds grow geometrically, so that the proposal is refitted often while it changes.
             size = np.maximum(tuning.growth * self._spent, tuning.first * self._search)
             size = np.fmin(size, np.where(counts, tuning.margin * self._lacking(precision), np.inf))
+            size = np.minimum(size, budget - self._spent)
             points = is_active * np.clip(size, tuning.shortest, tuning.longest)
             exact = counts * np.maximum(points * self._exact_share, tuning.least_exact).astype(int)
             latest = self.sampler.run(points, exact, self._is_searching)
@@ -171,10 +184,11 @@ def add_moments(moments: Floats, term: Term, event: Ints, p: Floats, weight: Flo
     """Add to the weighted sums of the neutrinos' (px, py, pz), and of their squares.
 
     `moments` has the shape (events, 2, neutrinos + 1, 3). The last row is for the mass, pT and pz
-    of a pair of taus.
+    of a pair of taus. The others are filled only for the method `integrate`, which reports them.
     """
     topology = term.model.topology
-    rows = {n: p[:, leg, 1:].T for n, leg in enumerate(topology.invisible)}
+    neutrinos = topology.invisible if term.model.settings.method == "integrate" else []
+    rows = {n: p[:, leg, 1:].T for n, leg in enumerate(neutrinos)}
     if len(topology.taus) == 2:
         _, px, py, pz = p[:, topology.taus].sum(axis=1).T
         rows[-1] = np.array([np.sqrt(mass_squared(p, topology.taus)), np.hypot(px, py), pz])

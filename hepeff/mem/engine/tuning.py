@@ -155,9 +155,11 @@ class Maximising(NamedTuple):
 class Varying(NamedTuple):
     """Variations and grids (`hepeff.mem.engine.vary` and `pool`)."""
 
-    # The points are sampled to at least this error. A jet-energy variation of 1.5% changes their
-    # weights by about a quarter, which then leaves a noise of 0.02 in the shift of `llr`.
+    # A jet-energy variation of 1.5% changes the points' weights by a fifth or a quarter. To leave a
+    # noise of 0.02 in the shift of `llr`, sampling goes on to this error; but it stops once it has
+    # doubled the points of the sum, or added `more_points` if that is more.
     precision: float = 0.05
+    more_points: float = 3000.0
     # No more exact points are kept for an event, which bounds the memory.
     picks: int = 20_000
     # The largest mean square of the factors, over their squared mean: one plus the χ² divergence.

@@ -46,7 +46,8 @@ def weigh_variations(
                 for other, theirs in grouped.items()
             }
             wanted = np.any([(each.target >= 0).any(axis=0) for each in matches.values()], axis=0)
-            outcome.integrals.run(TUNING.varying.precision, wanted)
+            more = np.maximum(outcome.integrals.points, TUNING.varying.more_points)
+            outcome.integrals.run(TUNING.varying.precision, wanted, more)
             sample = Sample(outcome.integrals, wanted)
             for other, theirs in grouped.items():
                 is_detailed = np.isin(theirs, list(detailed))
