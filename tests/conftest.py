@@ -12,6 +12,19 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
+def no_hidden_tolerance(monkeypatch):
+    """`approx` accepts any difference below 1e-12, and weights are often far smaller than that."""
+    approx = pytest.approx
+
+    def strict(expected, rel=None, abs=None, **others):
+        if abs is None and isinstance(expected, float) and expected != 0:
+            rel, abs = rel or 1e-6, 0
+        return approx(expected, rel, abs, **others)
+
+    monkeypatch.setattr(pytest, "approx", strict)
+
+
+@pytest.fixture(autouse=True)
 def own_log_handlers(monkeypatch):
     """The command line adds a handler that prints, which must not outlive the test that ran it."""
     monkeypatch.setattr(logging.getLogger("hepeff"), "handlers", [])

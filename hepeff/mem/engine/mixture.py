@@ -75,7 +75,10 @@ class Mixtures(NamedTuple):
         size = int(self.used[0]) + more
         if size <= len(self.mean):
             return self
-        pool = (np.concatenate([x, np.zeros((size, *x.shape[1:]))]) for x in self[2:-1])
+        # The spare room takes no memory until it is written to.
+        pool = [np.empty((4 * size, *x.shape[1:])) for x in self[2:-1]]
+        for new, old in zip(pool, self[2:-1], strict=True):
+            new[: self.used[0]] = old[: self.used[0]]
         return Mixtures._make((self.slots, self.mass, *pool, self.used))
 
 

@@ -65,11 +65,11 @@ class Sampling(NamedTuple):
     """One round (`hepeff.mem.engine.sampler`)."""
 
     searching: Stage = Stage(focus=0.5, blind=0.55, defence=0.55)
-    integrating: Stage = Stage(focus=0.85, blind=0.1, defence=0.12)
+    integrating: Stage = Stage(focus=0.85, blind=0.2, defence=0.12)
     # The width of the defensive component, in all but the resonances' masses.
     spread: float = 1.15
     # The share of an assignment's earlier rounds that its estimate keeps: later ones are better.
-    memory: float = 0.7
+    memory: float = 0.9
     # Thinning keeps this share of the points, but no more for each assignment than a fit can use;
     # and several for each exact point, so that few are picked twice.
     kept_share: float = 1 / 8

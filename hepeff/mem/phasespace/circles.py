@@ -30,6 +30,9 @@ _COS, _SIN = (
     np.cos(np.arange(_ANGLES) * math.tau / _ANGLES),
     np.sin(np.arange(_ANGLES) * math.tau / _ANGLES),
 )
+# A parton is likely to be lost below this pT in GeV, or beyond this |pz| / pT, which is |η| = 2.4.
+# Elsewhere it still merges with another jet about so often.
+_SOFT, _FORWARD, _MERGED = 28.0, 5.5, 0.05
 
 
 @inlined
@@ -90,7 +93,8 @@ def _perpendicular(a: Vector, b: Vector, c: Vector) -> Vector:
 class OnCircle:
     """A lost jet, or a neutrino that does not fit the missing momentum.
 
-    Variables: those of `_circle`. The lists of legs end in -1.
+    Variables: those of `_circle`. The lists of legs end in -1. With the column of a flat number as
+    `choice`, one of `_ANGLES` angles is drawn by a rough chance that a jet there would be lost.
     """
 
     column: int
@@ -98,9 +102,20 @@ class OnCircle:
     mass: float
     inner: Ints
     outer: Ints
+    choice: int = -1
 
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
-        _place_one(p, jacobian, x, self.column, self.leg, self.mass, self.inner, self.outer)
+        leg = self.leg, self.mass, self.inner, self.outer
+        _place_one(p, jacobian, x, self.column, self.choice, *leg)
+
+
+@inlined
+def _escapes(jet: Vector) -> Lanes:
+    """A smooth step at a typical cut in pT, another in η, and a floor for jets that merge."""
+    pt_squared = jet[1] * jet[1] + jet[2] * jet[2]
+    soft, forward = pt_squared * (1 / _SOFT**2), pt_squared * _FORWARD**2 / (jet[3] * jet[3])
+    soft, forward = 1.0 + soft * soft, 1.0 + forward * forward
+    return _MERGED + (soft + forward) / (soft * forward)
 
 
 @kernel
@@ -109,14 +124,26 @@ def _place_one(
     jacobian: Floats,
     x: Floats,
     column: int,
+    choice: int,
     leg: int,
     mass: float,
     inner: Ints,
     outer: Ints,
 ) -> None:
+    tried, chance = np.empty((1, _ANGLES, 4, LANES)), np.empty((_ANGLES, LANES))
     for i in range(len(p)):
-        centre, radius, _, measure = _circle(p, i, inner, outer, mass, x, column)
-        store(p, i, leg, add(centre, radius, 1.0))
+        centre, along, across, measure = _circle(p, i, inner, outer, mass, x, column)
+        chosen = add(centre, along, 1.0)
+        if choice >= 0:
+            whole = lanes(0.0)
+            for k in range(_ANGLES):
+                jet = add(add(centre, along, _COS[k]), across, _SIN[k])
+                store(tried, 0, k, jet)
+                put(chance, (k, 0), _escapes(jet))
+                whole += get(chance, (k, 0))
+            chosen, own, _ = _choose(tried, 0, chance, get(x, (i, choice, 0)) * whole)
+            measure = measure * (1 / _ANGLES) * whole / own
+        store(p, i, leg, chosen)
         multiply(jacobian, i, measure, measure)
 
 

@@ -25,7 +25,7 @@ from hepeff.mem.phasespace.vectors import (
 _SHARED_SPREAD = 60.0
 # Without such a guide, an energy lies this far above its least value: the median in GeV, and the
 # spread of the logarithm. It is the luminosity that cuts the distribution off.
-_EXCESS, _EXCESS_SPREAD = 60.0, 1.1
+_EXCESS, _EXCESS_SPREAD = 38.0, 1.1
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from hepeff.mem.phasespace.vectors import (
     vector,
 )
 
-LOST_JET_PT = 30.0
+LOST_JET_PT = 24.0
 # The visible products of a tau are measured with at most this many times its momentum.
 TAU_REACH = 1.25
 

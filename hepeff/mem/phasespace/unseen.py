@@ -95,7 +95,9 @@ def _add_circle(layout: Layout, leg: int, chain: list[int], later: list[int]) ->
     mass = layout.topology.masses[leg]
     if _takes_energy(layout, column, outer):
         layout.steps.append(guided.EnergyInRange(column, inner, mass))
-    layout.steps.append(circles.OnCircle(column, leg, mass, inner, outer))
+    is_guided = layout.conditional and leg in layout.lost
+    choice = layout.take(Variable("", Shape.FLAT)) if is_guided else -1
+    layout.steps.append(circles.OnCircle(column, leg, mass, inner, outer, choice))
 
 
 def _takes_energy(layout: Layout, column: int, outer: Ints) -> bool:

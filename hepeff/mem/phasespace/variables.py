@@ -77,7 +77,7 @@ def lost_jet(
     return (
         Variable(f"η({name})", Shape.LINEAR, width=2.0, read=eta),
         Variable(f"φ({name})", Shape.BOUNDED, width=math.pi, beside=partner, read=phi),
-        Variable(f"pT({name})", Shape.POSITIVE, typical_pt, 0.8, read=pt),
+        Variable(f"pT({name})", Shape.POSITIVE, typical_pt, 0.95, read=pt),
     )
 
 
@@ -85,8 +85,9 @@ def lost_jet(
 LOGISTIC_SLOPE = math.pi / math.sqrt(3)
 # With these, one point in sixty lies over a hundred widths above a resonance.
 _UPPER_TAIL, _LOWER_TAIL = 1.2, 0.3
-# With this, t = 3 stands for an energy seven widths above the centre.
-_SKEW = 1.0
+# With this, t = 3 stands for an energy seven widths above the centre. The lower tail is for a
+# parton that shares its jet with another.
+_SKEW, _LOWER_SKEW = 1.0, 0.4
 
 
 @kernel
@@ -127,9 +128,10 @@ def fat_tailed(t: Lanes) -> tuple[Lanes, Lanes]:
 
 @inlined
 def skewed(t: Lanes) -> tuple[Lanes, Lanes]:
-    """t, but growing faster above 1, and its derivative."""
-    above = clip(t - 1.0, 0.0, 1e3)
-    return t + _SKEW * above * above, 1.0 + 2 * _SKEW * above
+    """t, but growing faster above 1 and below -1.5, and its derivative."""
+    above, below = clip(t - 1.0, 0.0, 1e3), clip(-1.5 - t, 0.0, 1e3)
+    up, down = _SKEW * above, _LOWER_SKEW * below
+    return t + up * above - down * below, 1.0 + 2.0 * (up + down)
 
 
 @inlined

@@ -121,7 +121,7 @@ def test_nested_masses_give_the_plain_integral(string, resolution, lepton_b_mass
     value, after = integral(Mapping(topology, **options, conditional=True), measured, integrand, 16)
     error = np.sqrt(1 / (before * 2**19) + 1 / (after * 2**16))
     assert error < 0.03
-    assert value == pytest.approx(plain, rel=4 * error)
+    assert value == pytest.approx(plain, rel=4 * error, abs=0)
 
 
 @pytest.mark.parametrize("apart", [0.9, 2.6])
@@ -182,7 +182,7 @@ def test_two_sisters_that_cannot_both_be_on_their_poles():
     )
     error = np.sqrt((1 / before + 1 / after) / 2**19)
     assert error < 0.04
-    assert value == pytest.approx(plain, rel=4 * error)
+    assert value == pytest.approx(plain, rel=4 * error, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -207,4 +207,4 @@ def test_guided_steps_give_the_plain_integral(string, lost):
     value, after = integral(Mapping(topology, **options, conditional=True), measured, integrand)
     error = np.sqrt(1 / (before * 2**19) + 1 / (after * 2**16))
     assert error < 0.03
-    assert value == pytest.approx(plain, rel=4 * error)
+    assert value == pytest.approx(plain, rel=4 * error, abs=0)
