@@ -35,7 +35,8 @@ class Maxima(NamedTuple):
 
 def maximise(integrals: Integrals, allowed: Flags) -> list[Maxima]:
     """The distinct local maxima that come close to each event's highest in its `allowed` rows."""
-    sampler, tuning, found = integrals.sampler, TUNING.maximising, []
+    sampler, tuning = integrals.sampler, TUNING.maximising
+    found: list[Maxima] = []
     bonus = sampler.log_ratio(np.arange(len(allowed)))
     shares = sampler.shares()
     for index, (chart, part) in enumerate(zip(sampler.charts, sampler.parts, strict=True)):
