@@ -49,8 +49,8 @@ OPTIMIZERS = (
 )
 
 _PRECISION = {"integrate": 0.03, "maximise": 0.12}
-# NLopt's budget and tolerance: for the paper's search, and for polishing a maximum that is known.
-_SEARCH, _POLISH = (5000, 0.01), (30, 0.002)
+# The budget and the tolerance of the paper's search, and of the default maximiser's last climb.
+_SEARCH, _CLIMB = (5000, 0.01), (30, 0.002)
 _BEAM_SPREAD = 0.02
 # The pT in GeV and the η at which a fitted resolution decides which resonances are narrow.
 _TYPICAL_LEPTON = 45.0, 1.0
@@ -65,7 +65,7 @@ class Settings:
     optimizer
         One of `OPTIMIZERS`, for the paper's plain procedure instead of the default maximiser.
     budget, tolerance
-        The most evaluations of NLopt, and the change in ln w at which it stops. The variables stop
+        The most evaluations of a search, and the change in ln w that ends it. The variables stop
         at a tenth of that tolerance; 0 spends the whole budget. By default they are 5000 and 0.01
         for an `optimizer`, and 30 and 0.002 for the last step of the default maximiser.
     precision
@@ -248,9 +248,9 @@ class Settings:
         return self.precision or (None if self.optimizer else _PRECISION[self.method])
 
     @property
-    def nlopt_limits(self) -> tuple[int, float]:
+    def search_limits(self) -> tuple[int, float]:
         """`budget` and `tolerance`, or their defaults."""
-        budget, tolerance = _SEARCH if self.optimizer else _POLISH
+        budget, tolerance = _SEARCH if self.optimizer else _CLIMB
         return self.budget or budget, tolerance if self.tolerance is None else self.tolerance
 
     @property
@@ -267,7 +267,7 @@ class Settings:
 
     def record(self) -> dict[str, Any]:
         """Every field as it takes effect, ready for JSON."""
-        budget, tolerance = self.nlopt_limits
+        budget, tolerance = self.search_limits
         transfer = None if self.transfer is None else load_transfer(self.transfer).name
         return vars(self) | {
             "budget": budget,

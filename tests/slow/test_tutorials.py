@@ -24,6 +24,10 @@ values, errors = np.transpose(list(results.values()))
 assert np.allclose(values, 1, atol=0.02) and np.all(np.diff(errors) > 0), results
 assert np.median(ratios["tth"]) > np.median(ratios["ttbb"])
 """,
+    "tutorials/one-event.md": """
+assert abs(by_hand - best["tth_logw"][0]) < 1e-6
+assert abs(value - best["tth_logp"][0]) < 3.5 * best["tth_logp_err"][0]
+""",
     "tutorials/couplings.md": """
 import json
 assert np.allclose(ratio, 1, rtol=1e-9, atol=0) and abs(odd.mean()) < 3.5 * error

@@ -100,10 +100,11 @@ class Weighing(Options):
     mistag_rate: Positive = None
     """The chance that a light jet is tagged. By default the detector model's, or 0.03."""
     budget: Annotated[int | None, Field(ge=1), Spelling("N")] = None
-    """The most evaluations of NLopt. By default 5000 for an --optimizer."""
+    """The most evaluations in the search for a maximum. By default 5000 for an --optimizer, and
+    otherwise 30."""
     tolerance: NotNegative = None
-    """The change in ln w at which NLopt stops; 0 spends the whole budget. By default 0.01 for an
-    --optimizer."""
+    """The change in ln w at which that search stops; 0 spends the whole budget. By default 0.01
+    for an --optimizer, and otherwise 0.002."""
 
 
 class Method(Options):

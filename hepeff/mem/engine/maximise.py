@@ -152,7 +152,7 @@ def _summits(starts: Maxima, bonus: Floats, known: Floats) -> list[Maxima]:
     best = _leading(term.event[chosen], np.where(is_out, -np.inf, exact), tuning.exact)
     if not len(best):
         return []
-    budget, tolerance = term.model.settings.nlopt_limits
+    budget, tolerance = term.model.settings.search_limits
     found = Maxima(peaks, starts.row).take(chosen[best])
     peaks = climb(
         found.peaks._replace(variant=variant[best]),

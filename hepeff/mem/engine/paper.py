@@ -52,7 +52,7 @@ def _search(chart: Chart, rows: Ints) -> tuple[int, int, Floats, float, float]:
             best = row[top], variant[top], p, values[top], responses[top]
         return float(values[top])
 
-    budget, tolerance = settings.nlopt_limits
+    budget, tolerance = settings.search_limits
     seed = int(term.batch.seed[term.event[rows[0]]] % 2**31)
     centre, reach = np.full(len(shapes), 0.5), 0.5 - 1e-9
     optimise(

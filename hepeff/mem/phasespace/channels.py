@@ -34,7 +34,7 @@ from hepeff.mem.phasespace.vectors import (
 )
 
 # Bounds on the chance of the pole's channel. They limit the weights where the transfer function's
-# tails are unlike those of the bell that estimates the share.
+# tails are unlike those of the curve that estimates the share.
 _LEAST_ON_POLE, _MOST_ON_POLE = 0.125, 0.95
 # The squared mass is nearly linear in the pulls: so many steps reach the pole from 30% away.
 _NEWTON_STEPS = 5
@@ -80,10 +80,10 @@ def _chance_of_pole(z: Lanes, half: Lanes) -> Lanes:
     The transfer function is taken as (1 + pull²/16)⁻⁸, a Gaussian with fatter tails.
     """
     square = half * half
-    bell = square / (square + z * z * (1 / 64))
+    density = square / (square + z * z * (1 / 64))
     for _ in range(3):
-        bell = bell * bell
-    on_pole = math.sqrt(math.pi / 8) * bell * half * (1.0 + 2.0 * square + z * z)
+        density = density * density
+    on_pole = math.sqrt(math.pi / 8) * density * half * (1.0 + 2.0 * square + z * z)
     return clip(on_pole / (on_pole + 2.0 + half + square), _LEAST_ON_POLE, _MOST_ON_POLE)
 
 

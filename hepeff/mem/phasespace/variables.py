@@ -19,7 +19,7 @@ class Shape(IntEnum):
     """How a variable follows from its coordinate t."""
 
     LINEAR = 0  # centre + width t
-    PEAK = 1  # centre + width sinh(πt/2): turns a Breit-Wigner into a bell of unit variance
+    PEAK = 1  # centre + width sinh(πt/2): turns a Breit-Wigner into about a unit Gaussian
     POSITIVE = 2  # centre exp(width t)
     BOUNDED = 3  # within centre ± width
     SKEWED = 4  # linear, with the long upper tail of a parton whose jet has lost much of its energy

@@ -137,7 +137,7 @@ def test_every_algorithm_ends_with_a_weight_or_a_status(four_b, optimizer):
     assert result["tth_status"][0] == Status.GOOD
     assert result["tth_status"][1] in (Status.GOOD, Status.NO_SOLUTION)
     assert all(np.isfinite(column).all() for column in result.values())
-    # So short a search need not reach the summit. It must keep its best point, and report its height.
+    # So short a search may miss the summit, but must keep its best point and report its height.
     start, summit = (
         weigh(events[:1], "tth", options)["tth_logw"][0]
         for options in (Settings(optimizer=optimizer, budget=1), Settings())
