@@ -14,7 +14,7 @@ import numpy as np
 from hepeff._arrays import Floats
 from hepeff._lanes.core import LANES
 from hepeff.mem.amplitudes.peaks import Peaks
-from hepeff.mem.engine.model import Model
+from hepeff.mem.engine.model import MANY_UNKNOWNS_STAMINA, Model
 from hepeff.mem.engine.surrogate import log_cheap_integrand
 from hepeff.mem.pdf import PDF
 from hepeff.mem.process import Evaluator, Process, Resonance
@@ -68,6 +68,7 @@ class FreeModel(Model):
     def __init__(self, process: Process, settings: Settings, pdf: PDF) -> None:
         assert isinstance(process, Loosened)
         super().__init__(process, settings, pdf)
+        self.stamina = MANY_UNKNOWNS_STAMINA
         poles, first = self.surrogate.poles, dict[str, int]()
         places = {each.legs: n for n, each in enumerate(self.topology.resonances)}
         for each in process.free:

@@ -27,6 +27,8 @@ class Integrals:
         That of an exact point, in cheap points.
     most_picks
         An event keeps the exact points of its rounds until it has so many.
+    stamina
+        A factor on the number of points at which an integral gives up.
 
     Attributes
     ----------
@@ -34,9 +36,11 @@ class Integrals:
         For each event, the error of the integral over the points that it has kept.
     """
 
-    def __init__(self, sampler: Sampler, precision: float, cost: float, most_picks: int) -> None:
+    def __init__(
+        self, sampler: Sampler, precision: float, cost: float, most_picks: int, stamina: float
+    ) -> None:
         self.sampler, self.precision = sampler, precision
-        self._cost, self._most_picks = cost, most_picks
+        self._cost, self._most_picks, self._stamina = cost, most_picks, stamina
         events, tuning = sampler.events, TUNING.rounds
         # The points of the shortest search, and those spent so far.
         self._search = np.maximum(tuning.search, tuning.search_per_row * sampler.breadth)
@@ -97,7 +101,7 @@ class Integrals:
         """
         tuning = TUNING.rounds
         longest_search = tuning.longest_search * self._search
-        budget = tuning.budget / precision**2 + longest_search
+        budget = self._stamina * tuning.budget / precision**2 + longest_search
         if more is not None:
             budget = np.minimum(budget, self._spent + more)
         while True:

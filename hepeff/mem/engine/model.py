@@ -24,6 +24,9 @@ from hepeff.mem.transfer.detector import Kind
 _LEAST_RESOLUTION = 10.0
 # The precision below which an integral has many exact points, and the rounding allowed in those.
 _LONG_INTEGRAL, _TOLERANCE = 0.05, 1e-4
+# Dileptonic ttH has so many energies and components to integrate over. With more, as ttH with
+# several leptons and four tops have, an event takes about this multiple of the points.
+_USUAL_UNKNOWNS, MANY_UNKNOWNS_STAMINA = 10, 10.0
 
 
 class Model:
@@ -47,6 +50,8 @@ class Model:
         # production: about 3 for tt, 4 for ttH and 6 for ttbb. No result may depend on a clock.
         produced = [x.mother for x in topology.legs] + [x.mother for x in topology.resonances]
         self.exact_cost = 1 + 1.7 ** (produced.count(-1) - 1)
+        unknowns = len(topology.scaled) + 3 * len(topology.invisible)
+        self.stamina = MANY_UNKNOWNS_STAMINA if unknowns > _USUAL_UNKNOWNS else 1.0
         # (2π)^(4-3n), 2/s from the beams' momentum fractions and the flux 1/2ŝ, but for ŝ itself.
         self.constant = (2 * math.pi) ** (4 - 3 * len(topology.legs)) / settings.sqrt_s**2
         self.constant /= topology.permutations

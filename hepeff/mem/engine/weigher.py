@@ -68,7 +68,8 @@ class Weigher:
         if (precision := self.settings.target_precision) is not None:
             most_picks = TUNING.varying.picks if keeps_points else TUNING.maximising.picks
             cost = max(model.exact_cost for model in self.models)
-            integrals = Integrals(Sampler(terms, batch.seed), precision, cost, most_picks)
+            stamina = max(model.stamina for model in self.models)
+            integrals = Integrals(Sampler(terms, batch.seed), precision, cost, most_picks, stamina)
             integrals.run(precision)
             outcome = self._read(integrals, outcome.columns)
             is_broken |= integrals.sampler.is_broken
