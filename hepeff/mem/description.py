@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hepeff.mem.engine.deals import count_assignments, losable
 from hepeff.mem.engine.model import Model
+from hepeff.mem.engine.roles import Roles
 from hepeff.mem.models.model import NAME
 from hepeff.mem.phasespace.mapping import Mapping
 from hepeff.mem.probing import parameter_notes
@@ -32,6 +33,7 @@ def _lines(model: Model) -> Iterator[str]:
         products = " ".join(topology.leg_names[leg] for leg in resonance.legs)
         shape = f"mass {resonance.mass:g}, width {resonance.width:g} GeV"
         yield f"resonance     {name} = {resonance.name} > {products} ({shape})"
+    yield f"roles         {', '.join(Roles(topology).names)}"
     for note in parameter_notes(model.process):
         yield f"parameter     {note}"
     jets = len(topology.jets)
