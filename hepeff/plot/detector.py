@@ -20,6 +20,7 @@ from hepeff.mem.transfer.effects import (
     Tagging,
     quadrature,
 )
+from hepeff.mem.transfer.probes import MIN_PROBES, rows_of
 from hepeff.mem.transfer.simulation import Simulation
 from hepeff.plot.report import Plot
 from hepeff.plot.style import BLUE
@@ -49,7 +50,7 @@ def effects_plots(transfer: Transfer, simulation: Simulation) -> list[Plot]:
 
 def _rates(ax: Axes, x: Floats, happened: Flags, chance: Floats, label: str) -> None:
     """The observed and the expected rate in groups of equal size along x."""
-    if len(x) < fit_effects.MIN_PROBES:
+    if len(x) < MIN_PROBES:
         return
     groups = np.array_split(np.argsort(x), _BINS)
     centres = [np.median(x[rows]) for rows in groups]
@@ -64,7 +65,7 @@ def _tags(key: str, model: Tagging, simulation: Simulation, figure: Figure) -> N
     ax, middle = figure.subplots(), len(model.edges) // 2
     above = [*model.edges[middle + 1 :], np.inf]
     for origin in _ORIGINS:
-        jets = fit_effects.rows_of(simulation.probes, simulation.probes["origin"] == origin)
+        jets = rows_of(simulation.probes, simulation.probes["origin"] == origin)
         chance = sum(np.exp(model.log_probability(each, jets["pt"])[:, origin]) for each in above)
         _rates(ax, jets["pt"], jets[key] > model.edges[middle], np.asarray(chance), origin.key)
     label = "Tagged" if key == "btag" else f"Score above {model.edges[middle]:.3g}"
@@ -89,8 +90,8 @@ def _masses(model: JetMasses, simulation: Simulation, figure: Figure) -> None:
     centres = (edges[1:] + edges[:-1]) / 2
     for origin in _ORIGINS:
         is_own = (probes["origin"] == origin) & (probes["log_mass"] > LEAST_LOG_MASS)
-        jets = fit_effects.rows_of(probes, is_own)
-        if (count := len(jets["pt"])) >= fit_effects.MIN_PROBES:
+        jets = rows_of(probes, is_own)
+        if (count := len(jets["pt"])) >= MIN_PROBES:
             columns = centres[:, None], jets["pt"], jets["response"]
             density = np.exp(model.log_density(model.coefficients[origin], *columns))
             (line,) = ax.plot(centres, density.mean(axis=1))
@@ -122,7 +123,7 @@ def _extra_jets(model: ExtraJets, simulation: Simulation, figure: Figure) -> Non
 
 def _missing(model: MissingMomentum, simulation: Simulation, figure: Figure) -> None:
     ax, events = figure.subplots(), simulation.events
-    events = fit_effects.rows_of(events, np.isfinite(events["excess"]))
+    events = rows_of(events, np.isfinite(events["excess"]))
     pull = np.abs(fit_effects.noise_of(model, events)) / model.width(events["ht"])
     edges, unit = np.linspace(0, 8, 25), float(model.width(0))
     radius, steps = quadrature(unit * edges[:-1], unit * edges[1:], 4)

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from hepeff.mem.transfer.effects import SPECIES, TYPICAL_PT, Origin, pt_coordinate
+from hepeff.mem.transfer.effects import SPECIES, TYPICAL_PT, Origin
 from hepeff.mem.transfer.fitted import FittedTransfer
 from hepeff.mem.transfer.matching import MatchedJets
+from hepeff.mem.transfer.parts import pt_coordinate
 from hepeff.mem.transfer.simulation import Simulation
 from hepeff.plot.detector import effects_plots
 from hepeff.plot.measurement import plot_transfer

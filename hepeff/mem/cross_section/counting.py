@@ -67,14 +67,27 @@ class Counter:
                     taken = np.delete(near * energy / (energy + energy[n]), n, axis=0)
                     found *= 1 - np.minimum(taken.sum(axis=0), 1)
             log_rates = np.log(self._detector.tag_rates(pt[n]))
-            rate, with_jet = (
-                np.exp(self._detector.log_tag_of(log_rates)[:, kind]),
-                _added(counts, 0),
-            )
-            counts = (1 - found) * counts + found * (
-                with_jet + rate * (_added(with_jet, 1) - with_jet)
-            )
+            with_jet = _with_jet(counts, np.exp(self._detector.log_tag_of(log_rates)[:, kind]))
+            if radiation := self._detector.effects.radiation:
+                radiates = -np.expm1(-radiation.expected(pt[n], self._detector.pt_min))
+                with_jet += radiates * (_with_jet(with_jet, self._radiated_rate(kind)) - with_jet)
+            counts = (1 - found) * counts + found * with_jet
         return np.asarray(counts[-1, -1])
+
+    def _radiated_rate(self, kind: Kind) -> float:
+        """The chance that a typical jet which this kind of leg radiates is tagged."""
+        radiation = self._detector.effects.radiation
+        assert radiation is not None
+        same = radiation.chance_of_same_flavour(radiation.radius + radiation.reach)
+        rates = self._detector.tag_rates(np.array([TYPICAL_PT]))
+        own = np.exp(self._detector.log_tag_of(np.log(rates)))[0, kind]
+        return float(same * own + (1 - same) * rates[0, Origin.EXTRA])
+
+
+def _with_jet(counts: Floats, rate: Floats | float) -> Floats:
+    """The chances after one more jet, which is tagged at this rate."""
+    more = _added(counts, 0)
+    return more + rate * (_added(more, 1) - more)
 
 
 def _added(counts: Floats, axis: int) -> Floats:

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,14 @@ from hepeff.mem.engine import groups
 from hepeff.mem.engine.observation import Observations
 from hepeff.mem.engine.streams import Keys
 from hepeff.mem.events.seeding import event_seed
-from hepeff.mem.transfer.detector import Detector, Kind
+from hepeff.mem.transfer.detector import Detector, Jets, Kind
 from hepeff.mem.transfer.effects import Origin
+from hepeff.mem.transfer.fitted import log_sum
 
 # Parton energy over measured energy. Cubic interpolation on it is exact for the paper's Gaussian.
 RATIO_GRID = np.linspace(0.03, 6.0, 256)
-KINDS = len(Kind)
+# A jet has a table for each kind of leg; and one more for each, for when no leg has its neighbour.
+KINDS, TABLES = len(Kind), 2 * len(Kind)
 # So many jets are tabulated at once, which keeps the arrays in the processor's cache.
 _JETS_AT_ONCE = 64
 
@@ -42,9 +45,12 @@ class Batch:
         Of each jet: (E, px, py, pz), and 1 if it is tagged.
     log_tag, log_extra
         ln of the probability of its tag for each `Kind`, and of its density as an extra jet.
+    neighbour, log_radiated
+        The place of the nearest other jet, counted from this one, or 0 if radiation is not
+        modelled; and for each `Kind`, ln of the odds that this one's parton has radiated it.
     log_transfer, centre, width
-        ln W of shape (jets, `KINDS`, nodes) on `RATIO_GRID`; and the mean and the spread of its
-        core in the parton's energy, of shape (jets, `KINDS`), in GeV. Only the kinds that the
+        ln W of shape (jets, `TABLES`, nodes) on `RATIO_GRID`; and the mean and the spread of its
+        core in the parton's energy, of shape (jets, `TABLES`), in GeV. Only the kinds that the
         hypotheses have are filled.
     """
 
@@ -63,6 +69,8 @@ class Batch:
     tags: Ints
     log_tag: Floats
     log_extra: Floats
+    neighbour: Ints
+    log_radiated: Floats
     log_transfer: Floats
     centre: Floats
     width: Floats
@@ -78,17 +86,10 @@ class Batch:
     ) -> "Batch":
         counts = events.jet_first[rows + 1] - events.jet_first[rows]
         own = events.jet_first[rows].repeat(counts) + groups.places(counts)
-        jets, (log_tags, log_extra) = events.jets[own], events.jet_terms(own, detector)
+        jets, size = events.measured_jets(own, detector), len(rows)
         tags = np.zeros(len(own), np.int64) if events.tags is None else events.tags[own]
         if events.scores is not None:
-            tags = (log_tags[:, Origin.B] > log_tags[:, Origin.EXTRA]).astype(np.int64)
-        pt, size = np.hypot(jets[:, 1], jets[:, 2]), len(rows)
-        table = np.empty((len(own), KINDS, len(RATIO_GRID)))
-        centre, width = np.ones((2, len(own), KINDS))
-        for start, kind in itertools.product(range(0, len(own), _JETS_AT_ONCE), kinds):
-            part = slice(start, start + _JETS_AT_ONCE)
-            found = _tabulated(jets[part], log_tags[part], detector, Kind(kind))
-            table[part, kind], centre[part, kind], width[part, kind] = found
+            tags = (jets.log_tags[:, Origin.B] > jets.log_tags[:, Origin.EXTRA]).astype(np.int64)
         exact, pdg = events.leading(rows)
         resolution, exact_pt = np.zeros(pdg.shape), np.hypot(exact[:, :, 1], exact[:, :, 2])
         if fitted := detector.transfer.effects.resolutions:
@@ -102,16 +103,14 @@ class Batch:
             jet_counts=counts,
             has_tags=np.full(size, events.tags is not None),
             is_fitted=np.full(size, detector.is_fitted),
-            balance=detector.balance(groups.total(np.arange(size).repeat(counts), pt, size)),
+            balance=detector.balance(groups.total(np.arange(size).repeat(counts), jets.pt, size)),
             chance_of_jet=np.tile(detector.chance_of_jet, (size, 1, 1)),
             merging_radius=np.full(size, detector.merging_radius),
-            jets=jets,
+            jets=jets.p,
             tags=tags,
-            log_tag=detector.log_tag_of(log_tags),
-            log_extra=log_extra,
-            log_transfer=table,
-            centre=centre,
-            width=width,
+            log_tag=detector.log_tag_of(jets.log_tags),
+            log_extra=jets.log_extra,
+            **_tabulated(jets, counts, detector, kinds),
         )
 
     @classmethod
@@ -147,6 +146,11 @@ class Batch:
         """Whether the transfer function has given NaN for one of an event's jets."""
         return ~np.isfinite(self.total(self.centre.sum(axis=1)))
 
+    def table_of(self, jet: Ints, kinds: Ints) -> Ints:
+        """The row of the flattened tables for jets (assignments, legs) on legs of these kinds."""
+        is_taken = ((jet + self.neighbour[jet])[:, :, None] == jet[:, None]).any(axis=2)
+        return np.asarray(TABLES * jet + KINDS * ~is_taken + kinds)
+
     def total(self, values: Floats | Ints) -> Floats:
         """For each event, the sum over its jets."""
         return groups.total(self.jet_owner, values, len(self))
@@ -163,12 +167,47 @@ def seeds(events: Observations, rows: Ints, seed: int) -> Keys:
 
 
 def _tabulated(
-    jets: Floats, log_tags: Floats, detector: Detector, kind: Kind
-) -> tuple[Floats, Floats, Floats]:
-    measured, table = jets[:, 0], detector.log_jet(jets, RATIO_GRID, log_tags, kind)
-    # The moments of W² describe the core, whatever the tails.
-    core = np.exp(2 * (table - table.max(axis=1, keepdims=True)))
+    jets: Jets, counts: Ints, detector: Detector, kinds: Collection[int]
+) -> dict[str, NDArray[Any]]:
+    """The fields of `Batch` from `neighbour` on, for events with these `counts` of jets."""
+    size, radiation = len(jets.p), detector.effects.radiation
+    table, (centre, width) = np.empty((size, TABLES, len(RATIO_GRID))), np.ones((2, size, TABLES))
+    nearest, log_radiated = np.arange(size), np.full((size, KINDS), -np.inf)
+    if radiation is not None:
+        nearest, distance = _nearest(jets, counts)
+        others = jets.take(nearest)
+        for kind in kinds:
+            log_radiated[:, kind] = detector.log_radiated(jets, others, distance, Kind(kind))
+    for start, kind in itertools.product(range(0, size, _JETS_AT_ONCE), kinds):
+        part = slice(start, start + _JETS_AT_ONCE)
+        own = jets.take(part)
+        tables = {kind: detector.log_jet(own, RATIO_GRID, Kind(kind))}
+        if radiation is not None:
+            lacking = radiation.energy_share * others.pt[part]
+            shared = detector.log_jet(own, RATIO_GRID, Kind(kind), lacking)
+            terms = tables[kind], shared + log_radiated[part, kind, None]
+            tables[KINDS + kind] = log_sum(np.array(terms))
+        for place, log_w in tables.items():
+            table[part, place] = log_w
+            centre[part, place], width[part, place] = _core(log_w) * own.p[:, 0]
+    found = {"neighbour": nearest - np.arange(size), "log_radiated": log_radiated}
+    return found | {"log_transfer": table, "centre": centre, "width": width}
+
+
+def _nearest(jets: Jets, counts: Ints) -> tuple[Ints, Floats]:
+    """Each jet's nearest other one in its event, and their ΔR. A lone jet gets itself."""
+    eta, phi = np.arcsinh(jets.p[:, 3] / jets.pt), np.arctan2(jets.p[:, 2], jets.p[:, 1])
+    first, pairs = (np.cumsum(counts) - counts).repeat(counts), counts.repeat(counts)
+    one, other = np.arange(len(eta)).repeat(pairs), first.repeat(pairs) + groups.places(pairs)
+    turn = np.pi - np.abs(np.pi - np.abs(phi[one] - phi[other]))
+    distance = np.where(one == other, np.inf, np.hypot(eta[one] - eta[other], turn))
+    best = groups.best(one, -np.fmin(distance, np.finfo(float).max))
+    return other[best], distance[best]
+
+
+def _core(log_w: Floats) -> Floats:
+    """Its centre and width on `RATIO_GRID`. The moments of W² describe it, whatever the tails."""
+    core = np.exp(2 * (log_w - log_w.max(axis=1, keepdims=True)))
     area, first, second = ((core * RATIO_GRID**n).sum(axis=1) for n in range(3))
     centre = first / area
-    width = np.sqrt(np.maximum(2 * (second / area - centre**2), 0.01**2))
-    return table, centre * measured, width * measured
+    return np.array([centre, np.sqrt(np.maximum(2 * (second / area - centre**2), 0.01**2))])

@@ -56,7 +56,7 @@ def weigh_directly(
 
 def _log_rest(events: Observations, detector: Detector) -> Floats:
     """ln W but for the boost's damping: every jet is an extra one, and no momentum is missing."""
-    _, log_extra = events.jet_terms(np.arange(len(events.jets)), detector)
+    log_extra = events.measured_jets(np.arange(len(events.jets)), detector).log_extra
     ht = groups.total(events.jet_owner, np.hypot(events.jets[:, 1], events.jets[:, 2]), len(events))
     log_met = detector.log_noise(np.hypot(events.met[:, 0], events.met[:, 1]), ht)
     return log_met + np.bincount(events.jet_owner, log_extra, len(events))

@@ -6,7 +6,7 @@ import numpy as np
 from hepeff._arrays import Flags, Floats, Ints
 from hepeff.mem.events.momenta import Collection, read_transverse
 from hepeff.mem.particles import PHOTON
-from hepeff.mem.transfer.detector import Detector
+from hepeff.mem.transfer.detector import Detector, Jets
 
 # Only the leading leptons and photons are searched for a set that fits.
 MAX_EXACT_OBJECTS = 10
@@ -56,13 +56,14 @@ class Observations:
         ]
         return self._padded[objects], np.append(self.pdg, 0)[objects]
 
-    def jet_terms(self, jets: Ints, detector: Detector) -> tuple[Floats, Floats]:
-        """The detector's `log_tags` and `log_extra` of these jets."""
-        pt = np.hypot(self.jets[jets, 1], self.jets[jets, 2])
-        tags = None if self.tags is None else self.tags[jets]
-        scores = None if self.scores is None else self.scores[jets]
+    def measured_jets(self, rows: Ints, detector: Detector) -> Jets:
+        """The jets in these rows, with what the detector makes of them."""
+        p = self.jets[rows]
+        tags = None if self.tags is None else self.tags[rows]
+        scores = None if self.scores is None else self.scores[rows]
+        pt = np.hypot(p[:, 1], p[:, 2])
         log_tags = detector.log_tags(pt, tags, scores)
-        return log_tags, detector.log_extra(pt, np.arcsinh(self.jets[jets, 3] / pt), log_tags)
+        return Jets(p, log_tags, detector.log_extra(pt, np.arcsinh(p[:, 3] / pt), log_tags))
 
     def usable(self, sqrt_s: float, *, needs_met: bool) -> Flags:
         """Whether each event's momenta are finite, off the beam and below the collision energy."""

@@ -17,7 +17,7 @@ from hepeff._arrays import Floats, Ints
 from hepeff._jit import kernel
 from hepeff.kinematics.four_vectors import mass
 from hepeff.mem.decay_tree import Resonance
-from hepeff.mem.engine.batch import Batch
+from hepeff.mem.engine.batch import KINDS, Batch
 from hepeff.mem.engine.deals import deals, losses
 from hepeff.mem.engine.model import Model
 from hepeff.mem.phasespace.topology import Topology
@@ -56,6 +56,8 @@ class Deals(NamedTuple):
     `lost` is each one's place in `losses`, and `rank` is as in `Assignments`. Its guess is its
     `offset` plus the `entries` of an event's row of `_tables`. Each of the `peaks` has a block in
     that row, with an entry for each of its pairs of sets of jets: the whole, and the inner part.
+    The last block has an entry for each row of `taken`, which says what has each jet: 1 + the
+    `Kind` of its leg, or 0.
     """
 
     lost: Ints
@@ -63,6 +65,7 @@ class Deals(NamedTuple):
     offset: Floats
     entries: NDArray[np.int32]
     peaks: list[tuple[Peak, Ints, Ints]]
+    taken: Ints
 
 
 def shortlist(
@@ -72,7 +75,7 @@ def shortlist(
 
     `jets` has the shape (events, candidates), and `order` is that of the leptons and photons.
     """
-    every = _all_deals(model.topology, jets.shape[1], most_lost)
+    every = _all_deals(model.topology, tuple(model.kinds), jets.shape[1], most_lost)
     tables = _tables(model, batch, events, jets, order, every)
     event, deal, guess = _best(tables, every.entries, every.offset, COVERAGE, MOST_KEPT)
     return events[event], every.lost[deal], every.rank[deal].astype(np.int64), guess
@@ -91,7 +94,7 @@ def _peaks(topology: Topology, lost: tuple[int, ...]) -> Iterator[Peak]:
 
 
 @lru_cache(maxsize=64)
-def _all_deals(topology: Topology, jets: int, most_lost: int) -> Deals:
+def _all_deals(topology: Topology, kinds: tuple[int, ...], jets: int, most_lost: int) -> Deals:
     sets = losses(topology, most_lost)
     ranks = [deals(topology, jets, lost) for lost in sets]
     number, rank = np.arange(len(sets)).repeat([len(each) for each in ranks]), np.vstack(ranks)
@@ -108,9 +111,13 @@ def _all_deals(topology: Topology, jets: int, most_lost: int) -> Deals:
         columns.setdefault(peak.legs, np.zeros(len(rank), np.int64))[rows] = start + place
         start += len(keys)
         peaks.append((peak, keys % (1 << jets), keys >> jets))
-    table = np.column_stack([*entries, *columns.values()]).astype(np.int32)
+    base = KINDS + 1
+    digits = np.where(rank >= 0, base ** np.maximum(rank, 0) * np.add(kinds, 1), 0)
+    keys, place = np.unique(digits.sum(axis=1), return_inverse=True)
+    taken = keys[:, None] // base ** np.arange(jets) % base
+    table = np.column_stack([*entries, *columns.values(), start + place]).astype(np.int32)
     offset = np.array([_log_loss(topology, lost) for lost in sets])[number]
-    return Deals(number, rank.astype(np.int8), offset, table, peaks)
+    return Deals(number, rank.astype(np.int8), offset, table, peaks, taken)
 
 
 def _log_loss(topology: Topology, lost: tuple[int, ...]) -> float:
@@ -148,7 +155,26 @@ def _tables(
         else:
             off -= _INHERITED * _log_mass(subsets[:, inner], peak.inner.mass)
             blocks.append(np.log(_PEAK) + _log_student(off / _OUTER_WIDTH))
-    return np.hstack(blocks)
+    return np.hstack([*blocks, _radiation(batch, jets, every.taken)])
+
+
+@kernel
+def _radiation_gains(gain: Floats, neighbour: Ints, taken: Ints) -> Floats:
+    out = np.zeros((len(gain), len(taken)))
+    for e in range(len(gain)):
+        for n in range(len(taken)):
+            for k in range(taken.shape[1]):
+                other = neighbour[e, k]
+                if taken[n, k] and (other < 0 or not taken[n, other]):
+                    out[e, n] += gain[e, k, taken[n, k] - 1]
+    return out
+
+
+def _radiation(batch: Batch, jets: Ints, taken: Ints) -> Floats:
+    """What each row of `taken` gains in ln w, since its legs may have radiated the free jets."""
+    is_neighbour = (jets + batch.neighbour[jets])[:, :, None] == jets[:, None]
+    neighbour = (is_neighbour * np.arange(1, jets.shape[1] + 1)).sum(axis=2) - 1
+    return _radiation_gains(np.logaddexp(0.0, batch.log_radiated[jets]), neighbour, taken)
 
 
 def _log_mass(p: Floats, unit: float) -> Floats:

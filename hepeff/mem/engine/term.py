@@ -11,7 +11,7 @@ from hepeff._jit import kernel
 from hepeff._lanes.core import LANES
 from hepeff._lanes.primitives import get, lanes, put
 from hepeff.mem.engine.assignments import Assignments, assignments, candidate_jets, log_prior
-from hepeff.mem.engine.batch import KINDS, Batch
+from hepeff.mem.engine.batch import TABLES, Batch
 from hepeff.mem.engine.leptons import responses
 from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.response import Response, log_response
@@ -90,7 +90,7 @@ class Term:
         self.constant = model.constant * np.prod(pt / 2, axis=1)
         # The integral over two lost legs of one class covers both of their variants.
         self.constant /= math.prod(math.factorial(len({*lost} & {*x})) for x in topology.classes)
-        entry = KINDS * jet + model.kinds[legs]
+        entry = batch.table_of(jet, model.kinds[legs])
         self.scaled = indices([*legs, *topology.smeared, *topology.taus])
         self.centre = np.hstack([batch.centre.take(entry), leptons["centre"]])
         self.width = np.hstack([batch.width.take(entry), leptons["width"]])
@@ -101,7 +101,7 @@ class Term:
             legs,
             entry,
             batch.log_transfer.reshape(-1, batch.log_transfer.shape[2]),
-            (1 / batch.jets[:, 0]).repeat(KINDS),
+            (1 / batch.jets[:, 0]).repeat(TABLES),
             indices(model.mapping(lost).balancing),
             batch.met[event] + measured[:, :, 1:3].sum(axis=1),
             resolution,

@@ -7,9 +7,10 @@ as Delphes simulates it, and are all 1 for generator events with the right jets.
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
 from hepeff._arrays import Floats, Ints
@@ -57,6 +58,21 @@ class Kind(IntEnum):
         if 21 in codes:
             return cls.GLUON
         return cls.LIGHT if 4 not in codes else cls.CHARM if codes == {4} else cls.QUARK
+
+
+class Jets(NamedTuple):
+    """Measured jets: (E, px, py, pz), and the `Detector`'s `log_tags` and `log_extra` of each."""
+
+    p: Floats
+    log_tags: Floats
+    log_extra: Floats
+
+    def take(self, rows: Ints | slice) -> "Jets":
+        return Jets._make(column[rows] for column in self)
+
+    @property
+    def pt(self) -> Floats:
+        return np.hypot(self.p[:, 1], self.p[:, 2])
 
 
 # The fields of `MissingMomentum`, with one event's width. `dof` is infinite for a Gaussian.
@@ -172,33 +188,47 @@ class Detector:
         light = log_tags[:, Origin.LIGHT] + np.log(1 - _CHARM_SHARE)
         return light, log_tags[:, Origin.CHARM] + np.log(_CHARM_SHARE)
 
-    def log_jet(self, jets: Floats, ratios: Floats, log_tags: Floats, kind: Kind) -> Floats:
-        """ln of the density of jets (jets, 4) with these tags, if they stem from this kind of leg.
+    def log_jet(self, jets: Jets, ratios: Floats, kind: Kind, lacking: ArrayLike = 0.0) -> Floats:
+        """ln of the density of these jets, given their tags, if they stem from this kind of leg.
 
-        The result has a column for each of the `ratios` of the parton's energy to the jet's.
+        The result has a column for each of the `ratios` of the parton's energy to the jet's. The
+        jets have lost the pT `lacking` to radiation.
         """
-        energy, pt = jets[:, :1], np.hypot(jets[:, 1:2], jets[:, 2:3])
-        true, eta = energy * ratios, np.arcsinh(jets[:, 3:] / pt)
+        energy, pt = jets.p[:, :1], jets.pt[:, None]
+        true, eta = energy * ratios, np.arcsinh(jets.p[:, 3:] / pt)
+        whole = energy * (1 + np.reshape(lacking, (-1, 1)) / pt)
 
         def response(origin: Origin) -> Floats:
-            return np.broadcast_to(
-                self.transfer.log_response(energy, true, eta, origin), true.shape
-            )
+            log_w = self.transfer.log_response(whole, true, eta, origin)
+            return np.broadcast_to(log_w, true.shape)
 
         origin = Origin.LIGHT if kind == Kind.QUARK else Origin(kind)
         log_w = response(origin)
         if kind == Kind.QUARK and self.is_fitted:
-            light, charm = self._light_and_charm(log_tags)
-            share = expit(charm - light)[:, None]
-            log_w = log_sum(
-                np.array([log_w + np.log1p(-share), response(Origin.CHARM) + np.log(share)])
-            )
+            light, charm = self._light_and_charm(jets.log_tags)
+            terms = [log_w + light[:, None], response(Origin.CHARM) + charm[:, None]]
+            log_w = log_sum(np.array(terms)) - np.logaddexp(light, charm)[:, None]
         if self.effects.losses is not None:
             log_w = log_w + self.effects.losses.log_found(true / np.cosh(eta), kind == Kind.B)
         if self.effects.jet_masses is not None:
-            u = log_mass_ratio(jets)[:, None]
+            u = log_mass_ratio(jets.p)[:, None]
             log_w = log_w + self.effects.jet_masses.log_odds(u, pt, -np.log(ratios), origin)
+        if self.effects.radiation is not None:
+            log_w = log_w - self.effects.radiation.expected(pt, self.pt_min)
         return log_w
+
+    def log_radiated(self, parents: Jets, jets: Jets, distance: Floats, kind: Kind) -> Floats:
+        """ln of the odds that each jet is radiation of a parent of this kind, and not unrelated."""
+        radiation = self.effects.radiation
+        assert radiation is not None
+        same = radiation.chance_of_same_flavour(distance)
+        as_parent, as_extra = (
+            self.log_tag_of(jets.log_tags)[:, kind],
+            jets.log_tags[:, Origin.EXTRA],
+        )
+        log_tag = np.log(same * np.exp(as_parent) + (1 - same) * np.exp(as_extra))
+        log_density = radiation.log_density(jets.pt, parents.pt, distance)
+        return np.asarray(log_density + log_tag - jets.log_extra)
 
     @cached_property
     def chance_of_jet(self) -> Floats:

@@ -12,15 +12,15 @@ from typing import Annotated, Self
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 from scipy.special import log_expit
 
 from hepeff._arrays import Floats, Ints
 from hepeff.kinematics.four_vectors import mass
 from hepeff.mem.particles import ELECTRON, MUON, PHOTON
+from hepeff.mem.transfer.parts import PT_RANGE, Coefficient, Part, Positive, pt_coordinate
+from hepeff.mem.transfer.radiation import Radiation
 
-# A parabola in `pt_coordinate` stays constant outside this range.
-PT_RANGE = (15.0, 400.0)
 # A single figure for a curve is its value here.
 TYPICAL_PT = 60
 # The width in η of the edge of the acceptance: about the resolution of a jet's direction.
@@ -31,8 +31,6 @@ LEAST_LOG_MASS = -4.0
 _LOG_T4 = np.log(3 / 8)
 SPECIES = {ELECTRON: "electron", MUON: "muon", PHOTON: "photon"}
 
-Coefficient = Annotated[float, Field(gt=-50, lt=50)]
-Positive = Annotated[float, Field(gt=0, lt=1e4)]
 Parabola = tuple[Coefficient, Coefficient, Coefficient]
 
 
@@ -49,12 +47,6 @@ class Origin(IntEnum):
     def key(self) -> str:
         """Its name in files."""
         return self.name.lower()
-
-
-def pt_coordinate(pt: ArrayLike, pt_range: tuple[float, float] = PT_RANGE) -> Floats:
-    """Map ln pT from `pt_range` onto [−1, 1], and clip it there."""
-    low, high = pt_range
-    return np.asarray(2 * np.log(np.clip(pt, low, high) / low) / np.log(high / low) - 1)
 
 
 def log_mass_ratio(p: Floats) -> Floats:
@@ -78,12 +70,6 @@ def log_student(radius: ArrayLike, width: Floats, dof: Floats | float) -> Floats
 
 def _parabola(coefficients: Sequence[float] | Sequence[Floats] | Floats, x: Floats) -> Floats:
     return coefficients[0] + x * (coefficients[1] + x * coefficients[2])
-
-
-class Part(BaseModel):
-    """A record that checks its values, and can be compared and hashed."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Tagging(Part):
@@ -140,7 +126,7 @@ class Losses(Part):
 
 
 class ExtraJets(Part):
-    """Jets of no parton of the hard process, as a Poisson process.
+    """Jets that are unrelated to the partons of the hard process, as a Poisson process.
 
     With x = `pt_coordinate`, ln d³N / (d ln pT dη dφ) = `spectrum`(x) − (a + b x) η², where a and b
     are `narrowing`. Above `PT_RANGE` it falls on as 1/pT⁴, as jet spectra do.
@@ -201,6 +187,8 @@ class MissingMomentum(Part):
         The rest has gone into other particles, which the missing momentum has counted.
     floor, stochastic
         The noise has the width √(floor² + stochastic² HT), with HT the sum of the jets' pT.
+    least_ht
+        The simulation had hardly any events below this HT, so the width falls no further.
     dof
         The degrees of freedom of its Student's t distribution, in two dimensions.
     """
@@ -210,9 +198,12 @@ class MissingMomentum(Part):
     floor: Positive
     stochastic: Annotated[float, Field(ge=0, lt=100)]
     dof: Positive
+    least_ht: Annotated[float, Field(ge=0)] = 0.0
 
     def width(self, ht: ArrayLike) -> Floats:
-        return np.asarray(np.sqrt(self.floor**2 + np.multiply(self.stochastic**2, ht)))
+        return np.asarray(
+            np.sqrt(self.floor**2 + self.stochastic**2 * np.maximum(ht, self.least_ht))
+        )
 
     def log_density(self, noise: ArrayLike, ht: ArrayLike) -> Floats:
         """ln of the density in the plane, at a noise of this size."""
@@ -243,6 +234,7 @@ class Effects(Part):
     score: Tagging | None = None
     losses: Losses | None = None
     extra_jets: ExtraJets | None = None
+    radiation: Radiation | None = None
     jet_masses: JetMasses | None = None
     missing_momentum: MissingMomentum | None = None
     resolutions: Resolutions | None = None

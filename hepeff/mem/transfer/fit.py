@@ -8,10 +8,11 @@ from scipy.special import log_ndtr
 
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
-from hepeff.mem.transfer.effects import Origin, pt_coordinate
+from hepeff.mem.transfer.effects import Origin
 from hepeff.mem.transfer.fit_effects import fit_effects
 from hepeff.mem.transfer.fitted import SIMILAR, FittedTransfer, log_sum, mixture_parameters
 from hepeff.mem.transfer.matching import MatchedJets
+from hepeff.mem.transfer.parts import pt_coordinate
 from hepeff.mem.transfer.simulation import Simulation
 
 MIN_JETS = 200

@@ -4,7 +4,6 @@ Each is an unbinned maximum-likelihood fit with wide Gaussian priors, which matt
 are few probes. A part that the simulation cannot determine is None.
 """
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,21 +16,19 @@ from hepeff.mem.transfer.effects import (
     LEAST_LOG_MASS,
     SPECIES,
     Effects,
-    ExtraJets,
     JetMasses,
     Losses,
     MissingMomentum,
     Origin,
     Resolutions,
     Tagging,
-    pt_coordinate,
 )
+from hepeff.mem.transfer.fit_radiation import fit_extra_jets
 from hepeff.mem.transfer.gaussians import log_gaussian
-from hepeff.mem.transfer.simulation import Simulation, Table
+from hepeff.mem.transfer.parts import pt_coordinate
+from hepeff.mem.transfer.probes import MIN_PROBES, maximum, rows_of
+from hepeff.mem.transfer.simulation import NEAR, Simulation, Table
 
-MIN_PROBES = 50
-# More probes would not change a curve of three coefficients visibly.
-_MAX_PROBES = 50_000
 # The prior's widths for the constant, slope and curvature of a parabola.
 _WIDE = (5.0, 1.0, 0.5)
 # A score is divided at the working points that keep these shares of the b jets.
@@ -52,41 +49,27 @@ def fit_effects(simulation: Simulation, response: Transfer) -> Effects:
     """All parts that there are enough probes for."""
     tags, (pt_min, eta_max) = simulation.probes, simulation.acceptance
     partons = central(simulation.partons, eta_max)
+    taggers = {key: _tagging(tags, key) if key in tags else None for key in ("btag", "btag_score")}
+    extra_jets, radiation = fit_extra_jets(simulation, response, taggers)
     return Effects(
-        working_point=_tagging(tags, "btag") if "btag" in tags else None,
-        score=_tagging(tags, "btag_score") if "btag_score" in tags else None,
+        working_point=taggers["btag"],
+        score=taggers["btag_score"],
         losses=_losses(partons, response, pt_min),
-        extra_jets=_extra_jets(simulation, pt_min, eta_max),
+        extra_jets=extra_jets,
+        radiation=radiation,
         jet_masses=_jet_masses(tags),
         missing_momentum=_missing_momentum(simulation.events),
         resolutions=_resolutions(simulation.particles),
     )
 
 
-def rows_of(table: Table, kept: Flags) -> Table:
-    """At most `_MAX_PROBES` of these rows, evenly from all the files."""
-    rows = np.flatnonzero(kept)
-    return {key: column[rows[:: 1 + len(rows) // _MAX_PROBES]] for key, column in table.items()}
-
-
 def central(partons: Table, eta_max: float) -> Table:
     return rows_of(partons, np.abs(partons["eta"]) < eta_max - _INSIDE)
 
 
-def _maximum(
-    log_likelihood: Callable[[Floats], Any], centre: Sequence[float], width: Sequence[float]
-) -> list[float]:
-    """The parameters at which the sum of these terms and of a Gaussian prior is largest."""
-    from scipy.optimize import minimize
-
-    middle, scale = np.array(centre), np.array(width)
-
-    def cost(steps: Floats) -> float:
-        return float(0.5 * steps @ steps - np.sum(log_likelihood(middle + scale * steps)))
-
-    bounds, options = [(-6, 6)] * len(middle), {"ftol": 1e-10}
-    best = minimize(cost, 0 * middle, method="L-BFGS-B", bounds=bounds, options=options)
-    return list(map(float, middle + scale * best.x))
+def may_be_radiated(probes: Table) -> Flags:
+    """Such extra jets may have their parent's flavour, so they do not count for the tag rates."""
+    return np.asarray((probes["origin"] == Origin.EXTRA) & (probes["distance"] < NEAR))
 
 
 def _by_origin(probes: Table, kept: Flags) -> dict[Origin, Table]:
@@ -101,7 +84,7 @@ def _for_all(fits: dict[Origin, Any]) -> list[Any]:
 
 
 def _tagging(tags: Table, key: str) -> Tagging | None:
-    enough = _by_origin(tags, np.isfinite(tags[key]))
+    enough = _by_origin(tags, np.isfinite(tags[key]) & ~may_be_radiated(tags))
     if not {Origin.B, Origin.EXTRA} <= enough.keys() or np.ptp(tags[key]) == 0:
         return None
     edges = np.array([0.5])
@@ -115,7 +98,7 @@ def _tagging(tags: Table, key: str) -> Tagging | None:
         level = np.searchsorted(edges, table[key])
         sign = np.where(level > edge, 1.0, -1.0)[level >= edge]
         powers = np.vander(pt_coordinate(table["pt"][level >= edge]), 3, increasing=True)
-        return _maximum(lambda c: log_expit(sign * (powers @ c)), (0, 0, 0), _WIDE)
+        return maximum(lambda c: log_expit(sign * (powers @ c)), (0, 0, 0), _WIDE)
 
     fits = {each: [logit(table, k) for k in range(len(edges))] for each, table in enough.items()}
     return Tagging.model_validate({"edges": edges.tolist(), "logits": _for_all(fits)})
@@ -149,24 +132,7 @@ def _losses(partons: Table, response: Transfer, pt_min: float) -> Losses | None:
         chance = chance_of_jet(model(c), partons, passing)
         return np.log(np.where(has_jet, chance, 1 - chance) + 1e-6)
 
-    return model(_maximum(log_likelihood, (2, 0, 0, 0, 0, 0, 0), (3, 3, 1, 0.3, 0.3, 0.3, 0.25)))
-
-
-def _extra_jets(simulation: Simulation, pt_min: float, eta_max: float) -> ExtraJets | None:
-    count = len(simulation.extra_jets["pt"])
-    if count < MIN_PROBES:
-        return None
-    jets = rows_of(simulation.extra_jets, np.ones(count, bool))
-    events = len(simulation.events["ht"]) * len(jets["pt"]) / count
-
-    def model(c: Any) -> ExtraJets:
-        return ExtraJets(spectrum=tuple(c[:3]), narrowing=tuple(c[3:]))
-
-    def log_likelihood(c: Floats) -> float:
-        found = float(model(c).log_density(jets["pt"], jets["eta"]).sum())
-        return found - events * model(c).expected(pt_min, eta_max)
-
-    return model(_maximum(log_likelihood, (-4, -1, 0, 0, 0), (2, 1, 0.5, 0.1, 0.1)))
+    return model(maximum(log_likelihood, (2, 0, 0, 0, 0, 0, 0), (3, 3, 1, 0.3, 0.3, 0.3, 0.25)))
 
 
 def _jet_masses(probes: Table) -> JetMasses | None:
@@ -177,7 +143,7 @@ def _jet_masses(probes: Table) -> JetMasses | None:
     def fit(jets: Table) -> list[float]:
         columns = jets["log_mass"], jets["pt"], jets["response"]
         centre, width = (-2, 0, 0, 0, -1.3, 0), (1, 0.5, 0.3, 0.5, 0.3, 0.2)
-        return _maximum(lambda c: JetMasses.log_density(c.tolist(), *columns), centre, width)
+        return maximum(lambda c: JetMasses.log_density(c.tolist(), *columns), centre, width)
 
     fits = {each: fit(jets) for each, jets in enough.items()}
     # Without light quarks to measure, they are likelier to resemble b quarks than radiation.
@@ -196,15 +162,16 @@ def _missing_momentum(events: Table) -> MissingMomentum | None:
     if "excess" not in events or np.isfinite(events["excess"]).sum() < MIN_PROBES:
         return None
     known = rows_of(events, np.isfinite(events["excess"]))
+    least_ht = np.quantile(known["ht"], 0.01)
 
     def model(c: Any) -> MissingMomentum:
-        values = [*expit(c[:2]), *np.exp(c[2:])]
+        values = [*expit(c[:2]), *np.exp(c[2:]), least_ht]
         return MissingMomentum(**dict(zip(MissingMomentum.model_fields, values, strict=True)))
 
     def log_likelihood(c: Floats) -> Floats:
         return model(c).log_density(np.abs(noise_of(model(c), known)), known["ht"])
 
-    return model(_maximum(log_likelihood, (0, 0, np.log(10), 0, np.log(8)), (2, 2, 1, 0.7, 1)))
+    return model(maximum(log_likelihood, (0, 0, np.log(10), 0, np.log(8)), (2, 2, 1, 0.7, 1)))
 
 
 def _resolutions(particles: Table) -> Resolutions | None:
@@ -226,4 +193,4 @@ def _core(own: Table) -> list[float]:
         core = log_expit(c[3]) + log_gaussian(offset, np.exp(terms @ c[:3]))
         return np.logaddexp(core, log_expit(-c[3]) - np.log(2 * _OUTLIERS))
 
-    return _maximum(log_likelihood, (np.log(0.02), 0, 0, 3), (1, 0.5, 0.2, 1))[:3]
+    return maximum(log_likelihood, (np.log(0.02), 0, 0, 3), (1, 0.5, 0.2, 1))[:3]

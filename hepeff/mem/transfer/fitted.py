@@ -12,8 +12,9 @@ from scipy.special import ndtr
 from hepeff._arrays import Floats
 from hepeff.errors import InputError
 from hepeff.mem.transfer.base import Transfer, broadcast
-from hepeff.mem.transfer.effects import Effects, Origin, pt_coordinate
+from hepeff.mem.transfer.effects import Effects, Origin
 from hepeff.mem.transfer.gaussians import log_gaussian
+from hepeff.mem.transfer.parts import pt_coordinate
 
 # The origins that have a response, each with the one that stands in where it has too few jets.
 SIMILAR = {

@@ -27,6 +27,8 @@ Table = dict[str, NDArray[Any]]
 # A parton without a jet that lies within this ΔR of another's jet has put its energy there, and a
 # jet so near a true lepton or photon is that particle.
 _CONE = 0.4
+# Nearly all jets that a parton radiates lie within this ΔR of its own.
+NEAR = 1.0
 # A lepton or photon matches its true one within this ΔR.
 _SAME_PARTICLE = 0.1
 
@@ -38,10 +40,13 @@ class Simulation:
     Attributes
     ----------
     jets
-        The jets with their partons, for the response.
+        The jets with their partons, for the response. None has an extra jet `NEAR` it.
+    parents
+        The `pt` of all jets of partons.
     probes
         Jets: `origin`, `pt`, `eta`, `log_mass` = ln(m / pT), the `response` ln(E_jet / E_parton),
-        and the `btag` and `btag_score` that the events have.
+        and the `btag` and `btag_score` that the events have. `distance` is the ΔR to the nearest
+        other jet of a parton, which has `parent_origin`, `parent_pt` and so on.
     partons
         Quarks and gluons: `origin`, `pt`, `eta`, whether each `has_jet`, the `distance` to the
         nearest other one, and that one's `share` of their energy.
@@ -55,6 +60,7 @@ class Simulation:
     """
 
     jets: MatchedJets
+    parents: Table
     probes: Table
     partons: Table
     events: Table
@@ -84,7 +90,7 @@ class Simulation:
         def join(tables: list[Table]) -> Table:
             return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
 
-        names = "probes", "partons", "events", "particles"
+        names = "parents", "probes", "partons", "events", "particles"
         tables = {name: join([getattr(part, name) for part in parts]) for name in names}
         jets = MatchedJets(**join([vars(part.jets) for part in parts]))
         return cls(jets, **tables, pt_min=parts[0].pt_min, eta_max=parts[0].eta_max)
@@ -141,8 +147,11 @@ def match_events(
         origin = quarks["origin"]
         energies = seen.p[..., 0], effective[..., 0]
         matched = MatchedJets(*energies, seen.pt, seen.eta, origin == Origin.B, origin)
+        extra = jets.only(~paired.any(axis=2) & ~is_other)
+        is_alone = seen.distances(extra).min(axis=2) > NEAR
         return Simulation(
-            matched[seen.exists & ~has_merged],
+            matched[seen.exists & ~has_merged & is_alone],
+            {"pt": seen.pt[seen.exists]},
             _taken(_jets(jets, quarks, paired, effective), lone_jet & jets.exists & ~is_other),
             _taken(_partons(quarks, seen.exists), _passes_without(jets, paired) & quarks.exists),
             _balance(jets, truth, effective - seen.p, lost, met),
@@ -193,13 +202,20 @@ def _jets(jets: Padded, quarks: Padded, paired: Flags, effective: Floats) -> Tab
     quark, has_quark = paired.argmax(axis=2), paired.any(axis=2)
     origin = np.take_along_axis(quarks["origin"], quark, axis=1)
     response = np.log(jets.p[..., 0] / np.take_along_axis(effective[..., 0], quark, axis=1))
-    return {
+    own = {
         "origin": np.where(has_quark, origin, Origin.EXTRA),
         "pt": jets.pt,
         "eta": jets.eta,
-        "log_mass": log_mass_ratio(jets.p),
         "response": np.where(has_quark, response, 0.0),
-    } | {key: column for key, column in jets.columns.items() if key != "parton"}
+    }
+    apart = jets.distances(jets.only(has_quark)) + np.where(np.eye(quark.shape[1]), np.inf, 0)
+    parent = apart.argmin(axis=2)
+    return (
+        own
+        | {"log_mass": log_mass_ratio(jets.p), "distance": apart.min(axis=2)}
+        | {f"parent_{key}": np.take_along_axis(x, parent, axis=1) for key, x in own.items()}
+        | {key: column for key, column in jets.columns.items() if key != "parton"}
+    )
 
 
 def _partons(quarks: Padded, has_jet: Flags) -> Table:
