@@ -222,11 +222,8 @@ class Detector:
         radiation = self.effects.radiation
         assert radiation is not None
         same = radiation.chance_of_same_flavour(distance)
-        as_parent, as_extra = (
-            self.log_tag_of(jets.log_tags)[:, kind],
-            jets.log_tags[:, Origin.EXTRA],
-        )
-        log_tag = np.log(same * np.exp(as_parent) + (1 - same) * np.exp(as_extra))
+        as_parent = np.exp(self.log_tag_of(jets.log_tags)[:, kind])
+        log_tag = np.log(same * as_parent + (1 - same) * np.exp(jets.log_tags[:, Origin.EXTRA]))
         log_density = radiation.log_density(jets.pt, parents.pt, distance)
         return np.asarray(log_density + log_tag - jets.log_extra)
 

@@ -201,9 +201,8 @@ class MissingMomentum(Part):
     least_ht: Annotated[float, Field(ge=0)] = 0.0
 
     def width(self, ht: ArrayLike) -> Floats:
-        return np.asarray(
-            np.sqrt(self.floor**2 + self.stochastic**2 * np.maximum(ht, self.least_ht))
-        )
+        variance = self.floor**2 + self.stochastic**2 * np.maximum(ht, self.least_ht)
+        return np.asarray(np.sqrt(variance))
 
     def log_density(self, noise: ArrayLike, ht: ArrayLike) -> Floats:
         """ln of the density in the plane, at a noise of this size."""

@@ -16,7 +16,7 @@ from hepeff._arrays import Flags, Floats, Ints
 from hepeff.errors import InputError
 from hepeff.kinematics.four_vectors import from_rest_frame, mass, to_rest_frame
 from hepeff.mem.events.momenta import Collection
-from hepeff.mem.particles import B_QUARK, JETS
+from hepeff.mem.particles import B_QUARK, GLUON, JETS
 from hepeff.mem.transfer.effects import Origin
 
 # The cost of matching grows as jets times partons. Far beyond any event, the rest is left out.
@@ -142,7 +142,7 @@ def read_partons(partons: ak.Array, index: ak.Array | None) -> Padded:
 def quarks_of(partons: Padded) -> Padded:
     """The quarks and gluons, with their `origin`."""
     size = np.abs(partons["pdgId"])
-    known = {B_QUARK: Origin.B, 4: Origin.CHARM, 21: Origin.GLUON}
+    known = {B_QUARK: Origin.B, 4: Origin.CHARM, GLUON: Origin.GLUON}
     origin = np.select([size == code for code in known], list(known.values()), Origin.LIGHT)
     return Padded(partons.p, partons.columns | {"origin": origin}).only(np.isin(size, JETS))
 
@@ -239,7 +239,8 @@ def along_jets(quarks: Padded, seen: Padded) -> Floats:
     is_light = np.abs(code) < B_QUARK
     is_charged = is_opposite & ((code[:, :, None] + code[:, None]) % 2 == 1)
     is_charged &= is_light[:, :, None] & is_light[:, None]
-    is_neutral = code[:, :, None] == -code[:, None]
+    twin = np.where(code == GLUON, code, -code)
+    is_neutral = (code[:, :, None] == twin[:, None]) & ~np.eye(code.shape[1], dtype=bool)
     bosons = [(is_charged, *_W), *((is_neutral, *each) for each in _NEUTRAL)]
     off = np.min([np.where(fits, abs(pair_mass - m) / reach, 2) for fits, m, reach in bosons], 0)
     off = np.nan_to_num(off, nan=2.0)

@@ -199,7 +199,7 @@ def _passes_without(jets: Padded, groups: Flags) -> Flags:
 
 
 def _jets(jets: Padded, quarks: Padded, paired: Flags, effective: Floats) -> Table:
-    quark, has_quark = paired.argmax(axis=2), paired.any(axis=2)
+    quark, has_quark = paired.argmax(axis=2), np.asarray(paired.any(axis=2))
     origin = np.take_along_axis(quarks["origin"], quark, axis=1)
     response = np.log(jets.p[..., 0] / np.take_along_axis(effective[..., 0], quark, axis=1))
     own = {
