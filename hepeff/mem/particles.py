@@ -5,7 +5,8 @@ from enum import Enum
 ELECTRON, MUON, TAU, B_QUARK, PHOTON = 11, 13, 15, 5, 22
 LEPTONS = (ELECTRON, MUON)
 NEUTRINOS = (12, 14, 16)
-JETS = (1, 2, 3, 4, B_QUARK, 21)
+GLUON = 21
+JETS = (1, 2, 3, 4, B_QUARK, GLUON)
 # A tau's mass in GeV, and how often it is seen as an electron, as a muon and as hadrons.
 TAU_MASS, TAU_BRANCHING = 1.777, {ELECTRON: 0.1782, MUON: 0.1739, TAU: 0.6479}
 

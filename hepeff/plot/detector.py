@@ -12,6 +12,7 @@ from hepeff.mem.transfer import fit_effects
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.effects import (
     LEAST_LOG_MASS,
+    Effects,
     ExtraJets,
     JetMasses,
     Losses,
@@ -20,8 +21,10 @@ from hepeff.mem.transfer.effects import (
     Tagging,
     quadrature,
 )
+from hepeff.mem.transfer.fit_radiation import chance_of_radiation
 from hepeff.mem.transfer.probes import MIN_PROBES, rows_of
-from hepeff.mem.transfer.simulation import Simulation
+from hepeff.mem.transfer.radiation import Radiation
+from hepeff.mem.transfer.simulation import NEAR, Simulation
 from hepeff.plot.report import Plot
 from hepeff.plot.style import BLUE
 
@@ -36,8 +39,9 @@ def effects_plots(transfer: Transfer, simulation: Simulation) -> list[Plot]:
     parts: list[tuple[str, object, Callable[..., None], str, float]] = [
         ("tags", effects.working_point, partial(_tags, "btag"), "The b tags", 1),
         ("score", effects.score, partial(_tags, "btag_score"), "The b-tag score", 1),
-        ("losses", effects.losses, partial(_losses, transfer), "Partons without a jet", 2),
-        ("extra_jets", effects.extra_jets, _extra_jets, "Jets without a parton", 2),
+        ("losses", effects.losses, partial(_losses, transfer), "Partons without a jet", 1),
+        ("extra_jets", effects.extra_jets, partial(_extra_jets, effects), "Extra jets", 2),
+        ("radiation", effects.radiation, partial(_radiation, effects), "Radiated jets", 1),
         ("jet_masses", effects.jet_masses, _masses, "The jets' masses", 1),
         ("missing_momentum", effects.missing_momentum, _missing, "The missing momentum", 1),
     ]
@@ -63,9 +67,9 @@ def _rates(ax: Axes, x: Floats, happened: Flags, chance: Floats, label: str) -> 
 
 def _tags(key: str, model: Tagging, simulation: Simulation, figure: Figure) -> None:
     ax, middle = figure.subplots(), len(model.edges) // 2
-    above = [*model.edges[middle + 1 :], np.inf]
+    above, probes = [*model.edges[middle + 1 :], np.inf], simulation.probes
     for origin in _ORIGINS:
-        jets = rows_of(simulation.probes, simulation.probes["origin"] == origin)
+        jets = rows_of(probes, (probes["origin"] == origin) & ~fit_effects.may_be_radiated(probes))
         chance = sum(np.exp(model.log_probability(each, jets["pt"])[:, origin]) for each in above)
         _rates(ax, jets["pt"], jets[key] > model.edges[middle], np.asarray(chance), origin.key)
     label = "Tagged" if key == "btag" else f"Score above {model.edges[middle]:.3g}"
@@ -73,16 +77,14 @@ def _tags(key: str, model: Tagging, simulation: Simulation, figure: Figure) -> N
 
 
 def _losses(transfer: Transfer, model: Losses, simulation: Simulation, figure: Figure) -> None:
-    (pt_min, eta_max), (left, right) = simulation.acceptance, figure.subplots(1, 2)
+    (pt_min, eta_max), ax = simulation.acceptance, figure.subplots()
     partons = fit_effects.central(simulation.partons, eta_max)
     passing = fit_effects.chance_of_passing(transfer, partons, pt_min)
     lost, chance = ~partons["has_jet"], 1 - fit_effects.chance_of_jet(model, partons, passing)
-    is_b, is_close = partons["origin"] == Origin.B, partons["distance"] < 1
+    is_b = partons["origin"] == Origin.B
     for label, rows in {"b": is_b, "others": ~is_b}.items():
-        _rates(left, partons["pt"][rows], lost[rows], chance[rows], label)
-    _rates(right, partons["distance"][is_close], lost[is_close], chance[is_close], "all")
-    left.set(xlabel=_PARTON_PT, ylabel="Without a jet", ylim=(0, 1.1))
-    right.set(xlabel=r"$\Delta R$ to the nearest parton", ylim=(0, 1.1))
+        _rates(ax, partons["pt"][rows], lost[rows], chance[rows], label)
+    ax.set(xlabel=_PARTON_PT, ylabel="Without a jet", ylim=(0, 1.1))
 
 
 def _masses(model: JetMasses, simulation: Simulation, figure: Figure) -> None:
@@ -108,17 +110,42 @@ def _counts(ax: Axes, x: Floats, edges: Floats, expected: Floats) -> None:
     ax.legend(loc="upper right")
 
 
-def _extra_jets(model: ExtraJets, simulation: Simulation, figure: Figure) -> None:
+def _extra_jets(effects: Effects, model: ExtraJets, simulation: Simulation, figure: Figure) -> None:
     (pt_min, eta_max), (left, right) = simulation.acceptance, figure.subplots(1, 2)
     jets, events = simulation.extra_jets, len(simulation.events["ht"])
+    parents, radiation = simulation.parents["pt"], effects.radiation
+
+    def radiated(pt: float) -> float:
+        return float(radiation.expected(parents, pt).sum()) if radiation else 0.0
+
     edges = np.geomspace(max(pt_min, 1), jets["pt"].max(), 21)
-    above = [model.expected(pt, eta_max) for pt in edges]
-    _counts(left, jets["pt"], edges, -events * np.diff(above))
+    above = [events * model.expected(pt, eta_max) + radiated(pt) for pt in edges]
+    _counts(left, jets["pt"], edges, -np.diff(above))
     left.set(xlabel=_JET_PT, ylabel="Jets per bin", xscale="log", yscale="log")
     edges = np.linspace(0, eta_max, 11)
-    within = [model.expected(pt_min, eta) for eta in edges]
-    _counts(right, np.abs(jets["eta"]), edges, events * np.diff(within))
+    within = [events * model.expected(pt_min, eta) for eta in edges]
+    # Radiated jets lie where their parents do.
+    shares = np.histogram(np.abs(simulation.parents["eta"]), edges)[0] / len(parents)
+    _counts(right, np.abs(jets["eta"]), edges, np.diff(within) + shares * radiated(pt_min))
     right.set(xlabel=r"Jet $|\eta|$", ylim=(0, 1.3 * right.get_ylim()[1]))
+
+
+def _radiation(effects: Effects, model: Radiation, simulation: Simulation, figure: Figure) -> None:
+    """The tags of extra jets beside b jets; without tags, the share that is radiation."""
+    assert effects.extra_jets is not None
+    ax, jets = figure.subplots(), simulation.extra_jets
+    jets = rows_of(jets, (jets["distance"] < 1.5 * NEAR) & (jets["parent_origin"] == Origin.B))
+    chance = chance_of_radiation(model, effects.extra_jets, jets)
+    if effects.working_point is None:
+        ax.plot(jets["distance"], chance, ".")
+        ax.set(ylabel="Chance of being radiation")
+    else:
+        rates = np.exp(effects.working_point.log_probability(1, jets["pt"]))
+        same = chance * model.chance_of_same_flavour(jets["distance"])
+        expected = same * rates[:, Origin.B] + (1 - same) * rates[:, Origin.EXTRA]
+        _rates(ax, jets["distance"], jets["btag"] > 0, expected, "extra jets")
+        ax.set(ylabel="Tagged")
+    ax.set(xlabel=r"$\Delta R$ to the nearest b jet", ylim=(0, 1))
 
 
 def _missing(model: MissingMomentum, simulation: Simulation, figure: Figure) -> None:

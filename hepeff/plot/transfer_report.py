@@ -19,8 +19,9 @@ _PT_SLICES = 3
 _NEEDS = {
     "b tags": "--btag, and 50 b jets and extra jets",
     "b-tag score": "--btag-score, and 50 b jets and extra jets",
-    "Lost jets": "50 partons without a jet",
+    "Lost or merged jets": "50 partons without a jet",
     "Extra jets": "50 jets without a parton",
+    "Radiated jets": "a clear excess of extra jets near those of partons",
     "Jet masses": "50 extra and 50 other jets with a mass",
     "Missing momentum": "50 events with it and without taus",
     "Resolutions": "50 leptons or photons, and their truth after initial-state radiation",
@@ -47,9 +48,14 @@ def effects_table(fitted: FittedTransfer, simulation: Simulation) -> Table:
         found["b-tag score"] = "divided at " + ", ".join(f"{edge:.3g}" for edge in tagging.edges)
     if losses := effects.losses:
         light, b = 1 - np.exp(losses.log_found(TYPICAL_PT, [False, True]))
-        found["Lost jets"] = f"b {b:.1%}, light {light:.1%}; merged within ΔR = {losses.radius:.2f}"
+        found["Lost or merged jets"] = f"b {b:.1%}, light {light:.1%}"
     if extra := effects.extra_jets:
         found["Extra jets"] = f"{extra.expected(pt_min, eta_max):.2f} in an event"
+    if radiation := effects.radiation:
+        found["Radiated jets"] = (
+            f"{radiation.expected(TYPICAL_PT, pt_min):.3f} for each parton, "
+            f"whose jet lacks {radiation.energy_share:.0%} of their pT"
+        )
     if masses := effects.jet_masses:
         means = {
             each: np.polyval(c[2::-1], pt_coordinate(TYPICAL_PT))

@@ -54,18 +54,13 @@ class Counter:
 
     def __call__(self, final: Floats) -> Floats:
         """For momenta of shape (legs, 4, points)."""
-        energy, x, y, z = final[self._jets].transpose(1, 0, 2)
-        pt, phi = np.hypot(x, y), np.arctan2(y, x)
+        _, x, y, z = final[self._jets].transpose(1, 0, 2)
+        pt = np.hypot(x, y)
         eta, counts = np.arcsinh(z / pt), self._start[..., None]
         for n, leg in enumerate(self._legs[index] for index in self._jets):
             kind, found = Kind.of({abs(pdg) for pdg in leg.pdgs}), np.ones(len(pt[n]))
             if _may_be_lost(leg):
                 found = self._detector.chance_of_jet_at(pt[n], eta[n], kind)
-                if losses := self._detector.effects.losses:
-                    turn = np.pi - np.abs(np.pi - np.abs(phi - phi[n]))
-                    near = losses.merging(np.hypot(eta - eta[n], turn))
-                    taken = np.delete(near * energy / (energy + energy[n]), n, axis=0)
-                    found *= 1 - np.minimum(taken.sum(axis=0), 1)
             log_rates = np.log(self._detector.tag_rates(pt[n]))
             with_jet = _with_jet(counts, np.exp(self._detector.log_tag_of(log_rates)[:, kind]))
             if radiation := self._detector.effects.radiation:

@@ -39,7 +39,7 @@ class Batch:
         σ(E)/E of each, or 0.
     jet_counts, has_tags
         Its number of jets, and whether they come with b tags.
-    is_fitted, balance, chance_of_jet, merging_radius
+    is_fitted, balance, chance_of_jet
         What its `Detector` says.
     jets, tags
         Of each jet: (E, px, py, pz), and 1 if it is tagged.
@@ -64,7 +64,6 @@ class Batch:
     is_fitted: Flags
     balance: NDArray[np.void]
     chance_of_jet: Floats
-    merging_radius: Floats
     jets: Floats
     tags: Ints
     log_tag: Floats
@@ -105,7 +104,6 @@ class Batch:
             is_fitted=np.full(size, detector.is_fitted),
             balance=detector.balance(groups.total(np.arange(size).repeat(counts), jets.pt, size)),
             chance_of_jet=np.tile(detector.chance_of_jet, (size, 1, 1)),
-            merging_radius=np.full(size, detector.merging_radius),
             jets=jets.p,
             tags=tags,
             log_tag=detector.log_tag_of(jets.log_tags),

@@ -37,7 +37,7 @@ class Response(NamedTuple):
         `resolution` in GeV. Without a resolution, they balance exactly.
     jets_pt
         The sum of the assigned jets' (px, py).
-    event, balance, chance_of_jet, merging_radius
+    event, balance, chance_of_jet
         Each assignment's event, and those fields of the batch.
     lost, lost_is_b, eta_max
         The legs that have no jet, and 1 for b quarks; and the cut that the jets have passed.
@@ -57,7 +57,6 @@ class Response(NamedTuple):
     event: Ints
     balance: NDArray[np.void]
     chance_of_jet: Floats
-    merging_radius: Floats
     lost: Ints
     lost_is_b: Ints
     eta_max: float
@@ -68,29 +67,22 @@ class Response(NamedTuple):
 def log_response(p: Floats, packs: Ints, row: Ints, detector: Response) -> Floats:
     """ln W, with the prior, at these `packs` of the momenta `p`, each in the assignment `row`."""
     out, legs = np.empty((len(packs), LANES)), detector.legs
-    energy = np.empty((len(legs), LANES))
     for n in range(len(packs)):
         i, a = packs[n], row[n]
         event = detector.event[a]
-        balance, radius = detector.balance[event], detector.merging_radius[event]
+        balance = detector.balance[event]
         value = detector.log_prior[a] + log_lepton_response(p, i, detector.leptons, a)
-        for k in range(len(legs)):
-            put(energy, (k, 0), get(p, (i, legs[k], 0, 0)))
         # What the missing momentum has taken up of the lost partons, and their chance of loss.
         hidden, chance = vector(0.0, 0.0, 0.0, 0.0), lanes(1.0)
         for k in range(len(detector.lost)):
-            parton, inside, taken = load(p, i, detector.lost[k]), lanes(0.0), lanes(0.0)
-            if radius > 0:
-                inside, taken = _merge(p, i, legs, parton, radius, energy)
-            found = _chance_of_jet(parton, detector, event, detector.lost_is_b[k])
-            chance = chance * (1.0 - found * (1.0 - taken))
-            share = balance["lost_share"] + inside * (balance["jet_share"] - balance["lost_share"])
-            hidden = add(hidden, parton, share)
+            parton = load(p, i, detector.lost[k])
+            chance = chance * (1.0 - _chance_of_jet(parton, detector, event, detector.lost_is_b[k]))
+            hidden = add(hidden, parton, balance["lost_share"])
         if len(detector.lost):
             value += log(chance)
         for k in range(len(legs)):
             entry = detector.entry[a, k]
-            ratio = get(energy, (k, 0)) * detector.inverse_energy[entry]
+            ratio = get(p, (i, legs[k], 0, 0)) * detector.inverse_energy[entry]
             value += _interpolate(detector.table, entry, ratio)
         if len(detector.resolution):
             v, rest = add(total(p, i, detector.balancing), hidden, 1.0), 1 - balance["jet_share"]
@@ -105,27 +97,6 @@ def log_response(p: Floats, packs: Ints, row: Ints, detector: Response) -> Float
             )
         put(out, (n, 0), value)
     return out
-
-
-@inlined
-def _merge(
-    p: Floats, i: int, legs: Ints, parton: Vector, radius: float, energy: Floats
-) -> tuple[Lanes, Lanes]:
-    """Add a lost parton's energy to that of the jets near it, by the chance of `Losses.merging`.
-
-    Return that chance for all jets together; and the chance that it is this parton of the two that
-    counts as lost, which goes by the other's share of their energy.
-    """
-    inside = taken = lanes(0.0)
-    size, scale = sqrt(dot3(parton, parton)), (2 / radius**2) / transverse(parton)
-    for k in range(len(legs)):
-        own = load(p, i, legs[k])
-        # 2 (cosh Δη - cos Δφ) stands for ΔR².
-        apart = (size * sqrt(dot3(own, own)) - dot3(parton, own)) * scale / transverse(own)
-        near = 1.0 / (1.0 + (apart * apart) * (apart * apart))
-        put(energy, (k, 0), get(energy, (k, 0)) + near * parton[0])
-        inside, taken = inside + near, taken + near * own[0] / (own[0] + parton[0])
-    return clip(inside, 0.0, 1.0), clip(taken, 0.0, 1.0)
 
 
 @inlined
@@ -150,7 +121,7 @@ def _interpolate(table: Floats, row: int, ratio: Lanes) -> Lanes:
 
 @inlined
 def _chance_of_jet(parton: Vector, detector: Response, event: int, is_b: int) -> Lanes:
-    """Of an isolated parton: the table in its pT, and a smooth edge at the cut in η."""
+    """Of a parton: the table in its pT, and a smooth edge at the cut in η."""
     pt = transverse(parton)
     position = clip(log(pt) * (1 / _PT_STEP), 0.0, _PT_NODES - 1.001)
     node = floor(position)

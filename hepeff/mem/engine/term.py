@@ -109,7 +109,6 @@ class Term:
             event,
             batch.balance,
             batch.chance_of_jet,
-            batch.merging_radius,
             indices(lost),
             indices(model.kinds[leg] == Kind.B for leg in lost),
             settings.jet_cuts[1],

@@ -9,6 +9,7 @@ from hepeff.mem.engine import groups
 from hepeff.mem.engine.branches import Columns, Fits, blank, fill, posterior_branches
 from hepeff.mem.engine.cases import Cases, by_weigher
 from hepeff.mem.engine.climb import Peaks, climb
+from hepeff.mem.engine.maximise import Maxima
 from hepeff.mem.engine.reweight import Match, Sample, match
 from hepeff.mem.engine.term import Chart
 from hepeff.mem.engine.tuning import TUNING
@@ -86,14 +87,21 @@ def _reweighted(
     if weigher.settings.fit:
         needs_fit = is_good & (is_detailed | (not integrating))[:, None]
         has_fit, sampler = np.zeros_like(is_good), sample.integrals.sampler
-        for version, event, row, peaks in _refitted(nominal, found, needs_fit):
+        for version, event, row, peaks in [
+            *_refitted(nominal.maxima, found, needs_fit),
+            # The assignment that the nominal event reports stays, unless it is integrated afresh.
+            *_refitted(nominal.fits, found, needs_fit & is_detailed[:, None]),
+        ]:
             has_fit[version, event] = True
             fits = (
                 Fits.of(peaks).branches() if is_detailed[version].any() else {"logw": peaks.value}
             )
             for n in np.unique(version).tolist():
                 (own,) = np.nonzero(version == n)
-                fill(varied[n], event[own], {name: values[own] for name, values in fits.items()})
+                fit = {name: values[own] for name, values in fits.items()}
+                if not integrating:
+                    fit["logw"] = np.fmax(fit["logw"], varied[n]["logw"][event[own]])
+                fill(varied[n], event[own], fit)
                 if is_detailed[n]:
                     shares = sampler.pooled(sample.shares(nominal.shares, factors[n]))
                     varied[n]["assignment_prob"][event[own]] = shares[row[own]]
@@ -119,14 +127,14 @@ def _moved_posterior(
 
 
 def _refitted(
-    nominal: Outcome, found: Match, wanted: Flags
+    maxima: tuple[Maxima, ...], found: Match, wanted: Flags
 ) -> list[tuple[Ints, Ints, Ints, Peaks]]:
     """The best maximum of each wanted version and event, after a climb from the nominal ones.
 
     For each term: the versions, the nominal events and rows, and the maxima.
     """
     tuning, climbed = TUNING.varying, []
-    for peaks, row in nominal.maxima:
+    for peaks, row in maxima:
         version, own = np.nonzero(wanted[:, peaks.event])
         if len(own) and peaks.variant is not None:
             chart = Chart(found.term(peaks.chart.term, version, own), peaks.chart.mapping)

@@ -29,13 +29,15 @@ class Outcome(NamedTuple):
     """The branches of all events of a batch, and what they come from.
 
     `shares` holds each row's share of its event's integral, and `maxima` the local maxima that
-    come close to the best.
+    come close to the best. `fits` are those of the likeliest assignments, where these are reported
+    instead of the highest.
     """
 
     columns: Columns
     integrals: Integrals | None = None
     shares: Floats = np.empty(0)
     maxima: tuple[Maxima, ...] = ()
+    fits: tuple[Maxima, ...] = ()
 
 
 class Weigher:
@@ -97,7 +99,7 @@ class Weigher:
         (events,) = np.nonzero(integrals.error < np.inf)
         columns["logp"][:] = MISSING
         found = {"logp": integrals.log_value, "logp_err": integrals.error}
-        shares, maxima = sampler.shares(), []
+        shares, maxima, fits = sampler.shares(), [], []
         if self.settings.fit and not self.settings.optimizer:
             is_complete = np.concatenate([[not t.lost] * len(t) for t in sampler.terms])
             pooled = sampler.pooled(shares)
@@ -110,15 +112,19 @@ class Weigher:
                     maxima += maximise(integrals, allowed)
                     for each in maxima:
                         lacks_fit[each.peaks.event] = False
-            for peaks, row in highest(maxima):
+            if not integrating:
+                fits = _likeliest_fits(integrals, maxima, pooled, is_complete)
+            for peaks, row in [*highest(maxima), *highest(fits)]:
                 fit = Fits.of(peaks).branches() | {"assignment_prob": pooled[row]}
+                if not integrating:
+                    fit["logw"] = np.fmax(peaks.value, columns["logw"][peaks.event])
                 fill(columns, peaks.event, fit)
             events = events[~lacks_fit[events]]
         found |= posterior_branches(*integrals.neutrinos, of_neutrinos=integrating)
         fill(columns, events, {name: values[events] for name, values in found.items()})
         if self.settings.optimizer:
             return Outcome(columns)
-        return Outcome(columns, integrals, shares, tuple(maxima))
+        return Outcome(columns, integrals, shares, (*maxima, *fits), tuple(fits))
 
     def _judge(self, columns: Columns, is_broken: Flags) -> None:
         """Set the statuses, and blank the events that have no weight."""
@@ -133,3 +139,23 @@ class Weigher:
         status[is_open & is_broken] = Status.NOT_A_NUMBER
         (failed,) = np.nonzero(~has_weight(status))
         fill(columns, failed, blank([name for name in columns if name != "status"], len(failed)))
+
+
+def _likeliest_fits(
+    integrals: Integrals, maxima: list[Maxima], probability: Floats, is_complete: Flags
+) -> list[Maxima]:
+    """The maximum of each event's likeliest assignment, which has all jets if it can.
+
+    With a fitted detector model, that is right more often than the assignment with the highest of
+    the `maxima`. Other events get none here.
+    """
+    sampler = integrals.sampler
+    event, batch = sampler.event, sampler.terms[0].batch
+    has_complete = groups.total(event, is_complete * probability, sampler.events) > 0
+    odds = probability * (batch.is_fitted[event] & (is_complete | ~has_complete[event]))
+    is_likeliest = (odds > 0) & (odds == groups.largest(event, odds, sampler.events)[event])
+    own = ((each, np.flatnonzero(is_likeliest[each.row])) for each in maxima)
+    known = [each.take(rows) for each, rows in own if len(rows)]
+    for each in known:
+        is_likeliest &= ~np.isin(event, each.peaks.event)
+    return highest(known + maximise(integrals, is_likeliest))

@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 
 from hepeff._arrays import Floats, Ints
 from hepeff.errors import InputError
-from hepeff.mem.particles import B_QUARK
+from hepeff.mem.particles import B_QUARK, GLUON
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.effects import (
     ETA_EDGE,
@@ -55,7 +55,7 @@ class Kind(IntEnum):
         """From the sizes of a leg's possible PDG codes. If it can be a gluon, it mostly is one."""
         if codes == {B_QUARK}:
             return cls.B
-        if 21 in codes:
+        if GLUON in codes:
             return cls.GLUON
         return cls.LIGHT if 4 not in codes else cls.CHARM if codes == {4} else cls.QUARK
 
@@ -229,7 +229,7 @@ class Detector:
 
     @cached_property
     def chance_of_jet(self) -> Floats:
-        """That an isolated central parton makes a selected jet: (light or b, `LOG_PT_GRID`)."""
+        """That a central parton makes a selected jet: (light or b, `LOG_PT_GRID`)."""
         pt, is_b = np.exp(LOG_PT_GRID), np.array([[False], [True]])
         if self.effects.losses is None:
             return np.tile((1 - _MERGED) / (1 + (1.5 * self.pt_min / pt) ** 4), (2, 1))
@@ -240,14 +240,9 @@ class Detector:
         return np.asarray(passing * np.exp(self.effects.losses.log_found(pt, is_b)))
 
     def chance_of_jet_at(self, pt: Floats, eta: Floats, kind: Kind) -> Floats:
-        """That of an isolated parton anywhere."""
+        """That of a parton anywhere."""
         central = np.interp(np.log(pt), LOG_PT_GRID, self.chance_of_jet[int(kind == Kind.B)])
         return np.asarray(central * expit((self.eta_max - np.abs(eta)) / ETA_EDGE))
-
-    @property
-    def merging_radius(self) -> float:
-        """That of `Losses`; zero where `chance_of_jet` has allowed for merging."""
-        return 0.0 if self.effects.losses is None else self.effects.losses.radius
 
     def balance(self, ht: Floats) -> NDArray[np.void]:
         """`BALANCE` for events with this sum of the jets' pT."""

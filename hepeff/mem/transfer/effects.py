@@ -104,25 +104,16 @@ class Tagging(Part):
 class Losses(Part):
     """The chance that a parton makes no jet of its own, although it would pass the cuts.
 
-    Attributes
-    ----------
-    light, b
-        The logit of the chance that an isolated parton makes a jet, in the parton's pT.
-    radius
-        The ΔR at which two partons end in one jet half of the time.
+    It has then merged into another jet, or been lost in a lepton's cone or in soft particles. The
+    parabolas are the logit of the chance that it does make one, in the parton's pT.
     """
 
     light: Parabola
     b: Parabola
-    radius: Annotated[float, Field(gt=0, lt=2)]
 
     def log_found(self, pt: ArrayLike, is_b: ArrayLike) -> Floats:
         own = [np.where(is_b, b, light) for b, light in zip(self.b, self.light, strict=True)]
         return -np.log1p(np.exp(-_parabola(own, pt_coordinate(pt))))
-
-    def merging(self, distance: ArrayLike) -> Floats:
-        """The chance that two partons at this ΔR end in one jet."""
-        return np.asarray(1 / (1 + np.divide(distance, self.radius) ** 8))
 
 
 class ExtraJets(Part):

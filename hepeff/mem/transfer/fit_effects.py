@@ -106,9 +106,7 @@ def _tagging(tags: Table, key: str) -> Tagging | None:
 
 def chance_of_jet(losses: Losses, partons: Table, passing: Floats) -> Floats:
     """For each probe; `passing` is the chance that its jet, if it makes one, passes the cut."""
-    found = np.exp(losses.log_found(partons["pt"], partons["origin"] == Origin.B))
-    # Of two partons in one jet, each is taken to be the lost one by the other's share.
-    return passing * found * (1 - losses.merging(partons["distance"]) * partons["share"])
+    return passing * np.exp(losses.log_found(partons["pt"], partons["origin"] == Origin.B))
 
 
 def chance_of_passing(response: Transfer, partons: Table, pt_min: float) -> Floats:
@@ -125,14 +123,14 @@ def _losses(partons: Table, response: Transfer, pt_min: float) -> Losses | None:
 
     def model(c: Any) -> Losses:
         # Sharing the prior lets a sample without light quarks give them the b quarks' curve.
-        light, b = np.add(c[:3], c[3:6]), np.subtract(c[:3], c[3:6])
-        return Losses(light=tuple(light), b=tuple(b), radius=0.4 * np.exp(c[6]))
+        light, b = np.add(c[:3], c[3:]), np.subtract(c[:3], c[3:])
+        return Losses(light=tuple(light), b=tuple(b))
 
     def log_likelihood(c: Floats) -> Floats:
         chance = chance_of_jet(model(c), partons, passing)
         return np.log(np.where(has_jet, chance, 1 - chance) + 1e-6)
 
-    return model(maximum(log_likelihood, (2, 0, 0, 0, 0, 0, 0), (3, 3, 1, 0.3, 0.3, 0.3, 0.25)))
+    return model(maximum(log_likelihood, (2, 0, 0, 0, 0, 0), (3, 3, 1, 0.3, 0.3, 0.3)))
 
 
 def _jet_masses(probes: Table) -> JetMasses | None:

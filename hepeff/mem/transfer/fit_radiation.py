@@ -45,7 +45,7 @@ def fit_extra_jets(
         expected = events * unrelated.expected(pt_min, eta_max)
         if len(c) > 5:
             radiation = _radiated(c[5:], radius)
-            log_density = np.logaddexp(log_density, log_radiated(radiation, jets))
+            log_density = np.logaddexp(log_density, _log_radiated(radiation, jets))
             expected += share * len(parents) * radiation.expected(typical, pt_min).mean()
         return float(log_density.sum() - expected)
 
@@ -55,7 +55,7 @@ def fit_extra_jets(
         return _unrelated(plain), None
     unrelated, radiation = _unrelated(both[:5]), _radiated(both[5:], radius)
     near = rows_of(jets, jets["distance"] < 2 * NEAR)
-    chance = expit(log_radiated(radiation, near) - unrelated.log_density(near["pt"], near["eta"]))
+    chance = chance_of_radiation(radiation, unrelated, near)
     more: dict[str, Any] = {"energy_share": _energy_share(near, chance, response, pt_min)}
     for key, tagger in taggers.items():
         if tagger is not None:
@@ -63,7 +63,13 @@ def fit_extra_jets(
     return unrelated, radiation.model_copy(update=more)
 
 
-def log_radiated(radiation: Radiation, jets: Table) -> Floats:
+def chance_of_radiation(radiation: Radiation, unrelated: ExtraJets, jets: Table) -> Floats:
+    """For each of these extra jets, by where it lies."""
+    odds = _log_radiated(radiation, jets) - unrelated.log_density(jets["pt"], jets["eta"])
+    return np.asarray(expit(odds))
+
+
+def _log_radiated(radiation: Radiation, jets: Table) -> Floats:
     """ln of the density of these extra jets, as radiation of the nearest jet of a parton."""
     return radiation.log_density(jets["pt"], jets["parent_pt"], jets["distance"])
 

@@ -24,8 +24,7 @@ from hepeff.mem.transfer.matching import MatchedJets, Padded
 
 Table = dict[str, NDArray[Any]]
 
-# A parton without a jet that lies within this ΔR of another's jet has put its energy there, and a
-# jet so near a true lepton or photon is that particle.
+# A jet within this ΔR of a true lepton or photon is that particle.
 _CONE = 0.4
 # Nearly all jets that a parton radiates lie within this ΔR of its own.
 NEAR = 1.0
@@ -42,14 +41,13 @@ class Simulation:
     jets
         The jets with their partons, for the response. None has an extra jet `NEAR` it.
     parents
-        The `pt` of all jets of partons.
+        The `pt` and `eta` of all jets of partons.
     probes
         Jets: `origin`, `pt`, `eta`, `log_mass` = ln(m / pT), the `response` ln(E_jet / E_parton),
         and the `btag` and `btag_score` that the events have. `distance` is the ΔR to the nearest
         other jet of a parton, which has `parent_origin`, `parent_pt` and so on.
     partons
-        Quarks and gluons: `origin`, `pt`, `eta`, whether each `has_jet`, the `distance` to the
-        nearest other one, and that one's `share` of their energy.
+        Quarks and gluons: `origin`, `pt`, `eta`, and whether each `has_jet`.
     events
         `ht`; and where there is a missing momentum, as px + i py: its `excess` over the neutrinos,
         what the jets have `missed` of their partons, and the `lost` partons.
@@ -143,15 +141,14 @@ def match_events(
         seen = matching.summed(jets, paired)
         effective = matching.along_jets(quarks, seen)
         lost = quarks.only(~seen.exists)
-        has_merged = seen.distances(lost).min(axis=2) < _CONE
         origin = quarks["origin"]
         energies = seen.p[..., 0], effective[..., 0]
         matched = MatchedJets(*energies, seen.pt, seen.eta, origin == Origin.B, origin)
         extra = jets.only(~paired.any(axis=2) & ~is_other)
         is_alone = seen.distances(extra).min(axis=2) > NEAR
         return Simulation(
-            matched[seen.exists & ~has_merged & is_alone],
-            {"pt": seen.pt[seen.exists]},
+            matched[seen.exists & is_alone],
+            {"pt": seen.pt[seen.exists], "eta": seen.eta[seen.exists]},
             _taken(_jets(jets, quarks, paired, effective), lone_jet & jets.exists & ~is_other),
             _taken(_partons(quarks, seen.exists), _passes_without(jets, paired) & quarks.exists),
             _balance(jets, truth, effective - seen.p, lost, met),
@@ -219,16 +216,7 @@ def _jets(jets: Padded, quarks: Padded, paired: Flags, effective: Floats) -> Tab
 
 
 def _partons(quarks: Padded, has_jet: Flags) -> Table:
-    apart = quarks.distances(quarks) + np.where(np.eye(has_jet.shape[1]), np.inf, 0)
-    neighbour = np.nan_to_num(np.take_along_axis(quarks.p[..., 0], apart.argmin(axis=2), axis=1))
-    return {
-        "origin": quarks["origin"],
-        "pt": quarks.pt,
-        "eta": quarks.eta,
-        "distance": apart.min(axis=2),
-        "share": neighbour / (neighbour + quarks.p[..., 0]),
-        "has_jet": has_jet,
-    }
+    return {"origin": quarks["origin"], "pt": quarks.pt, "eta": quarks.eta, "has_jet": has_jet}
 
 
 def _taken(table: Table, rows: Flags) -> Table:
