@@ -141,7 +141,7 @@ def _radiation(effects: Effects, model: Radiation, simulation: Simulation, figur
         ax.set(ylabel="Chance of being radiation")
     else:
         rates = np.exp(effects.working_point.log_probability(1, jets["pt"]))
-        same = chance * model.chance_of_same_flavour(jets["distance"])
+        same = chance * model.same_flavour
         expected = same * rates[:, Origin.B] + (1 - same) * rates[:, Origin.EXTRA]
         _rates(ax, jets["distance"], jets["btag"] > 0, expected, "extra jets")
         ax.set(ylabel="Tagged")

@@ -44,7 +44,7 @@ class Counter:
         self._legs, self._shape = legs, (cuts.min_jets + 1, cuts.min_btags + 1)
         extra = transfer.effects.extra_jets
         mean = 0.0 if extra is None else extra.expected(cuts.jet_pt_min, cuts.jet_eta_max)
-        rate = self._detector.tag_rates(np.array([TYPICAL_PT]))[0, Origin.EXTRA]
+        self._extra_rate = rate = self._detector.tag_rates(np.array([TYPICAL_PT]))[0, Origin.EXTRA]
         # The extra jets alone. The last row and column hold all that have at least so many.
         self._start = np.zeros(self._shape)
         tagged, untagged = np.indices((20, 20))
@@ -62,21 +62,14 @@ class Counter:
             if _may_be_lost(leg):
                 found = self._detector.chance_of_jet_at(pt[n], eta[n], kind)
             log_rates = np.log(self._detector.tag_rates(pt[n]))
-            with_jet = _with_jet(counts, np.exp(self._detector.log_tag_of(log_rates)[:, kind]))
+            rate = np.exp(self._detector.log_tag_of(log_rates)[:, kind])
+            with_jet = _with_jet(counts, rate)
             if radiation := self._detector.effects.radiation:
                 radiates = -np.expm1(-radiation.expected(pt[n], self._detector.pt_min))
-                with_jet += radiates * (_with_jet(with_jet, self._radiated_rate(kind)) - with_jet)
+                rate = self._extra_rate + radiation.same_flavour * (rate - self._extra_rate)
+                with_jet += radiates * (_with_jet(with_jet, rate) - with_jet)
             counts = (1 - found) * counts + found * with_jet
         return np.asarray(counts[-1, -1])
-
-    def _radiated_rate(self, kind: Kind) -> float:
-        """The chance that a typical jet which this kind of leg radiates is tagged."""
-        radiation = self._detector.effects.radiation
-        assert radiation is not None
-        same = radiation.chance_of_same_flavour(radiation.radius + radiation.reach)
-        rates = self._detector.tag_rates(np.array([TYPICAL_PT]))
-        own = np.exp(self._detector.log_tag_of(np.log(rates)))[0, kind]
-        return float(same * own + (1 - same) * rates[0, Origin.EXTRA])
 
 
 def _with_jet(counts: Floats, rate: Floats | float) -> Floats:

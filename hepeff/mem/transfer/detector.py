@@ -221,9 +221,8 @@ class Detector:
         """ln of the odds that each jet is radiation of a parent of this kind, and not unrelated."""
         radiation = self.effects.radiation
         assert radiation is not None
-        same = radiation.chance_of_same_flavour(distance)
-        as_parent = np.exp(self.log_tag_of(jets.log_tags)[:, kind])
-        log_tag = np.log(same * as_parent + (1 - same) * np.exp(jets.log_tags[:, Origin.EXTRA]))
+        as_parent = self.log_tag_of(jets.log_tags)[:, kind] - jets.log_tags[:, Origin.EXTRA]
+        log_tag = jets.log_tags[:, Origin.EXTRA] + radiation.log_tag_odds(as_parent)
         log_density = radiation.log_density(jets.pt, parents.pt, distance)
         return np.asarray(log_density + log_tag - jets.log_extra)
 

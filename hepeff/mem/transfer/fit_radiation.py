@@ -1,8 +1,8 @@
 """Fit the extra jets: those that a parton has radiated, and those that are unrelated to any.
 
 No jet says which of the two it is, so they are fitted together, as one Poisson process whose
-density rises near the partons' jets. Each jet's odds of being radiation then enter the fits of the
-flavour and the energy that radiation takes along.
+density rises near the partons' jets, and whose jets there are tagged as those are. Each jet's odds
+of being radiation then enter the fit of the energy that radiation takes along.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ from hepeff.mem.transfer.simulation import NEAR, Simulation, Table
 
 # The centres and the widths of the priors, for the arguments of `_unrelated` and `_radiated`.
 _UNRELATED = (-4, -1, 0, 0, 0), (2, 1, 0.5, 0.1, 0.1)
-_RADIATED = (-2, 0, -1, -0.5, -0.3, -1.3), (1.5, 1, 0.5, 0.5, 0.3, 0.3)
+_RADIATED = (-2, 0, -1, -0.5, -0.3, -1.3, 0), (1.5, 1, 0.5, 0.5, 0.3, 0.3, 2)
 # Radiation is kept if it raises ln L by this much. By chance, that has a probability below 0.3%.
 _EVIDENCE = 10.0
 # The partons' jets are summed over in so many groups of their pT.
@@ -38,6 +38,7 @@ def fit_extra_jets(
     events, parents = share * len(simulation.events["ht"]), simulation.parents["pt"]
     typical = np.quantile(parents, (np.arange(_PT_GROUPS) + 0.5) / _PT_GROUPS)
     radius = float(np.clip(np.quantile(jets["distance"], 0.002, method="lower"), 0.1, NEAR))
+    tag_gain = _tag_gain(jets, taggers)
 
     def log_likelihood(c: Any) -> float:
         unrelated = _unrelated(c[:5])
@@ -45,7 +46,8 @@ def fit_extra_jets(
         expected = events * unrelated.expected(pt_min, eta_max)
         if len(c) > 5:
             radiation = _radiated(c[5:], radius)
-            log_density = np.logaddexp(log_density, _log_radiated(radiation, jets))
+            log_radiated = _log_radiated(radiation, jets) + radiation.log_tag_odds(tag_gain)
+            log_density = np.logaddexp(log_density, log_radiated)
             expected += share * len(parents) * radiation.expected(typical, pt_min).mean()
         return float(log_density.sum() - expected)
 
@@ -55,18 +57,18 @@ def fit_extra_jets(
         return _unrelated(plain), None
     unrelated, radiation = _unrelated(both[:5]), _radiated(both[5:], radius)
     near = rows_of(jets, jets["distance"] < 2 * NEAR)
-    chance = chance_of_radiation(radiation, unrelated, near)
-    more: dict[str, Any] = {"energy_share": _energy_share(near, chance, response, pt_min)}
-    for key, tagger in taggers.items():
-        if tagger is not None:
-            more["same_flavour"] = _same_flavour(near, chance, radiation, tagger, near[key])
-    return unrelated, radiation.model_copy(update=more)
+    log_odds = radiation.log_tag_odds(_tag_gain(near, taggers))
+    chance = chance_of_radiation(radiation, unrelated, near, log_odds)
+    energy_share = _energy_share(near, chance, response, pt_min)
+    return unrelated, radiation.model_copy(update={"energy_share": energy_share})
 
 
-def chance_of_radiation(radiation: Radiation, unrelated: ExtraJets, jets: Table) -> Floats:
-    """For each of these extra jets, by where it lies."""
-    odds = _log_radiated(radiation, jets) - unrelated.log_density(jets["pt"], jets["eta"])
-    return np.asarray(expit(odds))
+def chance_of_radiation(
+    radiation: Radiation, unrelated: ExtraJets, jets: Table, log_odds: Floats | float = 0.0
+) -> Floats:
+    """For each of these extra jets, by where it lies, and by any other odds."""
+    log_unrelated = unrelated.log_density(jets["pt"], jets["eta"])
+    return np.asarray(expit(log_odds + _log_radiated(radiation, jets) - log_unrelated))
 
 
 def _log_radiated(radiation: Radiation, jets: Table) -> Floats:
@@ -79,24 +81,20 @@ def _unrelated(c: Any) -> ExtraJets:
 
 
 def _radiated(c: Any, radius: float) -> Radiation:
-    spread, reach = np.exp(c[4:])
-    return Radiation(
-        rate=tuple(c[:2]), softness=tuple(c[2:4]), spread=spread, radius=radius, reach=reach
-    )
+    spread, reach = np.exp(c[4:6])
+    shape = {"spread": spread, "radius": radius, "reach": reach}
+    return Radiation(rate=tuple(c[:2]), softness=tuple(c[2:4]), same_flavour=expit(c[6]), **shape)
 
 
-def _same_flavour(
-    jets: Table, chance: Floats, radiation: Radiation, tagger: Tagging, answers: Floats
-) -> tuple[float, ...]:
-    log_tags = tagger.log_probability(answers, jets["pt"])
-    own = np.take_along_axis(log_tags, jets["parent_origin"][:, None], axis=1)[:, 0]
-    gain = np.nan_to_num(chance * np.expm1(own - log_tags[:, Origin.EXTRA]))
-
-    def log_likelihood(c: Floats) -> Floats:
-        model = radiation.model_copy(update={"same_flavour": tuple(c)})
-        return np.log1p(gain * model.chance_of_same_flavour(jets["distance"]))
-
-    return tuple(maximum(log_likelihood, (0, 0), (3, 5)))
+def _tag_gain(jets: Table, taggers: dict[str, Tagging | None]) -> Floats:
+    """ln of the odds of each jet's tag, if it has its parent's flavour. The last tagger counts."""
+    gain = np.zeros(len(jets["pt"]))
+    for key, tagger in taggers.items():
+        if tagger is not None:
+            log_tags = tagger.log_probability(jets[key], jets["pt"])
+            own = np.take_along_axis(log_tags, jets["parent_origin"][:, None], axis=1)[:, 0]
+            gain = own - log_tags[:, Origin.EXTRA]
+    return gain
 
 
 def _energy_share(jets: Table, chance: Floats, response: Transfer, pt_min: float) -> float:

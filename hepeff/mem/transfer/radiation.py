@@ -5,12 +5,13 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
-from scipy.special import expit, ndtr
+from scipy.special import ndtr
 
 from hepeff._arrays import Floats
 from hepeff.mem.transfer.parts import Coefficient, Part, Positive, pt_coordinate
 
 Line = tuple[Coefficient, Coefficient]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Radiation(Part):
@@ -26,7 +27,7 @@ class Radiation(Part):
     radius, reach
         No jet lies nearer than `radius` in ΔR. From there the density falls as exp(−ΔR / `reach`).
     same_flavour
-        A line in ΔR − `radius`: the logit of the chance that a b tagger answers as for the parent.
+        The chance that a b tagger answers as for the parent, and not as for an extra jet.
     energy_share
         The share of the radiated pT that the parent lacks.
     """
@@ -36,8 +37,8 @@ class Radiation(Part):
     spread: Positive
     radius: Positive
     reach: Positive
-    same_flavour: Line = (-20.0, 0.0)
-    energy_share: Annotated[float, Field(ge=0, le=1)] = 0.0
+    same_flavour: Share
+    energy_share: Share = 0.0
 
     def _log_rate_and_pull(self, pt: ArrayLike, parent_pt: ArrayLike) -> tuple[Floats, Floats]:
         x = pt_coordinate(parent_pt)
@@ -49,16 +50,14 @@ class Radiation(Part):
         log_rate, pull = self._log_rate_and_pull(pt, parent_pt)
         area = 2 * np.pi * self.reach * (self.radius + self.reach)
         in_pt = -0.5 * pull**2 - np.log(np.multiply(pt, np.sqrt(2 * np.pi) * self.spread))
-        return np.asarray(log_rate + in_pt - self._beyond(distance) / self.reach - np.log(area))
+        beyond = np.clip(np.subtract(distance, self.radius), 0.0, 100.0)
+        return np.asarray(log_rate + in_pt - beyond / self.reach - np.log(area))
 
     def expected(self, parent_pt: ArrayLike, pt_min: float) -> Floats:
         """The mean number above this pT."""
         log_rate, pull = self._log_rate_and_pull(max(pt_min, 1.0), parent_pt)
         return np.asarray(np.exp(log_rate) * ndtr(-pull))
 
-    def chance_of_same_flavour(self, distance: ArrayLike) -> Floats:
-        first, slope = self.same_flavour
-        return np.asarray(expit(first + slope * self._beyond(distance)))
-
-    def _beyond(self, distance: ArrayLike) -> Floats:
-        return np.asarray(np.clip(np.subtract(distance, self.radius), 0.0, 100.0))
+    def log_tag_odds(self, as_parent: Floats) -> Floats:
+        """ln P(tag) over that of an extra jet, given the same for the parent's flavour."""
+        return np.log1p(self.same_flavour * np.expm1(as_parent))

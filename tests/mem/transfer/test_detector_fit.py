@@ -87,12 +87,46 @@ def test_the_fit_finds_the_detector_whatever_the_process_and_its_skim(is_skimmed
     assert effects.resolutions.width(13, 60, 1.5) == pytest.approx(LEPTON_WIDTH, rel=0.08)
     assert effects.resolutions.width(11, 60, 1.5) == 0
     assert effects.jet_masses is None
+    assert effects.radiation is None
+    assert met.width(0) == met.width(met.least_ht) > 0.9 * NOISE
 
 
 @pytest.mark.parametrize("is_skimmed", [False, True])
 def test_the_number_of_extra_jets_does_not_follow_the_skim(is_skimmed):
     extra = fitted(is_skimmed).effects.extra_jets
     assert extra.expected(20, 2.5) == pytest.approx(EXTRA_JETS, abs=0.1)
+
+
+def test_radiated_jets_are_told_from_unrelated_ones():
+    """A fifth of 4000 b quarks radiate a tagged jet; the tolerances are four statistical errors."""
+    rng, shape = np.random.default_rng(6), (2000, 2)
+    true, phi = rng.uniform(120, 200, shape), np.array([-1.5, 1.5]) + np.zeros(shape)
+    soft = (rng.random(shape) < 0.2) * 35 * np.exp(rng.normal(0, 0.15, shape))
+    distance, turn = 0.4 + rng.exponential(0.1, shape), rng.uniform(0, 2 * np.pi, shape)
+    unrelated = 20 * np.exp(rng.exponential(0.5, shape))
+    far = rng.uniform(1.2, 2.5, shape) * [-1, 1], rng.uniform(-np.pi, np.pi, shape)
+    jets = {
+        "pt": np.c_[true * np.exp(rng.normal(0, 0.06, shape)) - 0.7 * soft, soft, unrelated],
+        "eta": np.c_[0 * phi, distance * np.cos(turn), far[0]],
+        "phi": np.c_[phi, phi + distance * np.sin(turn), far[1]],
+        "mass": 0.0,
+        "btag": rng.random((len(phi), 6)) < [0.7, 0.7, 0.7, 0.7, 0.05, 0.05],
+    }
+    no_met = ak.zip({"px": np.zeros(len(phi)), "py": np.zeros(len(phi))})
+    events = mem.reconstructed_events(jets=ak.from_regular(ak.zip(jets)), met=no_met)
+    partons = ak.zip({"pt": true, "eta": 0.0, "phi": phi, "mass": 0.0, "pdgId": 5})
+    simulation = mem.match_events(mem.select_objects(events), ak.from_regular(partons))
+    found = mem.fit_transfer(simulation, eta_edges=()).effects.radiation
+    assert found.expected(simulation.parents["pt"], 20).mean() == pytest.approx(0.2, abs=0.03)
+    assert found.energy_share == pytest.approx(0.7, abs=0.05)
+    assert found.same_flavour > 0.88
+
+    def density(distance, pt):
+        return 2 * np.pi * distance * np.exp(found.log_density(pt, 140, distance))
+
+    assert dblquad(density, 20, 200, found.radius, 4)[0] == pytest.approx(
+        found.expected(140, 20), rel=1e-3
+    )
 
 
 def test_a_score_tells_more_than_its_working_point_on_another_process():
