@@ -1,10 +1,11 @@
 import json
 
+import awkward as ak
 import numpy as np
 import pytest
 import uproot
 
-from hepeff.mem import load_transfer
+from hepeff.mem import fit_transfer, load_transfer, match_events, read_events
 
 MASS_SCAN = "--smear", 0.15, "--grid", "mt=161:185:4", "--method", "integrate", "--precision", 0.1
 NORMALISED = "--transfer", "normalised-gaussian:0.15"
@@ -112,9 +113,16 @@ def test_scan_on_two_cores_gives_the_same_separation(mem, events, tmp_path):
 
 def test_fitted_transfer_function_serves_a_run(mem, weigh, events, tmp_path):
     mem("fit-transfer", events / "tt*_reco.root", "-o", tmp_path, "--name", "mine")
-    fitted, energies = load_transfer(tmp_path / "transfer.json"), np.linspace(40, 140, 11)
-    built_in = load_transfer("delphes-cms").cdf(energies, 90, 0.5, True)
-    assert fitted.cdf(energies, 90, 0.5, True) == pytest.approx(built_in, abs=0.06)
+    fitted, samples = load_transfer(tmp_path / "transfer.json"), []
+    for path in sorted(events.glob("tt*_reco.root")):
+        stored = uproot.open(f"{path}:Events").arrays()
+        partons = ak.zip({k[8:]: stored[k] for k in stored.fields if k.startswith("LHEPart_")})
+        selected = read_events(stored, "tth")
+        index = stored.Jet_partonIdx[selected.jets["index"]]
+        samples.append(match_events(selected, partons, index=index))
+    energies = np.linspace(40, 140, 11)
+    in_python = fit_transfer(samples).cdf(energies, 90, 0.5, True)
+    assert fitted.cdf(energies, 90, 0.5, True) == pytest.approx(in_python, abs=0.002)
     options = "--transfer", tmp_path / "transfer.json", "--entries", ":1"
     assert weigh(events / "tth_reco.root", *options)["tth_status"] == 0
 
