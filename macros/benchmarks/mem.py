@@ -10,10 +10,10 @@ Parts:
   maxima      the default maximiser against a long GN_CRS2_LM search
   ablation    the points and the accuracy with each mechanism of the sampler switched off
   madweight   the stored MadWeight weights, and our time on those events
-  reco        reconstructed e+ mu- events with four jets and three tags (give two ROOT files)
+  overhead    a first call of Process.matrix_element on 50,000 points, over its kernel's time
 
-`speed`, `errors`, `variations` and `ablation` also take two ROOT files. They weigh the last N
-events that have three tags and a jet for every quark; with --single-lepton, as semileptonic.
+`speed`, `errors`, `variations` and `ablation` take other --hypotheses, and also two ROOT files. Of
+those they weigh the last N events that have three tags and a jet for every quark.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from threadpoolctl import threadpool_limits
 from hepeff import mem
 from hepeff.mem.engine import integral, sampler
 from hepeff.mem.engine.tuning import TUNING, Stage
+from hepeff.mem.probing import generic_points
 from hepeff.ntuple import Objects, Source
 
 DATA = Path(__file__).resolve().parents[2] / "data"
@@ -85,10 +86,12 @@ def compare(name, samples, settings):
 def speed(files, size):
     events = ak.concatenate(samples_of(files, size))
     for name, settings in METHODS.items():
+        if settings.precision and "index" in events.jets.fields:
+            continue  # It takes seconds for a reconstructed event, which no analysis needs.
         weights, cost = timed(events, BOTH, settings)
         reached = np.mean([weights[f"{h}_logp_err"] <= settings.target_precision for h in BOTH])
         note = f", {reached:.1%} reach the precision" if settings.method == "integrate" else ""
-        print(f"{name}: {cost:.1f} ms{note}")
+        print(f"{name}: {cost:.3g} ms{note}")
 
 
 def separation(files, size):
@@ -122,11 +125,12 @@ def errors(files, size):
             everything.extend(pulls)
             reached.extend(error[:, has_weight].ravel() <= 0.03)
             print(f"{sample} under {name}: pull RMS {np.sqrt(np.mean(pulls**2)):.2f}")
+    rms, largest = np.sqrt(np.mean(np.square(everything))), np.abs(everything).max()
     print(
-        f"all {len(everything)}: pull RMS {np.sqrt(np.mean(np.square(everything))):.2f}, largest "
-        f"{np.abs(everything).max():.1f}; {np.mean(reached):.1%} reach 3%; "
-        f"{1e3 * seconds / count:.0f} ms for one event"
+        f"all {len(everything)}: pull RMS {rms:.2f}, largest {largest:.1f}; {np.mean(reached):.1%} "
+        f"reach 3%; {1e3 * seconds / count:.0f} ms for one event"
     )
+    return rms, largest, np.mean(reached)
 
 
 def variations(files, size):
@@ -236,32 +240,31 @@ def madweight(_files, _size):
             print(f"event {n} {name}: ours / MadWeight {ratio:.3f}; {costs} ms")
 
 
-def reco(files, size):
-    samples = []
-    for path in files:
-        objects = read(path, ["jets", "electrons", "muons", "met"], size)
-        events = mem.select_objects(
-            mem.reconstructed_events(**{k: objects[k] for k in objects.fields})
-        )
-        leptons = [ak.any(events.leptons.pdgId == pdg, axis=1) for pdg in (-11, 13)]
-        jets = (ak.num(events.jets) >= 4) & (ak.sum(events.jets.btag, axis=1) >= 3)
-        samples.append(events[leptons[0] & leptons[1] & jets])
-    for name in ("maximise", "integrate 3%"):
-        compare(name, samples, METHODS[name])
+def overhead(_files, _size):
+    for name in BOTH:
+        process = mem.Hypothesis.parse(name).processes[0]
+        channel = next(n for n, c in enumerate(process.channels) if c.flavours[0][0] == (21, 21))
+        points, evaluate = generic_points(process, 50_000), process.evaluator([channel])
+        rows = np.ascontiguousarray(points.transpose(2, 0, 1))
+        evaluate(points[..., :8].copy())
+        start = time.process_time()
+        process.matrix_element(rows, initial=(21, 21))
+        middle = time.process_time()
+        evaluate(points)
+        print(f"{name}: {(middle - start) / (time.process_time() - middle):.2f} times its kernel")
 
 
 def main():
-    listed = speed, separation, errors, variations, maxima, ablation, madweight, reco
+    listed = speed, separation, errors, variations, maxima, ablation, madweight, overhead
     parts = {part.__name__: part for part in listed}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--signal", default=DATA / "events/tth.lhe.gz")
     parser.add_argument("--background", default=DATA / "events/ttbb.lhe.gz")
     parser.add_argument("--events", type=int, default=100, help="of each sample")
-    parser.add_argument("--single-lepton", action="store_true")
+    parser.add_argument("--hypotheses", nargs="+", default=BOTH)
     asked = parser.parse_args()
-    if asked.single_lepton:
-        BOTH[:] = "tth_semilep", "ttbb_semilep"
+    BOTH[:] = asked.hypotheses
     with threadpool_limits(1):
         for name in asked.parts:
             parts[name]((asked.signal, asked.background), asked.events)
