@@ -27,7 +27,3 @@ class Status(IntEnum):
 def has_weight(status: ArrayLike) -> Flags:
     """Whether the branches of an event with this status hold numbers."""
     return np.isin(status, (Status.GOOD, Status.IMPRECISE))
-
-
-class NotANumberError(ArithmeticError):
-    """Ends the weighing of one event, which gets `Status.NOT_A_NUMBER`."""

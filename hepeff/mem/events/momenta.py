@@ -18,7 +18,6 @@ from hepeff.kinematics.records import (
     LARGEST_MEDIAN_PT,
     momentum_layout,
     to_gev,
-    with_vector_methods,
 )
 
 Units = Literal["GeV", "MeV"]
@@ -114,13 +113,6 @@ class Collection:
     def layout(self) -> ak.contents.Content:
         """As lists of `vector` momenta."""
         return momentum_layout(self.columns, self.counts)
-
-
-def four_momenta(
-    records: ak.Array, name: str, units: Units | None = None, keep: Iterable[str] = ()
-) -> ak.Array:
-    """`Collection.read`, as an awkward array."""
-    return with_vector_methods(Collection.read(records, name, units, keep).layout())
 
 
 def read_transverse(records: ak.Array, name: str, units: Units | None = None) -> Floats:
