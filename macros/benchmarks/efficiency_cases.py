@@ -1,6 +1,6 @@
 """Samples whose true efficiency is known at every point, for efficiency.py.
 
-The defaults of `hepeff.eff.fit` were tuned with nearly all of these cases in view.
+The defaults of `hepeff.eff.fit` were tuned with nearly all of these cases in view, on other seeds.
 """
 
 from __future__ import annotations

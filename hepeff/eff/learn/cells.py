@@ -2,9 +2,8 @@
 
 The cells are the leaves of a k-d tree. The row nearest to a cell's centre represents it, with the
 trials of all its events and with their summed residuals. Unlike a subsample, that keeps the
-statistical power of all events for every structure that is wider than a cell. The residuals are
-taken at the events themselves, so a fit that renews them has no bias from the cells' width: this
-is the defect correction of multigrid methods.
+statistical power of all events for every structure that is wider than a cell. The last steps of a
+fit run on the events themselves.
 """
 
 from dataclasses import dataclass

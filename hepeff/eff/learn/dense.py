@@ -51,10 +51,10 @@ class Dense:
             jacobian,
         )
 
-    def scores(self, theta: Floats, tiles: Singles, residual: bool = False) -> Singles:
-        """Each row's score, or its successes − trials ρ: shape (tiles, TILE)."""
+    def scores(self, theta: Floats, tiles: Singles) -> Singles:
+        """Each row's score, shape (tiles, TILE)."""
         out = np.empty((len(tiles), TILE), np.float32)
-        scores(theta.astype(np.float32), self._maps, tiles, residual, self._work, out)
+        scores(theta.astype(np.float32), self._maps, tiles, self._work, out)
         return out
 
     def loss_and_gradient(self, theta: Floats, tiles: Singles) -> tuple[float, Floats]:

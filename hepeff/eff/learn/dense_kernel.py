@@ -168,15 +168,8 @@ def _forward(w: Singles, maps: Ints, values: Singles, slopes: Singles) -> None:
 
 
 @kernel
-def scores(
-    w: Singles,
-    maps: Ints,
-    tiles: Singles,
-    residual: bool,
-    work: Singles,
-    out: Singles,
-) -> None:
-    """Fill `out`, shape (tiles, TILE), with each row's score, or its successes − trials ρ."""
+def scores(w: Singles, maps: Ints, tiles: Singles, work: Singles, out: Singles) -> None:
+    """Fill `out`, shape (tiles, TILE), with each row's score."""
     values, slopes = work[0].reshape(-1), work[1].reshape(-1)
     flat_tiles, flat_out, score = tiles.reshape(-1), out.reshape(-1), maps[-1, 2] * TILE
     for tile in range(len(tiles)):
@@ -185,11 +178,6 @@ def scores(
         _forward(w, maps, values, slopes)
         for lane in range(0, TILE, LANES):
             z = _load(values, score + lane) + _load(values, score + TILE + lane)
-            if residual:
-                extra = ((tile + 1) * tiles.shape[1] - EXTRA_ROWS) * TILE + lane
-                rate = _rates(z + _load(flat_tiles, extra + OFFSET * TILE))[0]
-                expected = rate * _load(flat_tiles, extra + TRIALS * TILE)
-                z = _load(flat_tiles, extra + SUCCESSES * TILE) - expected
             _store(flat_out, tile * TILE + lane, z)
 
 

@@ -21,7 +21,7 @@ from hepeff.eff.learn.plan import Plan
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.learn.series import Series
 from hepeff.eff.learn.series_fit import SeriesFit
-from hepeff.eff.learn.tiles import Coarse, tiles_of
+from hepeff.eff.learn.tiles import coarse_tiles, tiles_of
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Layer, Network, Part, Trees
 from hepeff.eff.statistics import spread_rows
@@ -104,8 +104,9 @@ def fit_ensemble(
 
     def fit_fold(fold: int) -> Fit:
         rows = np.flatnonzero(problem.fold != fold)
-        own = Coarse.of(problem, rows, *cells) if cells else tiles_of(problem, rows)
-        return train(problem, own, design, np.random.default_rng([seed, fold]))
+        coarse = coarse_tiles(problem, rows, *cells) if cells else None
+        rng = np.random.default_rng([seed, fold])
+        return train(problem, tiles_of(problem, rows), coarse, design, rng)
 
     networks = []
     with ThreadPoolExecutor(jobs) as pool:

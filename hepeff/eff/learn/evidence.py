@@ -17,7 +17,7 @@ from hepeff.eff.learn.dense_kernel import TILE
 from hepeff.eff.learn.descent import Descent, cholesky
 from hepeff.eff.learn.prior import Prior
 from hepeff.eff.learn.problem import Problem
-from hepeff.eff.learn.tiles import Coarse, undealt
+from hepeff.eff.learn.tiles import undealt
 from hepeff.eff.learn.tuning import TUNING
 from hepeff.eff.parts import Network
 
@@ -67,7 +67,7 @@ class Training:
         self,
         problem: Problem,
         design: Architecture,
-        rows: Singles | Coarse,
+        tiles: Singles,
         rng: np.random.Generator,
     ) -> None:
         self.net, self.rng = Dense(problem, design.widths), rng
@@ -76,8 +76,7 @@ class Training:
         *_, output, direct = self.net.split(theta)
         output *= 0.1
         output[:, -1] = direct[:] = 0.0
-        self.coarse = rows if isinstance(rows, Coarse) else None
-        self.descent = Descent(self.net, theta, rows.tiles if isinstance(rows, Coarse) else rows)
+        self.descent = Descent(self.net, theta, tiles)
         self.curvature = np.zeros((self.net.size, self.net.size), np.float32, order="F")
         self.rounds, self.determined = 0, 0.0
 
@@ -96,9 +95,6 @@ class Training:
         """
         quiet_rounds = 0
         for _ in range(rounds):
-            if self.coarse and self.rounds % TUNING.renewal_rounds == 0:
-                self.coarse.renew(lambda rows: self.net.scores(self.descent.theta, rows, True))
-                self.descent.use(self.coarse.tiles)
             if self.rounds < 4 or self.rounds % TUNING.curvature_rounds == 0:
                 self._refresh_curvature()
             self.rounds += 1
@@ -119,13 +115,16 @@ class Training:
 
 
 def train(
-    problem: Problem, rows: Singles | Coarse, design: Architecture, rng: np.random.Generator
+    problem: Problem,
+    tiles: Singles,
+    coarse: Singles | None,
+    design: Architecture,
+    rng: np.random.Generator,
 ) -> Fit:
-    """Fit a network to rows that are dealt to tiles, or that have a coarse copy to start on."""
-    training = Training(problem, design, rows, rng)
+    """Fit a network to rows that are dealt to tiles, starting on their coarse copy, if any."""
+    training = Training(problem, design, tiles if coarse is None else coarse, rng)
     training.run(design.rounds, 0.0, patience=2)
-    if isinstance(rows, Coarse):
-        training.coarse = None
-        training.descent.use(rows.fine)
+    if coarse is not None:
+        training.descent.use(tiles)
         training.run(TUNING.polish_rounds, TUNING.polish_gain, patience=1)
     return Fit(training.net, training.descent.theta, problem.registers, training.determined)

@@ -1,14 +1,15 @@
 """The rows of a problem in the layout of the compiled kernels, and their coarse copy."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from hepeff._arrays import Floats, Ints, Singles
-from hepeff.eff.learn.dense_kernel import EXTRA_ROWS, SUCCESSES, TILE, TRIALS
+from hepeff.eff.learn.dense_kernel import TILE
 from hepeff.eff.learn.problem import Problem
 from hepeff.eff.statistics import bin_sums
 
@@ -41,40 +42,23 @@ def tiles_of(problem: Problem, rows: Ints | slice = slice(None)) -> Singles:
     return tiles
 
 
-@dataclass(frozen=True)
-class Coarse:
-    """The representatives of the cells as `tiles`, and the `cell` of each row of the `fine` tiles.
+def coarse_tiles(problem: Problem, rows: Ints, representatives: Ints, cell: Ints) -> Singles:
+    """One row for each cell, with the sums of these rows, given the cell of every row.
 
-    `successes` holds the plain sum for each cell.
+    The offset may vary within a cell. So its successes are set such that, at a score of zero, the
+    representative has the summed residuals of all its rows.
     """
-
-    fine: Singles
-    tiles: Singles
-    cell: Ints
-    successes: Singles
-
-    @classmethod
-    def of(cls, problem: Problem, rows: Ints | slice, representatives: Ints, cell: Ints) -> Self:
-        """Sum these rows, given the cell of every row of the problem."""
-        successes, trials = (
-            bin_sums(cell[rows], values[rows], len(representatives))
-            for values in (problem.successes, problem.exposure)
+    rate = expit(problem.offsets)
+    plain, trials, residuals = (
+        bin_sums(cell[rows], values[rows], len(representatives))
+        for values in (
+            problem.successes,
+            problem.exposure,
+            problem.successes - rate * problem.trials,
         )
-        summed = replace(
-            problem.take(representatives), successes=successes, trials=trials, unsigned_trials=None
-        )
-        tiles = tiles_of(summed)
-        plain = tiles[:, SUCCESSES - EXTRA_ROWS].copy()
-        return cls(tiles_of(problem, rows), tiles, dealt(cell[rows]).ravel(), plain)
-
-    def renew(self, residuals: Callable[[Singles], Singles]) -> None:
-        """Set each cell's successes so that its residual is the sum of those of its rows.
-
-        `residuals` gives successes − trials ρ for tiles, with the score as it stands.
-        """
-        successes, trials = (self.tiles[:, row - EXTRA_ROWS] for row in (SUCCESSES, TRIALS))
-        wanted = bin_sums(self.cell, residuals(self.fine).ravel(), successes.size)
-        successes += dealt(wanted) - residuals(self.tiles)
-        # Beyond these limits, which only a sharp edge reaches, the loss would have no minimum.
-        lowest, highest = np.minimum(self.successes, 0), np.maximum(self.successes, trials)
-        np.clip(successes, lowest, highest, out=successes)
+    )
+    # Beyond these limits the loss would have no minimum.
+    limits = np.minimum(plain, 0), np.maximum(plain, trials)
+    successes = np.clip(residuals + rate[representatives] * trials, *limits)
+    summed = problem.take(representatives)
+    return tiles_of(replace(summed, successes=successes, trials=trials, unsigned_trials=None))

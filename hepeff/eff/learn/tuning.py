@@ -136,8 +136,6 @@ class Tuning:
     least_cuts_per_dimension: float = 2.2
     #: A feature that the series finds idle still counts this much, relative to the steepest one.
     least_relevance: float = 0.03
-    #: Rounds between two renewals of the cells' residuals, each as dear as one step on all rows.
-    renewal_rounds: int = 3
     #: The most rounds on the rows themselves. They end when one gains less log-likelihood than
     #: `polish_gain` for each determined weight; only sharp edges need more than two.
     polish_rounds: int = 12
