@@ -171,12 +171,10 @@ class NeutrinosOnCircles:
 
 @inlined
 def _fit(tried: Floats, first: Vector, k: int, scale: float) -> Lanes:
-    """About exp(-χ²/2) with the last neutrino at angle k. It is cheaper, and never quite 0."""
+    """About exp(-χ²/2) with the last neutrino at angle k, but with a real detector's long tails."""
     dx, dy = first[1] + get(tried, (1, k, 1, 0)), first[2] + get(tried, (1, k, 2, 0))
     value = 1.0 / (1.0 + scale * (dx * dx + dy * dy))
-    for _ in range(4):
-        value = value * value
-    return value
+    return (value * value) * (value * value)
 
 
 @inlined
@@ -210,7 +208,7 @@ def _place_neutrinos(
 ) -> None:
     # The last neutrino's momenta at each angle are in row 1, and those of one before it in row 0.
     tried, chance = np.empty((2, _ANGLES, 4, LANES)), np.empty((_ANGLES, LANES))
-    scale, count = 1 / (32 * resolution**2), len(legs)
+    scale, count = 1 / (8 * resolution**2), len(legs)
     for i in range(len(p)):
         excess = add(total(p, i, others), load(p, i, legs[count - 1]), -1.0)
         for n in range(count):
