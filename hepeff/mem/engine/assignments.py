@@ -39,6 +39,8 @@ class Assignments(NamedTuple):
         Of shape (rows, legs): the place of each leg's jet among the `candidate_jets`, or -1.
     log_guess
         ln of a rough guess at its weight, up to a constant for each event.
+    listed
+        The share of all guesses that the event's table holds. Its rows stand for the rest too.
     """
 
     event: Ints
@@ -46,6 +48,7 @@ class Assignments(NamedTuple):
     exact: Ints
     rank: Ints
     log_guess: Floats
+    listed: Floats
 
     def take(self, rows: Ints) -> "Assignments":
         return Assignments._make(column[rows] for column in self)
@@ -77,12 +80,13 @@ def assignments(
         own = events[members], candidates[members, :count]
         for order in orders:
             if fitted:
-                event, loss, rank, guess = shortlist(model, batch, *own, order, most_lost)
+                event, loss, rank, guess, listed = shortlist(model, batch, *own, order, most_lost)
             else:
                 event, loss, rank, guess = _by_tags(model, batch, *own, tags, most_lost)
+                listed = np.ones(len(event))
             flavours = np.full(len(event), model.flavours.index(tuple(pdg[i] for i in order)))
             exact = np.tile(np.array(order, np.int64), (len(event), 1))
-            rows = Assignments(event, flavours, exact, rank, guess)
+            rows = Assignments(event, flavours, exact, rank, guess, listed)
             for number in np.unique(loss).tolist():
                 parts.setdefault(sets[number], []).append(rows.take(np.flatnonzero(loss == number)))
     tables = {}

@@ -44,7 +44,10 @@ class Ranking:
             return columns
         sampler = outcome.integrals.sampler
         same = self._assignments(sampler.terms)
-        prob, event = np.bincount(same, outcome.shares), np.empty(same.max() + 1, np.int64)
+        prob, event = (
+            np.bincount(same, outcome.shares * sampler.listed),
+            np.empty(same.max() + 1, np.int64),
+        )
         event[same] = sampler.event
         chosen = groups.best(
             event, np.where(is_weighed[event] & (prob > 0), prob, -np.inf), self._best

@@ -60,6 +60,8 @@ class Sampler:
         The rows of each term.
     attention, breadth
         Each row's share of its event's first points; and each event's effective number of rows.
+    listed
+        As in `Assignments`.
     is_broken
         For each event, whether its integrand has been NaN.
     """
@@ -79,6 +81,7 @@ class Sampler:
         attention = np.exp((odds - groups.largest(event, odds, self.events)[event]) / 2)
         self.breadth = groups.total(event, attention, self.events)
         self.attention = attention / self.breadth[event]
+        self.listed = np.concatenate([term.rows.listed for term in terms])
         self.is_broken = np.zeros(self.events, dtype=bool)
         self._rounds = np.zeros(self.events, np.int64)
         # For each row: ln of the cheap integral, with the packs that it rests on; and the sum of
@@ -92,14 +95,14 @@ class Sampler:
         return self._shares(rows, self._log_volume + self.log_ratio(rows))
 
     def pooled(self, shares: Floats) -> Floats:
-        """For each row, the sum of the shares of its assignment in all channels."""
+        """For each row, the probability of its assignment: its own shares in all channels."""
         home = np.arange(len(shares))
         for term, part in zip(self.terms, self.parts, strict=True):
             if term.channel == 0:
                 main, first = term, part.start
             else:
                 home[part] = first + np.flatnonzero(main.open_channels[:, term.channel])
-        return groups.total(home, shares, len(shares))[home]
+        return groups.total(home, shares * self.listed, len(shares))[home]
 
     def log_ratio(self, rows: Ints) -> Floats:
         """ln of the exact integrand over the cheap one, in all rows of some events.

@@ -2,7 +2,8 @@
 
 An event with eight jets has 25,000 assignments to ttH, and no tag rules one out. The guess takes
 the tags and the extra jets from the detector model, and the resonances' masses from the measured
-jets, as a χ² with heavy tails would. It decides where the points go, and enters no weight.
+jets, as a χ² with heavy tails would. It decides where the points go, and it estimates
+the share of the weight that lies in the assignments that were left out.
 """
 
 import itertools
@@ -70,15 +71,15 @@ class Deals(NamedTuple):
 
 def shortlist(
     model: Model, batch: Batch, events: Ints, jets: Ints, order: tuple[int, ...], most_lost: int
-) -> tuple[Ints, Ints, Ints, Floats]:
-    """Each kept assignment's event, place in `losses`, ranks and ln of its guess.
+) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    """Each kept assignment's event, place in `losses`, ranks, ln of its guess, and `listed` share.
 
     `jets` has the shape (events, candidates), and `order` is that of the leptons and photons.
     """
     every = _all_deals(model.topology, tuple(model.kinds), jets.shape[1], most_lost)
     tables = _tables(model, batch, events, jets, order, every)
-    event, deal, guess = _best(tables, every.entries, every.offset, COVERAGE, MOST_KEPT)
-    return events[event], every.lost[deal], every.rank[deal].astype(np.int64), guess
+    event, deal, guess, listed = _best(tables, every.entries, every.offset, COVERAGE, MOST_KEPT)
+    return events[event], every.lost[deal], every.rank[deal].astype(np.int64), guess, listed[event]
 
 
 def _peaks(topology: Topology, lost: tuple[int, ...]) -> Iterator[Peak]:
@@ -188,12 +189,12 @@ def _log_student(pull: Floats) -> Floats:
 @kernel
 def _best(
     tables: Floats, entries: NDArray[np.int32], offset: Floats, coverage: float, most: int
-) -> tuple[Ints, Ints, Floats]:
-    """The event, the deal and the guess of each that is kept."""
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """The event, the deal and the guess of each that is kept; and each event's share in those."""
     room = len(tables) * min(2 * most, len(entries))
     event, deal, kept = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     guess, counts, filled = np.empty(len(entries)), np.empty(_BINS), 0
-    weights = np.exp(-_BIN * np.arange(_BINS))
+    weights, listed = np.exp(-_BIN * np.arange(_BINS)), np.empty(len(tables))
     for e in range(len(tables)):
         best = -np.inf
         for n in range(len(entries)):
@@ -205,11 +206,13 @@ def _best(
         for n in range(len(entries)):
             if guess[n] > best - _BIN * (_BINS - 1):
                 counts[int((best - guess[n]) / _BIN)] += 1
-        is_enough = np.cumsum(counts * weights) >= coverage * np.sum(counts * weights)
-        least = best - _BIN * (1 + np.argmax(is_enough | (np.cumsum(counts) >= most)))
+        total = np.sum(counts * weights)
+        is_enough = np.cumsum(counts * weights) >= coverage * total
+        bins = 1 + np.argmax(is_enough | (np.cumsum(counts) >= most))
+        least, listed[e] = best - _BIN * bins, np.sum((counts * weights)[:bins]) / total
         stop = filled + 2 * most
         for n in range(len(entries)):
             if guess[n] > least and filled < stop:
                 event[filled], deal[filled], kept[filled] = e, n, guess[n]
                 filled += 1
-    return event[:filled], deal[:filled], kept[:filled]
+    return event[:filled], deal[:filled], kept[:filled], listed

@@ -87,7 +87,7 @@ class Term:
         # A lepton or photon is a density in (E, θ, φ), so d³p/2E leaves pT/2.
         fixed = [leg for leg in topology.exact if leg not in topology.scaled]
         pt = np.hypot(measured[:, fixed, 1], measured[:, fixed, 2])
-        self.constant = model.constant * np.prod(pt / 2, axis=1)
+        self.constant = model.constant * np.prod(pt / 2, axis=1) / rows.listed
         # The integral over two lost legs of one class covers both of their variants.
         self.constant /= math.prod(math.factorial(len({*lost} & {*x})) for x in topology.classes)
         entry = batch.table_of(jet, model.kinds[legs])

@@ -120,11 +120,13 @@ class ExtraJets(Part):
     """Jets that are unrelated to the partons of the hard process, as a Poisson process.
 
     With x = `pt_coordinate`, ln d³N / (d ln pT dη dφ) = `spectrum`(x) − (a + b x) η², where a and b
-    are `narrowing`. Above `PT_RANGE` it falls on as 1/pT⁴, as jet spectra do.
+    are `narrowing`. Above `PT_RANGE` it falls on as 1/pT⁴, as jet spectra do. That is the density
+    between the other jets, whose cones have `covered` this share of the area in the simulation.
     """
 
     spectrum: Parabola
     narrowing: tuple[Coefficient, Coefficient]
+    covered: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
     def log_density(self, pt: ArrayLike, eta: ArrayLike) -> Floats:
         """ln d³N / (dpT dη dφ), which is also the density in (E, θ, φ) of a massless jet."""
@@ -137,7 +139,7 @@ class ExtraJets(Part):
         log_pt, steps = quadrature(np.log(max(pt_min, 1.0)), np.log(10 * PT_RANGE[1]), 48)
         eta, widths = quadrature(0.0, eta_max, 8)
         density = np.exp(self.log_density(np.exp(log_pt)[:, None], eta) + log_pt[:, None])
-        return float(4 * np.pi * steps @ density @ widths)
+        return float((1 - self.covered) * 4 * np.pi * steps @ density @ widths)
 
 
 class JetMasses(Part):

@@ -38,10 +38,11 @@ def fit_extra_jets(
     events, parents = share * len(simulation.events["ht"]), simulation.parents["pt"]
     typical = np.quantile(parents, (np.arange(_PT_GROUPS) + 0.5) / _PT_GROUPS)
     radius = float(np.clip(np.quantile(jets["distance"], 0.002, method="lower"), 0.1, NEAR))
-    tag_gain = _tag_gain(jets, taggers)
+    cones = (len(parents) + count) / len(simulation.events["ht"]) * np.pi * radius**2
+    covered, tag_gain = -np.expm1(-cones / (4 * np.pi * eta_max)), _tag_gain(jets, taggers)
 
     def log_likelihood(c: Any) -> float:
-        unrelated = _unrelated(c[:5])
+        unrelated = _unrelated(c[:5], covered)
         log_density = unrelated.log_density(jets["pt"], jets["eta"])
         expected = events * unrelated.expected(pt_min, eta_max)
         if len(c) > 5:
@@ -54,8 +55,8 @@ def fit_extra_jets(
     plain = maximum(log_likelihood, *_UNRELATED)
     both = maximum(log_likelihood, *(a + b for a, b in zip(_UNRELATED, _RADIATED, strict=True)))
     if log_likelihood(both) < log_likelihood(plain) + _EVIDENCE:
-        return _unrelated(plain), None
-    unrelated, radiation = _unrelated(both[:5]), _radiated(both[5:], radius)
+        return _unrelated(plain, covered), None
+    unrelated, radiation = _unrelated(both[:5], covered), _radiated(both[5:], radius)
     near = rows_of(jets, jets["distance"] < 2 * NEAR)
     log_odds = radiation.log_tag_odds(_tag_gain(near, taggers))
     chance = chance_of_radiation(radiation, unrelated, near, log_odds)
@@ -76,8 +77,8 @@ def _log_radiated(radiation: Radiation, jets: Table) -> Floats:
     return radiation.log_density(jets["pt"], jets["parent_pt"], jets["distance"])
 
 
-def _unrelated(c: Any) -> ExtraJets:
-    return ExtraJets(spectrum=tuple(c[:3]), narrowing=tuple(c[3:]))
+def _unrelated(c: Any, covered: float) -> ExtraJets:
+    return ExtraJets(spectrum=tuple(c[:3]), narrowing=tuple(c[3:]), covered=covered)
 
 
 def _radiated(c: Any, radius: float) -> Radiation:

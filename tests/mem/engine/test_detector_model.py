@@ -54,8 +54,8 @@ def test_the_shortlist_holds_the_weight_of_all_assignments(events, monkeypatch):
     short = mem.weigh(five, "tt_semilep", PRECISE)["tt_semilep_logp"]
     monkeypatch.setattr(shortlist, "COVERAGE", 1.0)
     monkeypatch.setattr(shortlist, "MOST_KEPT", 1000)
-    # The guess aims at 98%, and is good to a factor of about five; the noise is 3% in each event.
-    assert np.mean(short - mem.weigh(five, "tt_semilep", PRECISE)["tt_semilep_logp"]) > -0.12
+    # The guess leaves out 2%, to a factor of about five; the noise is 3% in each event.
+    assert abs(np.mean(short - mem.weigh(five, "tt_semilep", PRECISE)["tt_semilep_logp"])) < 0.12
 
 
 def test_no_tag_rules_an_assignment_out(events):

@@ -153,6 +153,7 @@ def test_every_part_is_normalised():
     assert area == pytest.approx(1)
     extra = effects.extra_jets
     count, _ = dblquad(lambda eta, pt: np.exp(extra.log_density(pt, eta)), 30, 400, -2, 2)
+    count *= 1 - extra.covered
     assert 2 * np.pi * count == pytest.approx(extra.expected(30, 2) - extra.expected(400, 2), 1e-3)
 
 
