@@ -28,14 +28,17 @@ def losable(topology: Topology) -> list[int]:
 def losses(topology: Topology, most: int) -> list[tuple[int, ...]]:
     """The sets of up to so many legs that may be lost together: the last of their classes.
 
-    Two are lost only where at least as many are measured.
+    Two are lost only where at least as many are measured. One at most is of the production: without
+    a pair that a gluon splits into, the event is one of a simpler process, and the integral is
+    nearly singular.
     """
     classes = [group for group in topology.classes if group[-1] in losable(topology)]
     found = []
     for size in range(min(most, MAX_LOST, max(len(topology.jets) // 2, 1)) + 1):
         for chosen in itertools.combinations_with_replacement(classes, size):
             legs = {leg for group in chosen for leg in group[-chosen.count(group) :]}
-            found += [tuple(sorted(legs))] * (len(legs) == size)
+            if len(legs) == size and sum(topology.legs[leg].mother < 0 for leg in legs) < 2:
+                found.append(tuple(sorted(legs)))
     return found
 
 
