@@ -1,7 +1,7 @@
 """A process in which some resonances' masses are variables of each event.
 
 An amplitude holds its masses in every propagator, so the surrogate takes its place here. As in
-KLFitter (Erdmann and others, arXiv:1312.5595), the likelihood is then that of the transfer
+KLFitter (Kröninger, Erdmann and Nackenhorst), the likelihood is then that of the transfer
 functions and the Breit-Wigners. It also has the angles of the top quarks' decays, and the parton
 luminosity. The first resonance of a free kind has no pole, and the others have theirs at its mass.
 """
