@@ -187,8 +187,6 @@ ABLATIONS = {
     "the blind and defensive shares": {
         "sampling": {"searching": Stage(0.5, 1e-9, 1e-9), "integrating": Stage(0.85, 1e-9, 1e-9)}
     },
-    "the longer search of a precise integral": {"rounds": {"thoroughness": 0.0}},
-    "searching until a round has settled": {"rounds": {"settled": np.inf}},
     "beginning again": {"rounds": {"patience": np.inf}},
 }
 

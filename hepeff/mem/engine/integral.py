@@ -13,16 +13,17 @@ from hepeff.mem.phasespace.variables import mass_squared
 class Integrals:
     """For each event, the mean of those rounds of a sampler that follow the search.
 
-    The search goes on until a round's error is small, which shows that the proposal covers the
-    peaks. Its rounds are left out, since their errors cannot be trusted. The others count by their
-    numbers of points: weighting them by their own errors would favour those that missed a peak.
+    The first rounds are a search, in which the proposal finds the peaks. They are left out, since
+    their errors cannot be trusted. The others count by their numbers of points: weighting them by
+    their own errors would favour those that missed a peak.
+
     A point so heavy that it would take far longer to outweigh than to begin again has shown a peak
     that the search had missed. That now has a component, and the sum begins again.
 
     Parameters
     ----------
     precision
-        The relative error that is aimed at. The smaller it is, the longer is the search.
+        The relative error that is aimed at.
     cost
         That of an exact point, in cheap points.
     most_picks
@@ -44,7 +45,6 @@ class Integrals:
         events, tuning = sampler.events, TUNING.rounds
         # The points of the shortest search, and those spent so far.
         self._search = np.maximum(tuning.search, tuning.search_per_row * sampler.breadth)
-        self._search *= max(tuning.rough / precision, 1.0) ** tuning.thoroughness
         self._spent = np.zeros(events)
         self._is_searching, self._is_open = np.ones(events, dtype=bool), sampler.breadth > 0
         # What the next round is expected to need: the relative variance of one point, and the
@@ -121,8 +121,8 @@ class Integrals:
             self._predict(latest, points, exact)
             is_spoilt = self._lacking(precision) > tuning.patience * self._variance / precision**2
             self._begin_again(counts & is_spoilt & (self._spent < budget / 2))
-            is_settled = (latest.cheap_variance < tuning.settled**2) & (self._spent >= self._search)
-            self._is_searching &= ~is_settled & (self._spent < longest_search)
+            is_over = (latest.cheap_variance < np.inf) & (self._spent >= self._search)
+            self._is_searching &= ~is_over & (self._spent < longest_search)
             is_empty = (self._total == 0) & (self._points > self._search)
             self._is_open &= ~self.sampler.is_broken & ~is_empty
 

@@ -15,11 +15,7 @@ class Rounds(NamedTuple):
     # The shortest search, in all and for each assignment: about three rounds of a pack or two each.
     search: float = 2200.0
     search_per_row: float = 48.0
-    # A precision below `rough` lengthens it by their ratio to this power: small peaks then matter.
-    rough: float = 0.12
-    thoroughness: float = 0.5
-    # It ends with a round that has this relative error, or at this multiple of the shortest.
-    settled: float = 0.3
+    # It goes on while its points find no solution, up to this multiple of the shortest.
     longest_search: float = 14.0
 
     # A round has at least `first` of the shortest search, and `growth` of the points spent so far.
