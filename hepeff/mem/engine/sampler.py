@@ -247,5 +247,5 @@ class _SecondPhase:
 
 def _first_mixtures(chart: Chart) -> Mixtures:
     shapes = chart.mapping.shapes[chart.mapping.shapes < Shape.POLE]
-    widths = np.where(shapes == Shape.RESONANCE, 1.0, TUNING.sampling.spread)
+    widths = np.where(shapes >= Shape.RESONANCE, 1.0, TUNING.sampling.spread)
     return Mixtures.defensive(len(chart.term), widths)

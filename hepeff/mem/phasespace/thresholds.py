@@ -54,7 +54,7 @@ class NestedMasses:
 def _above(threshold: Lanes, t: Lanes, growth: Lanes) -> tuple[Lanes, Lanes]:
     """z and dz/dt, where e^asinh(z) starts at the threshold's value and grows exponentially."""
     start = threshold + sqrt(1.0 + threshold * threshold)
-    exponent, slope = fat_tailed(t)
+    exponent, slope = fat_tailed(t, 1.0)
     spread = 1.0 - _NARROWING * clip(0.25 * threshold, 0.0, 1.0)
     gain = (1.0 + growth * start) * exp(spread * exponent)
     rising = start + gain

@@ -138,7 +138,7 @@ def _nest(layout: Layout, column: int, leg: int, inner: Ints, outer: Ints) -> No
     if not layout.conditional or any(each.shape != Shape.RESONANCE for each in masses):
         return
     first, second = (Pole(each.centre, each.width) for each in masses)
-    layout.variables[column] = Variable(masses[0].name, Shape.RESONANCE)
+    layout.variables[column] = Variable(masses[0].name, Shape.DAUGHTER)
     layout.variables[column + 1] = Variable(masses[1].name, Shape.LINEAR)
     choice, mass = layout.take(Variable("", Shape.FLAT)), layout.topology.masses[leg]
     layout.steps.append(NestedMasses(column, choice, mass, inner, outer, (first, second)))

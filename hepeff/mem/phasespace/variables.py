@@ -24,10 +24,11 @@ class Shape(IntEnum):
     BOUNDED = 3  # within centre ± width
     SKEWED = 4  # linear, with the long upper tail of a parton whose jet has lost much of its energy
     RESONANCE = 5  # a peak with fatter tails, where the decay's own growth cancels the Breit-Wigner
-    POLE = 6  # a resonance so narrow that it is integrated by hand; it has no coordinate
-    FLAT = 7  # a random number from 0 to 1, to which sampling does not adapt; it has none either
-    CENTRE = 8  # no variable, but the centre of the event's range, for a step that needs it
-    WIDTH = 9  # likewise the width
+    DAUGHTER = 6  # a resonance with a shelf above its pole, up to about its mother's mass
+    POLE = 7  # a resonance so narrow that it is integrated by hand; it has no coordinate
+    FLAT = 8  # a random number from 0 to 1, to which sampling does not adapt; it has none either
+    CENTRE = 9  # no variable, but the centre of the event's range, for a step that needs it
+    WIDTH = 10  # likewise the width
 
 
 class Variable(NamedTuple):
@@ -85,6 +86,9 @@ def lost_jet(
 LOGISTIC_SLOPE = math.pi / math.sqrt(3)
 # With these, one point in sixty lies over a hundred widths above a resonance.
 _UPPER_TAIL, _LOWER_TAIL = 1.2, 0.3
+# A daughter's z grows by this factor times (t - start)². One point in fourteen then has its W
+# between 95 GeV and the top's mass, where an event that fits badly can have all of its weight.
+_SHELF, _SHELF_START, _SHELF_END = 54.0, 0.9, 2.4
 # With this, t = 3 stands for an energy seven widths above the centre. The lower tail is for a
 # parton that shares its jet with another.
 _SKEW, _LOWER_SKEW = 1.0, 0.4
@@ -119,9 +123,9 @@ def values_at(
 
 
 @inlined
-def fat_tailed(t: Lanes) -> tuple[Lanes, Lanes]:
-    """πt/2, but growing faster beyond |t| = 1, and its derivative."""
-    above, below = clip(t - 1.0, 0.0, 1e3), clip(-1.0 - t, 0.0, 1e3)
+def fat_tailed(t: Lanes, upper: float) -> tuple[Lanes, Lanes]:
+    """πt/2, but growing faster below t = -1 and above `upper`, and its derivative."""
+    above, below = clip(t - upper, 0.0, 1e3), clip(-1.0 - t, 0.0, 1e3)
     value = math.pi / 2 * t + _UPPER_TAIL * above * above - _LOWER_TAIL * below * below
     return value, math.pi / 2 + 2 * _UPPER_TAIL * above + 2 * _LOWER_TAIL * below
 
@@ -141,13 +145,17 @@ def _stretched(t: Lanes, shape: int, centre: float, width: float) -> tuple[Lanes
         return t, lanes(1.0)
     if shape == Shape.SKEWED.value:
         return skewed(t)
-    if shape in (Shape.PEAK.value, Shape.RESONANCE.value):
-        exponent, slope = math.pi / 2 * t, lanes(math.pi / 2)
+    if shape in (Shape.PEAK.value, Shape.RESONANCE.value, Shape.DAUGHTER.value):
+        exponent, slope, shelf = math.pi / 2 * t, lanes(math.pi / 2), lanes(0.0)
         if shape == Shape.RESONANCE.value:
-            exponent, slope = fat_tailed(t)
+            exponent, slope = fat_tailed(t, 1.0)
+        elif shape == Shape.DAUGHTER.value:
+            exponent, slope = fat_tailed(t, _SHELF_END)
+            shelf = clip(t - _SHELF_START, 0.0, 1e3)
         rising = exp(exponent)
         falling = 1.0 / rising
-        return 0.5 * (rising - falling), 0.5 * slope * (rising + falling)
+        z = 0.5 * (rising - falling) + _SHELF * shelf * shelf
+        return z, 0.5 * slope * (rising + falling) + 2 * _SHELF * shelf
     if shape == Shape.POSITIVE.value:
         rising = exp(width * t)
         return centre / width * (rising - 1.0), centre * rising
