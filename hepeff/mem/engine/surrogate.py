@@ -30,7 +30,7 @@ from hepeff.mem.beams import Beams
 from hepeff.mem.engine.response import boost_damping, boosted_mt_squared
 from hepeff.mem.particles import Role
 from hepeff.mem.pdf import PDF, PartonLuminosity
-from hepeff.mem.phasespace.hidden import identity, peak_height
+from hepeff.mem.phasespace.hidden import NARROW_WIDTH, identity, peak_height
 from hepeff.mem.phasespace.partition import padded
 from hepeff.mem.phasespace.steps import indices
 from hepeff.mem.phasespace.topology import Topology
@@ -47,10 +47,11 @@ _ONE_BY_ONE = 0.03
 
 
 # A resonance: its m² and mΓ in GeV², and the height of its peak if only some diagrams have it.
+# A narrow one's decay into two legs has the factor s/m² = 1 + growth × (s - m²) / mΓ.
 # Where masses are free, the pole may be at the mass of its `twin`, which is otherwise -1, and the
 # rate may have a factor (m²)^-falling.
 POLE = np.dtype(
-    [(name, float) for name in ("mass_squared", "mass_width", "hidden_height")]
+    [(name, float) for name in ("mass_squared", "mass_width", "hidden_height", "growth")]
     + [("falling", np.int64), ("twin", np.int64)]
 )
 # The legs of t > b w+, w+ > down up; the last two can be swapped if both are jets.
@@ -123,10 +124,11 @@ def _peaks(topology: Topology) -> tuple[Ints, NDArray[np.void], Ints]:
     """`members`, `poles` and `diagrams`; the topology's resonances come first, in its order."""
     peaks = {identity(r): r for each in (topology.resonances, *topology.diagrams) for r in each}
     named, places = set(map(identity, topology.named)), {key: n for n, key in enumerate(peaks)}
-    poles = [
-        (r.mass**2, r.mass * r.width, 0.0 if key in named else peak_height(r), 0, -1)
-        for key, r in peaks.items()
-    ]
+    poles = []
+    for key, r in peaks.items():
+        height = 0.0 if key in named else peak_height(r)
+        growth = r.width / r.mass if len(r.legs) == 2 and r.width < NARROW_WIDTH else 0.0
+        poles.append((r.mass**2, r.mass * r.width, height, growth, 0, -1))
     rows = [[places[identity(r)] for r in diagram] for diagram in topology.diagrams]
     return padded([r.legs for r in peaks.values()]), np.array(poles, POLE), padded(rows)
 
@@ -192,6 +194,7 @@ def log_cheap_integrand(
             if height > 0:
                 put(heights, (resonance, 0), height / (1.0 + distance * distance))
             else:
+                above = above * (1.0 + poles[resonance].growth * distance)
                 below = below * (1.0 + distance * distance)
             for _ in range(poles[resonance].falling):
                 below = below * (_mass_squared(p, i, members, resonance) + _SOFT**2)
