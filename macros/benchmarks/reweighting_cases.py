@@ -1,6 +1,6 @@
 """Toy simulations, and sWeighted data that differ from them by a known weight.
 
-The reweighter was developed on `beauty` and `shifted`. The others were only scored.
+The learner was developed with these in view, on other seeds than the manual's.
 """
 
 from collections.abc import Callable
