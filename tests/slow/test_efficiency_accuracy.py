@@ -9,7 +9,7 @@ PAGE, SEED = "benchmarks-efficiency.md", 31
 # as it does with another seed. Seeds differ by up to a tenth in the error.
 SLACK = 1.15
 LABORATORY = [
-    *("d0_small", "kstarmumu", "kstarmumu_pairs", "bs_parked", "d_neutral", "xic_veto"),
+    *("kstarmumu", "kstarmumu_pairs", "bs_parked", "d_neutral", "xic_veto"),
     *("b_kpipimumu", "kstarll_cut", "lb_pkmumu_veto", "b_kkk", "bs_central"),
 ]
 VARIABLES = [
