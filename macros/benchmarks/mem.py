@@ -187,6 +187,7 @@ ABLATIONS = {
     "the blind and defensive shares": {
         "sampling": {"searching": Stage(0.5, 1e-9, 1e-9), "integrating": Stage(0.85, 1e-9, 1e-9)}
     },
+    "the longer search in events that fit badly": {"rounds": {"caution": 0.0}},
     "beginning again": {"rounds": {"patience": np.inf}},
 }
 
@@ -217,7 +218,8 @@ def ablation(files, size):
         pulls = shift / np.hypot(error, reference_error)[has_weight]
         print(
             f"without {name}: {sum(spent) / len(events):,.0f} points, mean shift "
-            f"{shift.mean():+.3f}, pull RMS {np.sqrt(np.mean(pulls**2)):.2f}"
+            f"{shift.mean():+.3f}, pull RMS {np.sqrt(np.mean(pulls**2)):.2f}, largest "
+            f"{np.abs(pulls).max():.1f}"
         )
 
 

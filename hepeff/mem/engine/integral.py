@@ -121,7 +121,10 @@ class Integrals:
             self._predict(latest, points, exact)
             is_spoilt = self._lacking(precision) > tuning.patience * self._variance / precision**2
             self._begin_again(counts & is_spoilt & (self._spent < budget / 2))
-            is_over = (latest.cheap_variance < np.inf) & (self._spent >= self._search)
+            # If the weight lies where few points go, other such places may hold as much. A point
+            # reaches one with a chance of about exp(-remoteness / 2).
+            needed = self._search * np.exp(np.maximum(tuning.caution * latest.remoteness, 0.0))
+            is_over = (latest.cheap_variance < np.inf) & (self._spent >= needed)
             self._is_searching &= ~is_over & (self._spent < longest_search)
             is_empty = (self._total == 0) & (self._points > self._search)
             self._is_open &= ~self.sampler.is_broken & ~is_empty

@@ -15,10 +15,11 @@ from hepeff.mem.engine import groups
 from hepeff.mem.engine.adaptation import adapt
 from hepeff.mem.engine.mixture import Allotment, Mixtures
 from hepeff.mem.engine.streams import Keys, Use, children, uniform
-from hepeff.mem.engine.survey import Survey, survey
+from hepeff.mem.engine.survey import Kept, Survey, survey
 from hepeff.mem.engine.term import Chart, Term
 from hepeff.mem.engine.tuning import TUNING
-from hepeff.mem.phasespace.variables import Shape
+from hepeff.mem.phasespace.topology import Topology
+from hepeff.mem.phasespace.variables import Shape, mass_squared
 
 
 class Picks(NamedTuple):
@@ -39,13 +40,14 @@ class Picks(NamedTuple):
 
 
 class Round(NamedTuple):
-    """For each event: ln of the integral, the relative variances of the two phases, and the share
-    of the heaviest point. The picks are by term."""
+    """For each event: ln of the integral, the relative variances of the two phases, the share of
+    the heaviest point, and the weighted mean of `_remoteness`. The picks are by term."""
 
     log_value: Floats
     cheap_variance: Floats
     exact_variance: Floats
     spike: Floats
+    remoteness: Floats
     picks: dict[int, Picks]
 
 
@@ -140,10 +142,8 @@ class Sampler:
         cheap_variance = groups.total(event, share**2 * variance[rows], self.events)
         novelty = self._remember(rows, log_sum, allotment.expected)
         log_known = groups.log_total(event, (self._log_volume + log_ratio)[rows], self.events)
-        log_outlier, spike = (
-            log_known + np.log(TUNING.adaptation.outlier / points),
-            np.zeros(self.events),
-        )
+        log_outlier = log_known + np.log(TUNING.adaptation.outlier / points)
+        spike, remoteness = np.zeros((2, self.events))
         key = children(self._seed, -1 - self._rounds)
         second = _SecondPhase(exact, log_total, uniform(key, Use.PICKS), key)
         for n, (own, found) in surveys.items():
@@ -151,6 +151,10 @@ class Sampler:
             owner, own_ratio = self.event[part][kept.row], log_ratio[part][kept.row]
             log_own = kept.log_own + own_ratio
             np.fmax.at(spike, owner, np.exp(log_own - log_total[owner]))
+            if is_searching.any():
+                own_share = np.exp(kept.log_weight + own_ratio - log_total[owner])
+                each = _remoteness(self.terms[n].model.topology, kept)
+                remoteness += groups.total(owner, own_share * each, self.events)
             excess = np.exp(log_own - log_outlier[owner])
             weight = np.exp(kept.log_weight - log_sum[part][kept.row])
             births = len(np.unique(kept.row[excess > 1]))
@@ -166,7 +170,8 @@ class Sampler:
         # The picks may all agree and still have missed a row whose share is about that of one.
         exact_variance = second.variance / mean**2 + np.where(exact > 0, 0.25 / exact**2, 0.0)
         cheap_variance = np.where(log_total > -np.inf, cheap_variance, np.inf)
-        return Round(log_total + np.log(mean), cheap_variance, exact_variance, spike, second.picks)
+        variances = cheap_variance, exact_variance
+        return Round(log_total + np.log(mean), *variances, spike, remoteness, second.picks)
 
     def _shares(self, rows: Ints, logs: Floats) -> Floats:
         event = self.event[rows]
@@ -243,6 +248,20 @@ class _SecondPhase:
         log_weight = np.log(value) + self._log_total[event]
         self.picks[index] = Picks(row, p, variant, log_cheap, log_weight)
         return row, ratio
+
+
+def _remoteness(topology: Topology, kept: Kept) -> Floats:
+    """How badly each point fits, as a χ² minus its mean in an event that fits well.
+
+    It has the coordinates and the Breit-Wigners, but for those that a light mother keeps off
+    their poles in every event.
+    """
+    excess = np.einsum("nk,nk->n", kept.t, kept.t) - kept.t.shape[1]
+    for each in topology.resonances:
+        if topology.room(each) >= each.mass:
+            z = (mass_squared(kept.p, each.legs) - each.mass**2) / (each.mass * each.width)
+            excess += np.log((1 + z * z) / 4)
+    return np.asarray(excess)
 
 
 def _first_mixtures(chart: Chart) -> Mixtures:

@@ -15,7 +15,9 @@ class Rounds(NamedTuple):
     # The shortest search, in all and for each assignment: about three rounds of a pack or two each.
     search: float = 2200.0
     search_per_row: float = 48.0
-    # It goes on while its points find no solution, up to this multiple of the shortest.
+    # It is longer by exp(caution × remoteness) in an event that fits badly, and goes on while it
+    # finds no solution, but only up to this multiple of the shortest.
+    caution: float = 0.5
     longest_search: float = 14.0
 
     # A round has at least `first` of the shortest search, and `growth` of the points spent so far.

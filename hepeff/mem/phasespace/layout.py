@@ -76,15 +76,13 @@ class Layout:
 
     def mass(self, index: int, *, exact: bool = False) -> Variable:
         """As `peak`, but reaching far below the pole where the mother is too light for it."""
-        peak, resonances = self.peak(index, exact=exact), self.topology.resonances
-        own = resonances[index]
-        family = sum(r.mass for r in resonances if r.mother == own.mother)
-        if own.mother < 0 or family <= resonances[own.mother].mass:
+        peak, own = self.peak(index, exact=exact), self.topology.resonances[index]
+        if (room := self.topology.room(own)) >= own.mass:
             return peak
         if not self.conditional:
             return peak._replace(shape=Shape.RESONANCE, width=own.mass**2 / 5)
         # With its sisters on their poles, or a few widths below, it is at most this heavy.
-        heaviest = max(resonances[own.mother].mass - family + own.mass, 0.0) + 3 * own.width
+        heaviest = max(room, 0.0) + 3 * own.width
         self.squeezed[peak.name] = Pole(peak.centre, peak.width), heaviest**2
         return Variable(peak.name, Shape.LINEAR)
 

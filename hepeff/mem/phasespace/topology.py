@@ -11,6 +11,7 @@ import numpy as np
 
 from hepeff._arrays import Ints
 from hepeff.errors import InputError
+from hepeff.mem.decay_tree import Resonance
 from hepeff.mem.particles import ROLES, Role
 from hepeff.mem.phasespace import hidden
 from hepeff.mem.process import Leg, Process
@@ -120,6 +121,13 @@ class Topology:
         """The other legs of a resonance, or none."""
         own = () if index is None else self.resonances[index].legs
         return np.array([leg for leg in own if leg not in legs], dtype=np.int64)
+
+    def room(self, resonance: Resonance) -> float:
+        """The mass that its mother leaves it while its sisters are on their poles."""
+        if resonance.mother < 0:
+            return math.inf
+        family = sum(r.mass for r in self.resonances if r.mother == resonance.mother)
+        return self.resonances[resonance.mother].mass - family + resonance.mass
 
     def narrowest(self, candidates: list[int]) -> int | None:
         resonances = self.resonances
