@@ -4,7 +4,7 @@ Usage: python macros/benchmarks/mem.py PART... [--signal FILE --background FILE]
 
 Parts:
   speed       CPU time for both hypotheses, by method and precision
-  separation  AUC and significance of both methods, events without a weight, and the neutrinos
+  separation  AUC and significance of both methods, events with a status, and the neutrinos
   errors      the quoted integration errors against the spread over seeds, and the cost
   variations  the cost of ten jet-energy variations, and the noise of their shifts
   maxima      the default maximiser against a long GN_CRS2_LM search
@@ -77,7 +77,7 @@ def compare(name, samples, settings):
     print(
         f"{name}: {len(samples[0])} + {len(samples[1])} events, {(one + two) / 2:.1f} ms, "
         f"AUC {roc.auc:.4f} ± {roc.auc_error:.4f}, Z {scan.best_z:.4f} ± {scan.best_z_error:.4f}; "
-        f"no weight: {np.trace(failed) / 2:.2%} under the true hypothesis, "
+        f"status not 0: {np.trace(failed) / 2:.2%} under the true hypothesis, "
         f"{np.trace(failed[::-1]) / 2:.2%} under the other"
     )
     return signal
