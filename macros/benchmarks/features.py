@@ -110,6 +110,8 @@ def weights(large):
     single = "--hypothesis tth_semilep --hypothesis ttbb_semilep"
     command = f"mem run {EVENTS}/tth_1l.root {single} --entries :{size} -o mem.root"
     yield Feature(command, "one lepton, NanoAOD", f"{size} event" + "s" * large)
+    command = command.replace(single, "--hypothesis tt_semilep --kinematic-fit 3 --free-mass t")
+    yield Feature(command, "kinematic fit of tt", f"{size} event" + "s" * large)
     name = "ttbb_semilep" if large else "tth"
     yield Feature(f"mem describe {name}", "", name)
     size = 30 if large else 10
