@@ -18,6 +18,13 @@ PACKAGE = Path(hepeff.__file__).parent
 PAGES = sorted((PROJECT / "docs").rglob("*.md"))
 # tests/slow runs the tutorials that it names, at their full size.
 SLOW = (PROJECT / "tests/slow/test_tutorials.py").read_text(encoding="utf-8")
+# What must hold of a page's own names once it has run.
+CHECKS = {
+    "tutorials/one-event.md": """
+assert abs(by_hand - best["tth_logw"][0]) < 1e-6
+assert abs(value - best["tth_logp"][0]) < 3.5 * best["tth_logp_err"][0]
+""",
+}
 
 
 def holding(pattern, paths):
@@ -35,7 +42,7 @@ def name_of(page):
 )
 def test_examples_run(page, run_page, tmp_path):
     (tmp_path / "data").symlink_to(PROJECT / "data")
-    run_page(name_of(page))
+    run_page(name_of(page), then=CHECKS.get(name_of(page), ""))
 
 
 @pytest.mark.parametrize("page", holding("^```pycon$", PAGES), ids=name_of)

@@ -1,4 +1,4 @@
-"""Each tutorial runs in an empty folder, and finds the truth of its toy within its own errors."""
+"""Each analysis runs in an empty folder, and finds the truth of its toy within its own errors."""
 
 import pytest
 
@@ -23,10 +23,6 @@ assert abs(measured - truth[0] / truth[1]) < 3.5 * error < 1 - measured
 values, errors = np.transpose(list(results.values()))
 assert np.allclose(values, 1, atol=0.02) and np.all(np.diff(errors) > 0), results
 assert np.median(ratios["tth"]) > np.median(ratios["ttbb"])
-""",
-    "tutorials/one-event.md": """
-assert abs(by_hand - best["tth_logw"][0]) < 1e-6
-assert abs(value - best["tth_logp"][0]) < 3.5 * best["tth_logp_err"][0]
 """,
     "tutorials/couplings.md": """
 import json

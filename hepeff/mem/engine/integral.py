@@ -38,7 +38,7 @@ class Integrals:
     """
 
     def __init__(
-        self, sampler: Sampler, precision: float, cost: float, most_picks: int, stamina: float
+        self, sampler: Sampler, precision: float, cost: float, most_picks: int, stamina: float = 1.0
     ) -> None:
         self.sampler, self.precision = sampler, precision
         self._cost, self._most_picks, self._stamina = cost, most_picks, stamina
