@@ -12,9 +12,10 @@ from typing import NamedTuple
 class Rounds(NamedTuple):
     """How many points an event gets, and when (`hepeff.mem.engine.integral`)."""
 
-    # The shortest search, in all and for each assignment: about three rounds of a pack or two each.
+    # The shortest search, in all and for each assignment: three rounds of about six packs each. With
+    # fewer, too many assignments seem negligible, and a short sum comes out low.
     search: float = 2200.0
-    search_per_row: float = 48.0
+    search_per_row: float = 150.0
     # It is longer by exp(caution × remoteness) in an event that fits badly, and goes on while it
     # finds no solution, but only up to this multiple of the shortest.
     caution: float = 0.5
@@ -34,8 +35,9 @@ class Rounds(NamedTuple):
 
     # The quoted variance is at least the predicted one; for a sum of so many points, twice that.
     short: float = 1500.0
-    # A sum begins again if going on would take this many times the points of a new one.
-    patience: float = 1.5
+    # A sum begins again if going on would take this many times the points of a new one. It then
+    # drops its heaviest point, so a smaller number lowers the mean.
+    patience: float = 3.0
     # Points times precision², at which an integral gives up: about seventy typical ones.
     budget: float = 1000.0
 
