@@ -167,10 +167,14 @@ class Chart:
         self.term, self.mapping = term, mapping
         detector = term.detector
         self._given = term.measured.copy()
-        if mapping.carrier is not None:
-            self._given[:, mapping.carrier, 1:3] = (
-                detector.recoil if mapping.has_circles else -term.spare
+        if mapping.has_circles:
+            unfelt = 1 - detector.balance["jet_share"][term.event, None]
+            seen = term.measured[:, :, 1:3].sum(axis=1)
+            self._given[:, mapping.carrier, :3] = np.hstack(
+                [unfelt, detector.recoil - unfelt * seen]
             )
+        elif mapping.carrier is not None:
+            self._given[:, mapping.carrier, 1:3] = -term.spare
         self.centre, self.width = centre, width = np.empty((2, len(term), len(mapping.variables)))
         for k, variable in enumerate(mapping.variables):
             if variable.leg is not None:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 class Rounds(NamedTuple):
     """How many points an event gets, and when (`hepeff.mem.engine.integral`)."""
 
-    # The shortest search, in all and for each assignment: three rounds of about six packs each. With
-    # fewer, too many assignments seem negligible, and a short sum comes out low.
+    # The shortest search, in all and for each assignment: three rounds of about six packs each.
+    # With fewer, too many assignments seem negligible, and a short sum comes out low.
     search: float = 2200.0
     search_per_row: float = 150.0
     # It is longer by exp(caution × remoteness) in an event that fits badly, and goes on while it

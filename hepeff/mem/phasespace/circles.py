@@ -149,12 +149,13 @@ def _place_one(
 
 @dataclass(frozen=True)
 class NeutrinosOnCircles:
-    """One or two neutrinos. Variables: those of `_circle` for each, then a number from 0 to 1.
+    """One or two neutrinos. Variables: those of `_circle` for each, a number from 0 to 1, and the
+    event's resolution of the missing momentum.
 
     That number chooses among `_ANGLES` angles on each circle, in proportion to how well they fit
     the missing momentum: resampled importance sampling (Talbot, Cline and Egbert, 2005). On entry
-    the last neutrino holds the measured sum of its and the `others`' transverse momenta. `inner`
-    and `outer` have a row of legs for each neutrino, padded with -1.
+    the last neutrino is the carrier of `expected_of_neutrinos`. `inner` and `outer` have a row of
+    legs for each neutrino, padded with -1.
     """
 
     column: int
@@ -162,15 +163,26 @@ class NeutrinosOnCircles:
     inner: Ints
     outer: Ints
     others: Ints
-    resolution: float
 
     def place(self, p: Floats, jacobian: Floats, x: Floats) -> None:
         sets = self.legs, self.inner, self.outer, self.others
-        _place_neutrinos(p, jacobian, x, self.column, *sets, self.resolution)
+        _place_neutrinos(p, jacobian, x, self.column, *sets)
 
 
 @inlined
-def _fit(tried: Floats, first: Vector, k: int, scale: float) -> Lanes:
+def expected_of_neutrinos(p: Floats, i: int, carrier: int, others: Ints) -> Vector:
+    """The sum of their (px, py) that fits the missing momentum best, once the `others` are placed.
+
+    The missing momentum takes up only a share 1 - r of what the jets have missed of their partons.
+    The `carrier` holds r in place of its energy, and as (px, py) the missing momentum plus 1 - r
+    times the measured sum of the `others`.
+    """
+    given = load(p, i, carrier)
+    return add(given, scaled(total(p, i, others), 1.0 - given[0]), -1.0)
+
+
+@inlined
+def _fit(tried: Floats, first: Vector, k: int, scale: Lanes) -> Lanes:
     """About exp(-χ²/2) with the last neutrino at angle k, but with a real detector's long tails."""
     dx, dy = first[1] + get(tried, (1, k, 1, 0)), first[2] + get(tried, (1, k, 2, 0))
     value = 1.0 / (1.0 + scale * (dx * dx + dy * dy))
@@ -204,13 +216,14 @@ def _place_neutrinos(
     inner: Ints,
     outer: Ints,
     others: Ints,
-    resolution: float,
 ) -> None:
     # The last neutrino's momenta at each angle are in row 1, and those of one before it in row 0.
     tried, chance = np.empty((2, _ANGLES, 4, LANES)), np.empty((_ANGLES, LANES))
-    scale, count = 1 / (8 * resolution**2), len(legs)
+    count = len(legs)
     for i in range(len(p)):
-        excess = add(total(p, i, others), load(p, i, legs[count - 1]), -1.0)
+        resolution = get(x, (i, column + 3 * count + 1, 0))
+        scale = 1.0 / (8.0 * resolution * resolution)
+        excess = scaled(expected_of_neutrinos(p, i, legs[count - 1], others), -1.0)
         for n in range(count):
             centre, along, across, measure = _circle(
                 p, i, inner[n], outer[n], 0.0, x, column + 3 * n

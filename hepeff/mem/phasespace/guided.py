@@ -6,10 +6,10 @@ from hepeff._arrays import Floats, Ints
 from hepeff._jit import kernel
 from hepeff._lanes.functions import clip, exp, log
 from hepeff._lanes.primitives import get, put, sqrt
+from hepeff.mem.phasespace.circles import expected_of_neutrinos
 from hepeff.mem.phasespace.steps import multiply
 from hepeff.mem.phasespace.variables import LOGISTIC_SLOPE
 from hepeff.mem.phasespace.vectors import (
-    add,
     dot,
     dot3,
     load,
@@ -71,7 +71,7 @@ class EnergyFromMissing:
     frame that moves along the beam with u, E' = (a + pT(u)·pT(ν)) / mT(u), which is at least
     a / (mT(u) + pT(u)). The excess over that is linear in the coordinate, around the value at
     which the neutrino has its share of the missing momentum, and bends to 0 as ln(1 + eʸ) does.
-    The other fields are those of `NeutrinosOnCircles`.
+    `resolution` is typical of the missing momentum; `NeutrinosOnCircles` has the other fields.
     """
 
     column: int
@@ -97,7 +97,7 @@ def _energy_from_missing(
     resolution: float,
 ) -> None:
     for i in range(len(p)):
-        u, missing = total(p, i, inner), add(load(p, i, legs[-1]), total(p, i, others), -1.0)
+        u, missing = total(p, i, inner), expected_of_neutrinos(p, i, legs[-1], others)
         _, px, py, _ = scaled(missing, 1 / len(legs))
         variance = resolution**2 + (len(legs) - 1.0) * (_SHARED_SPREAD**2 + px * px + py * py)
         a, mt = 0.5 * (get(x, (i, column, 0)) - dot(u, u)), sqrt(u[0] * u[0] - u[3] * u[3])

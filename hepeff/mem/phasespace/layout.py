@@ -27,7 +27,7 @@ class Layout:
     carrier
         The neutrino in whose place `solve` expects that sum, or None.
     has_circles
-        Whether that is the measured sum, and not one that is known exactly.
+        Whether that sum is measured, and not known exactly: see `circles.expected_of_neutrinos`.
     squeezed
         The pole and the cut of each mass, by its name, that awaits a step of `sisters`.
     """

@@ -56,7 +56,7 @@ def add_circles(layout: Layout, resolution: float) -> bool:
     if closing:
         column, layout.carrier, layout.has_circles = len(layout.variables), closing[-1], True
         planes = np.array([_add_planes(layout, leg, chains[leg], lost) for leg in closing])
-        layout.take(Variable("", Shape.FLAT))
+        layout.take(Variable("", Shape.FLAT), Variable("", Shape.WIDTH, width=resolution, axis=0))
         inner, outer = planes[:, 0].copy(), planes[:, 1].copy()
         others = indices(leg for leg in layout.balancing if leg not in closing)
         for n, leg in enumerate(closing):
@@ -67,7 +67,7 @@ def add_circles(layout: Layout, resolution: float) -> bool:
                     guided.EnergyFromMissing(own, inner[n], indices(closing), others, resolution)
                 )
         layout.steps.append(
-            circles.NeutrinosOnCircles(column, indices(closing), inner, outer, others, resolution)
+            circles.NeutrinosOnCircles(column, indices(closing), inner, outer, others)
         )
     for n, leg in enumerate(lost):
         _add_circle(layout, leg, chains[leg], lost[n + 1 :])

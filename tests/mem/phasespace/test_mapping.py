@@ -116,7 +116,8 @@ class Bell:
 
 
 def bell(mapping):
-    return Bell(len(mapping.variables) - len(mapping.flat))
+    constants = sum(variable.shape == Shape.WIDTH for variable in mapping.variables)
+    return Bell(len(mapping.variables) - len(mapping.flat) - constants)
 
 
 def sample(mapping, proposal, n, rng, measured=None, integrand=thermal):
@@ -127,7 +128,7 @@ def sample(mapping, proposal, n, rng, measured=None, integrand=thermal):
             ranges.append((Shape.POSITIVE, 8 * T**2, 1.5))
         elif variable.leg is not None:
             ranges.append((Shape.POSITIVE, 2 * T, 0.8))
-        elif variable.axis is not None:
+        elif variable.axis is not None and variable.shape == Shape.LINEAR:
             ranges.append((Shape.LINEAR, 0.0, 3 * T))
         else:
             ranges.append((variable.shape, variable.centre, variable.width))
