@@ -23,7 +23,7 @@ GROUPS = {
 }
 
 demo = command("demo", _general.Demo, "demonstration:demo")
-generate = command("generate", _general.Generate, "files:generate")
+generate = command("generate", _general.Generate, "generation:generate")
 eff_fit = command("eff fit", _eff.Fit, "eff.fit:fit")
 eff_closure = command("eff closure", _eff.Closure, "eff.fit:closure")
 eff_apply = command("eff apply", _eff.Apply, "eff.apply:apply")
@@ -48,6 +48,6 @@ mem_likelihood = command("mem likelihood", _mem_results.Likelihood, "mem.likelih
 mem_train = command("mem train", _mem_results.Train, "mem.classify:train")
 mem_score = command("mem score", _mem_results.Score, "mem.classify:score")
 mem_templates = command("mem templates", _mem_results.Templates, "mem.templates:templates")
-merge = command("merge", _general.Merge, "files:merge")
+merge = command("merge", _general.Merge, "merging:merge")
 
 __all__ = [each.function.__name__ for each in COMMANDS.values()]

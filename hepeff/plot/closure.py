@@ -10,9 +10,10 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from hepeff.plot import panels
+from hepeff.plot.canvas import axes_or_new
 from hepeff.plot.labels import Label, Labels, axis_of, region_label
 from hepeff.plot.panels import GREY, OTHERS, contents, over
-from hepeff.plot.style import BLUE, RED, axes_or_new, plain_text
+from hepeff.plot.style import BLUE, RED, plain_text
 
 if TYPE_CHECKING:
     from hepeff.eff import Closure, Comparison

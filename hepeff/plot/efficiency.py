@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from hepeff._arrays import Floats
 from hepeff.errors import InputError, suggest
 from hepeff.plot import panels
+from hepeff.plot.canvas import axes_or_new
 from hepeff.plot.labels import Axis, Label, Labels, axis_of, region_label
 from hepeff.plot.panels import OTHERS, contents, over
 from hepeff.plot.smoothing import CELLS_OF_CURVE, Cells, Projection, project
-from hepeff.plot.style import BLUE, axes_or_new, plain_text
+from hepeff.plot.style import BLUE, plain_text
 
 if TYPE_CHECKING:
     from hepeff.eff import Closure, Comparison

@@ -15,11 +15,12 @@ from hepeff._arrays import Floats
 from hepeff.mem.analysis.likelihood import Likelihood
 from hepeff.mem.analysis.mixture import SHARE
 from hepeff.mem.analysis.profile import ONE_SIGMA, LikelihoodFit
+from hepeff.plot.canvas import axes_or_new
 from hepeff.plot.measurement import plot_likelihood
 from hepeff.plot.mem_labels import parameter_label
 from hepeff.plot.mem_report import settings_section
 from hepeff.plot.report import Plot, Section, Table, Verdict, decisions
-from hepeff.plot.style import BLUE, RED, axes_or_new
+from hepeff.plot.style import BLUE, RED
 
 CALIBRATE = "The hypotheses are of leading order: calibrate the result on simulation."
 LEVELS = {"68%": ONE_SIGMA, "95%": 0.95}

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from hepeff.plot import panels
+from hepeff.plot.canvas import axes_or_new
 from hepeff.plot.efficiency import quantity
 from hepeff.plot.labels import Labels, axis_of
 from hepeff.plot.smoothing import Cells, Projection, cells_of_map, project
-from hepeff.plot.style import axes_or_new
 
 if TYPE_CHECKING:
     from hepeff.eff import Closure

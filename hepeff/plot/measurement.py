@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from hepeff.mem.analysis.likelihood import Likelihood
 from hepeff.mem.transfer.base import Transfer
 from hepeff.mem.transfer.matching import MatchedJets
-from hepeff.plot.style import BLUE, axes_or_new, plain_text
+from hepeff.plot.canvas import axes_or_new
+from hepeff.plot.style import BLUE, plain_text
 
 _MAX_JETS = 3000
 

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from hepeff._arrays import Floats
+from hepeff.plot.canvas import axes_or_new
 from hepeff.plot.labels import Axis
-from hepeff.plot.style import BLUE, axes_or_new
+from hepeff.plot.style import BLUE
 
 if TYPE_CHECKING:
     from hepeff.eff import Comparison

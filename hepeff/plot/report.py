@@ -3,13 +3,15 @@
 import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import jinja2
-from matplotlib.figure import Figure
 
 from hepeff import __version__
 from hepeff.plot.style import DOTS_PER_INCH, PANEL_INCHES, Style
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Plot:
     """A figure that `draw` fills once the style is known; `name` is the stem of its files."""
 
     name: str
-    draw: Callable[[Figure], object]
+    draw: Callable[["Figure"], object]
     caption: str = ""
     panels: tuple[float, float] = (1, 1)
 

@@ -12,10 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hepeff.plot import panels
+from hepeff.plot.canvas import axes_or_new
 from hepeff.plot.labels import Label, Labels, axis_of
 from hepeff.plot.panels import GREY, contents, over
 from hepeff.plot.report import Plot, Section, Table, Verdict, decisions
-from hepeff.plot.style import BLUE, RED, axes_or_new
+from hepeff.plot.style import BLUE, RED
 
 if TYPE_CHECKING:
     from hepeff.reweight import Reweighter, Validation

@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike
 from hepeff.mem.analysis.discriminants import Roc
 from hepeff.mem.analysis.scan import ScanRow
 from hepeff.mem.analysis.separation import Discriminant, bulk
+from hepeff.plot.canvas import axes_or_new
 from hepeff.plot.mem_labels import variable_label
-from hepeff.plot.style import BLUE, RED, axes_or_new, plain_text
+from hepeff.plot.style import BLUE, RED, plain_text
 
 SAMPLES = ("Signal", "Background")
 _COLOURS = (BLUE, RED)

@@ -13,8 +13,9 @@ from scipy.stats import gamma, norm
 from hepeff._arrays import Floats
 from hepeff.mem.analysis.templates import NO_VALUE
 from hepeff.mem.analysis.workspace import BinnedModel
+from hepeff.plot.canvas import axes_or_new
 from hepeff.plot.mem_labels import variable_label
-from hepeff.plot.style import BLUE, RED, axes_or_new, plain_text
+from hepeff.plot.style import BLUE, RED, plain_text
 
 # From Petroff's accessible sequence (arXiv:2107.02270), without its red, which is for the signal.
 _BACKGROUNDS = (

@@ -43,6 +43,22 @@ print([name for name in ("numpy", "yaml", "matplotlib", "numba") if name in sys.
     assert python(code) == "[]"
 
 
+@pytest.mark.parametrize(
+    ("module", "unneeded"),
+    [
+        ("merging", "numba"),
+        ("eff.fit", "matplotlib"),
+        ("eff.estimates", "matplotlib"),
+        ("reweight.actions", "matplotlib"),
+        ("mem.run", "matplotlib"),
+        ("mem.run", "scipy.stats"),
+    ],
+)
+def test_a_command_does_not_wait_for_a_library_that_it_may_not_need(module, unneeded):
+    code = f"import sys, hepeff.commands.{module}; print({unneeded!r} in sys.modules)"
+    assert python(code) == "False"
+
+
 def test_commands_start_no_idle_threads():
     code = """
 from hepeff.cli.main import main

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from hepeff import eff
+from hepeff import eff, plot
 from hepeff.commands.results import Results, conclude, write_summary
 from hepeff.eff.objects import for_each_object, list_lengths
 from hepeff.ntuple import Provenance, write_root, write_text
-from hepeff.plot import Axis, Section, Table, efficiency_section
+from hepeff.plot import Axis, Section, Table
 
 HISTOGRAMS = "closure.root"
 _EVENTS_SURVEYED = 20_000
@@ -79,7 +79,7 @@ class Study:
 
     def section(self) -> Section:
         """Its part of a report."""
-        return efficiency_section(
+        return plot.efficiency_section(
             self.model,
             self.closure,
             labels=self.labels,

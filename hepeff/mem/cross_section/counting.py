@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import poisson
+from scipy.special import factorial
 
-from hepeff._arrays import Floats
+from hepeff._arrays import Floats, Ints
 from hepeff.mem.cross_section.cuts import Cuts, kind_of
 from hepeff.mem.process import Leg
 from hepeff.mem.transfer.base import Transfer
@@ -49,7 +49,7 @@ class Counter:
         self._start = np.zeros(self._shape)
         tagged, untagged = np.indices((20, 20))
         cell = np.minimum(tagged + untagged, cuts.min_jets), np.minimum(tagged, cuts.min_btags)
-        chances = poisson.pmf(tagged, mean * rate) * poisson.pmf(untagged, mean * (1 - rate))
+        chances = _poisson(tagged, mean * rate) * _poisson(untagged, mean * (1 - rate))
         np.add.at(self._start, cell, chances)
 
     def __call__(self, final: Floats) -> Floats:
@@ -84,3 +84,8 @@ def _added(counts: Floats, axis: int) -> Floats:
     moved[1:] = counts.swapaxes(0, axis)[:-1]
     moved[-1] += counts.swapaxes(0, axis)[-1]
     return moved.swapaxes(0, axis)
+
+
+def _poisson(counts: Ints, mean: float) -> Floats:
+    """Written out, since importing scipy.stats would add a third to the start of every run."""
+    return np.asarray(np.exp(-mean) * mean**counts / factorial(counts))

@@ -1,12 +1,12 @@
-"""`hepeff generate` and `hepeff merge`."""
+"""`hepeff generate`."""
 
 import awkward as ak
 import numpy as np
 
 from hepeff import samples
-from hepeff.commands.options import Generate, Merge
+from hepeff.commands.options import Generate
 from hepeff.commands.results import conclude
-from hepeff.jobs import merge_shards, progress_bar
+from hepeff.jobs import progress_bar
 from hepeff.ntuple import OutputFolder, Provenance, write_root
 
 _FILES = ("original.root", "selected.root")
@@ -38,10 +38,3 @@ def _branches(events: ak.Array, daughters: tuple[str, ...]) -> dict[str, np.ndar
         for suffix, coordinate in {"PE": "t", "PX": "x", "PY": "y", "PZ": "z"}.items():
             branches[f"{name}_{suffix}"] = np.asarray(events[name][coordinate])
     return branches
-
-
-def merge(options: Merge) -> range:
-    merged = merge_shards(**dict(options))
-    verb = "Would write" if options.dry_run else "Wrote"
-    conclude(f"{verb} input entries {merged.start}:{merged.stop} to {options.output}")
-    return merged
