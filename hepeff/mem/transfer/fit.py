@@ -19,6 +19,8 @@ MIN_JETS = 200
 _MAX_JETS = 200_000  # in one bin; the model's own accuracy is reached long before
 # The fit expects about one jet below the softest. This many have a chance of exp(-15).
 _MAX_LACKING = 15
+# A stored pT comes in steps, of up to 2^-10 of itself in NanoAOD. A gap of a few steps is no cut.
+_ROUNDING = 2**-8
 # The largest slope of the cost for each jet, in widths of the priors, at which a fit has converged.
 _CONVERGED = 1e-3
 
@@ -105,7 +107,7 @@ def _check_threshold(fit: FittedTransfer, jets: MatchedJets, pt_min: float) -> N
     softest = float(jets.pt_obs.min())
     below, above = (
         fit.cdf(jets.energy_threshold(pt), jets.e_true, jets.eta, jets.is_b)
-        for pt in (pt_min, softest)
+        for pt in (pt_min, softest * (1 - _ROUNDING))
     )
     if np.sum((above - below) / np.maximum(1 - below, 1e-9)) > _MAX_LACKING:
         msg = (

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import awkward as ak
 import numpy as np
 import pytest
@@ -52,6 +54,14 @@ def test_a_fit_below_the_ntuples_own_cut_is_refused():
     with pytest.raises(InputError, match="cut at a jet pT of 25"):
         fit_transfer(simulate(3000, b_share=1), eta_edges=(), pt_min=10)
     assert fit_transfer(simulate(3000, b_share=1, threshold=0), eta_edges=(), pt_min=0).name
+
+
+def test_the_steps_of_a_rounded_pt_are_not_taken_for_a_cut():
+    jets = simulate(400_000, b_share=1, threshold=32)
+    # NanoAOD keeps ten bits of a jet's pT, which makes steps of 1/32 GeV here.
+    jets = replace(jets, pt_obs=np.round(jets.pt_obs * 32) / 32)
+    fitted, truth = fit_transfer(jets, eta_edges=(), pt_min=33), load_transfer("delphes-cms")
+    assert fitted.cdf(55, 60, 0.5, True) == pytest.approx(truth.cdf(55, 60, 0.5, True), abs=0.04)
 
 
 def test_matching_by_distance_takes_only_unambiguous_pairs():
