@@ -13,8 +13,10 @@ from __future__ import annotations
 
 import argparse
 import time
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import efficiency_cases
 import laboratory_cases
@@ -159,32 +161,51 @@ def timed(function, *args, **kwargs):
     return function(*args, **kwargs), time.process_time() - start
 
 
-def run_case(name: str, case: Case, method: str, peers: list[str]) -> str:
-    """One row of the table."""
+class Scores(NamedTuple):
+    """What is measured on a case. `errors` and `seconds` have our method first, then the peers."""
+
+    events: float
+    distortion: float
+    pull_rms: float
+    applied_mhz: float
+    errors: np.ndarray
+    seconds: np.ndarray
+
+
+def score(case: Case, method: str = "auto", peers: Sequence[str] = ()) -> Scores:
     options = case.options | {"variables": case.variables, "method": method}
     model, seconds = timed(eff.fit, case.original, case.selected, **options)
     prediction = model(case.probes)
     many = {key: values[:200_000] for key, values in case.original.items()}
     applied, apply_seconds = timed(model, many)
-    cells = [
-        f"`{name}`",
-        f"{len(case.selected[case.variables[0]]):,}",
-        f"{shape_error(np.ones(len(case.truth)), case):.1%}",
-        f"**{shape_error(prediction.eff, case):.2%}** ({seconds:.1f})",
-        f"{pull_rms(prediction, case):.2f}",
-        f"{len(applied.eff) / apply_seconds / 1000:.0f}",
-    ]
-    tables, estimates = peer_inputs(case), {}
-    for peer in peers:
-        if "selected_weight" in options:  # The peers are set up for samples without weights.
-            cells.append("–")
-            continue
-        estimate, seconds = timed(PEERS[peer], *tables)
-        cells.append(f"{shape_error(estimate, case):.2%} ({seconds:.1f})")
-        estimates[peer] = estimate
-    if estimates.keys() >= BLENDED:
-        blend = np.sqrt(np.prod([estimates[peer] for peer in BLENDED], axis=0))
-        cells.append(f"{shape_error(blend, case):.2%}")
+    fits = {method: (prediction.eff, seconds)}
+    if peers and "selected_weight" not in options:  # The peers are set up for unweighted samples.
+        tables = peer_inputs(case)
+        fits |= {peer: timed(PEERS[peer], *tables) for peer in peers}
+    if fits.keys() >= BLENDED:
+        estimates, times = zip(*(fits[peer] for peer in BLENDED), strict=True)
+        fits["blend"] = np.sqrt(np.prod(estimates, axis=0)), sum(times)
+    return Scores(
+        events=len(case.selected[case.variables[0]]),
+        distortion=shape_error(np.ones(len(case.truth)), case),
+        pull_rms=pull_rms(prediction, case),
+        applied_mhz=len(applied.eff) / apply_seconds / 1e6,
+        errors=np.array([shape_error(estimate, case) for estimate, _ in fits.values()]),
+        seconds=np.array([seconds for _, seconds in fits.values()]),
+    )
+
+
+def mean(scores: Iterable[Scores]) -> Scores:
+    return Scores(*(np.mean(values, axis=0) for values in zip(*scores, strict=True)))
+
+
+def row(name: str, found: Scores) -> str:
+    ours, *peers = (
+        f"{error:.2%} ({seconds:.1f})"
+        for error, seconds in zip(found.errors, found.seconds, strict=True)
+    )
+    cells = [f"`{name}`", f"{found.events:,.0f}", f"{found.distortion:.1%}", ours]
+    cells += [f"{found.pull_rms:.2f}", f"{found.applied_mhz:.1f}", *peers]
     return "| " + " | ".join(cells) + " |"
 
 
@@ -197,22 +218,25 @@ def main() -> None:
     )
     parser.add_argument("cases", nargs="*", help=f"folders, or any of {', '.join(CASES)}")
     parser.add_argument("--method", default="auto", choices=eff.METHODS)
-    parser.add_argument("--seed", type=int, default=0, help="of the samples; 0 was tuned on")
+    parser.add_argument(
+        "--seed", type=names, default=["0"], help="several give the mean; 0 was tuned on"
+    )
     parser.add_argument("--peers", type=names, default=list(PEERS), help="'' for none")
     parser.add_argument("--decay", type=names, default=[], help="for folders")
     parser.add_argument("--identical", type=names, default=[], action="append", help="for folders")
     arguments = parser.parse_args()
-    titles = ["case", "events", "distortion", arguments.method, "pull RMS", "apply, kHz"]
+    titles = ["case", "events", "distortion", arguments.method, "pull RMS", "applied, MHz"]
     titles += arguments.peers + ["blend"] * (set(arguments.peers) >= BLENDED)
     print("| " + " | ".join(titles) + " |")
     print("|---" * len(titles) + "|")
     with threadpool_limits(1):
         for name in arguments.cases or [name for name in CASES if name != "huge"]:
             if name in CASES:
-                case = CASES[name](seed=arguments.seed)
+                cases = (CASES[name](seed=int(seed)) for seed in arguments.seed)
             else:
-                case = from_folder(Path(name), arguments.decay, arguments.identical)
-            print(run_case(Path(name).name, case, arguments.method, arguments.peers), flush=True)
+                cases = [from_folder(Path(name), arguments.decay, arguments.identical)]
+            found = mean(score(case, arguments.method, arguments.peers) for case in cases)
+            print(row(Path(name).name, found), flush=True)
 
 
 if __name__ == "__main__":

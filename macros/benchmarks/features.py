@@ -2,10 +2,9 @@
 
     python macros/benchmarks/features.py FOLDER [efficiency] [weights] [results] [--peers]
 
-The small input is timed twice: in a Python session that has run it before, and from a shell, which
-adds the imports and the loading of kernels. The large one is timed from a shell. Every time
-includes the files and the report. --peers adds hep_ml's reweighter. All files go into FOLDER.
-Linux only.
+Each is timed twice: in a Python session that has run the command before, and from a shell, which
+adds the imports and the loading of kernels. Every time includes the files and the report. --peers
+adds hep_ml's reweighter, in the session. All files go into FOLDER. Linux only.
 """
 
 import argparse
@@ -17,7 +16,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import awkward as ak
 import numpy as np
+import uproot
 from scaling import EVENTS, repeated_lhe, run
 from threadpoolctl import threadpool_limits
 
@@ -98,6 +99,14 @@ def smeared(process, size):
     return f"{repeated_lhe(process, max(size, 100))} --entries :{size}"
 
 
+def repeated_nanoaod(copies):
+    events = uproot.open(f"{EVENTS}/tth_reco.root:Events").arrays(filter_name="[!n]*", how="zip")
+    with uproot.recreate(path := "repeated.root") as file:
+        branches = {name: ak.concatenate([events[name]] * copies) for name in events.fields}
+        file.mktree("Events", branches)
+    return path, len(events) * copies
+
+
 def weights(large):
     size = 500 if large else 1
     events = f"{size:,} event" + "s" * large
@@ -121,15 +130,13 @@ def weights(large):
     precision = 0.003 if large else 0.02
     command = f"mem cross-section --hypothesis tt_dilep --precision {precision}"
     yield Feature(command, "tt", f"to {precision:.1%}")
-    files = f"{EVENTS}/tth_reco.root {EVENTS}/ttbb_reco.root " * (20 if large else 1)
-    yield Feature(
-        f"mem fit-transfer {files} -o transfer", "", f"{600 * (20 if large else 1):,} events"
-    )
+    path, size = repeated_nanoaod(100 if large else 2)
+    yield Feature(f"mem fit-transfer {path} -o transfer", "", f"{size:,} events")
 
 
 def results(large):
-    size = 500 if large else 100
-    events = f"{size} events"
+    size = 2_000 if large else 100
+    events = f"{size:,} events"
     varied = "--jet-variation up=1.02 --jet-variation down=0.98 --event-variables --no-fit"
     commands = [
         f"mem run {smeared(name, size)} --hypothesis wh --hypothesis wbb --smear 0.15 {varied} "
@@ -172,11 +179,10 @@ def seconds(call):
 
 
 def cells(feature, *, small, peers):
-    times = []
     if small:
-        # The first call compiles, so that no timed run does.
-        times += [[seconds(partial(in_session, feature.command)) for _ in range(2)][-1]]
-    times += [run(feature.command).cpu, seconds(feature.peer) if peers and feature.peer else None]
+        in_session(feature.command)  # This compiles, so that no timed run does.
+    times = [seconds(partial(in_session, feature.command)), run(feature.command).cpu]
+    times += [seconds(feature.peer) if peers and feature.peer else None]
     shown = (
         "" if t is None else np.format_float_positional(t, 2, fractional=False, trim="-")
         for t in times
@@ -194,8 +200,8 @@ def main():
         (asked.folder / size).mkdir(parents=True, exist_ok=True)
     os.chdir(asked.folder)
     print(f"hepeff --help: {run('--help').cpu:.2f} s\n")
-    print("| Command | Small | Session | Shell | Peer | Large | Shell | Peer |")
-    print("|---" * 8 + "|")
+    print("| Command | Small | Session | Shell | Peer | Large | Session | Shell | Peer |")
+    print("|---" * 9 + "|")
     with threadpool_limits(1):
         for group in map(GROUPS.__getitem__, asked.groups):
             with chdir("small"):

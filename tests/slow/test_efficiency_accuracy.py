@@ -2,11 +2,9 @@
 
 import pytest
 
-from hepeff import eff
-
-PAGE, SEED = "benchmarks-efficiency.md", 31
-# The samples are seeded, but another processor rounds otherwise, and a fit then takes another path,
-# as it does with another seed. Seeds differ by up to a tenth in the error.
+PAGE, SEED, LABORATORY_SEEDS = "benchmarks-efficiency.md", 31, (41, 42, 43, 44)
+# The samples are seeded, but another processor rounds otherwise, and a fit then takes another path.
+# The laboratory stage may then choose other factors, so its figures are means over several seeds.
 SLACK = 1.15
 LABORATORY = [
     *("kstarmumu", "kstarmumu_pairs", "bs_parked", "d_neutral", "xic_veto"),
@@ -22,12 +20,10 @@ VARIABLES = [
 def test_shape_error_and_pulls(name, benchmark_macro, stated):
     macro = benchmark_macro("efficiency")
     error, pulls = (stated(PAGE, f"`{name}`", column) for column in ("`auto`", "Pull RMS"))
-    case = macro.CASES[name](seed=SEED)
-    found = eff.fit(case.original, case.selected, variables=case.variables, **case.options)(
-        case.probes
-    )
-    assert 100 * macro.shape_error(found.eff, case) < SLACK * error
-    assert macro.pull_rms(found, case) < SLACK * max(pulls, 1.0)
+    seeds = LABORATORY_SEEDS if name in LABORATORY else [SEED]
+    found = macro.mean(macro.score(macro.CASES[name](seed=seed)) for seed in seeds)
+    assert 100 * found.errors[0] < SLACK * error
+    assert found.pull_rms < SLACK * max(pulls, 1.0)
 
 
 @pytest.mark.parametrize("name", ["beauty", "shifted", "charm", "z_jets", "muons"])
