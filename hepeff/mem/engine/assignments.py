@@ -10,7 +10,7 @@ import numpy as np
 from hepeff._arrays import Floats, Ints
 from hepeff.mem.engine import groups
 from hepeff.mem.engine.batch import Batch
-from hepeff.mem.engine.deals import MAX_LOST, count_assignments, deals, losable, losses
+from hepeff.mem.engine.deals import MAX_LOST, count_assignments, deals, fewest_jets, losable, losses
 from hepeff.mem.engine.model import Model
 from hepeff.mem.engine.shortlist import MOST_KEPT, shortlist
 from hepeff.mem.particles import Role
@@ -74,7 +74,7 @@ def assignments(
         orders = fitting_orders(tuple(filter(None, pdg)), model.flavours)
         most_lost = max(len(topology.jets) - count, (not model.balanced) * (1 + fitted))
         sets = losses(topology, most_lost)
-        if not orders or len(topology.jets) - len(sets[-1]) > count:
+        if not orders or count < fewest_jets(topology):
             status[members] = Status.TOO_FEW_JETS if orders else Status.WRONG_LEPTONS
             continue
         own = events[members], candidates[members, :count]

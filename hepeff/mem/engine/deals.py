@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from hepeff._arrays import Ints
+from hepeff.mem.particles import Role
 from hepeff.mem.phasespace.topology import Topology
 
 # With more lost jets than this, an event says little about any hypothesis.
@@ -40,6 +41,19 @@ def losses(topology: Topology, most: int) -> list[tuple[int, ...]]:
             if len(legs) == size and sum(topology.legs[leg].mother < 0 for leg in legs) < 2:
                 found.append(tuple(sorted(legs)))
     return found
+
+
+@lru_cache(maxsize=1024)
+def fewest_jets(topology: Topology) -> int:
+    """With fewer jets than these, an event gets no weight.
+
+    An event that must have lost two b quarks has most likely lost those of the production, if there
+    is such a pair. `losses` leaves that out, so the weight would be far too low.
+    """
+    b_quarks = [leg for leg in topology.jets if topology.roles[leg] is Role.B_JET]
+    has_pair = sum(topology.legs[leg].mother < 0 for leg in b_quarks) >= 2
+    fewest = len(topology.jets) - len(losses(topology, MAX_LOST)[-1])
+    return max(fewest, len(b_quarks) - 1) if has_pair else fewest
 
 
 def deals(topology: Topology, jets: int, lost: tuple[int, ...]) -> Ints:

@@ -263,6 +263,13 @@ def test_one_weight_of_two_gives_no_llr(reference, hypotheses):
     assert (result["llr"][0], result["chi"][0]) == (-999, 999)
 
 
+def test_a_plain_top_pair_gets_no_weight_that_lacks_its_main_part(reference):
+    """Under ttbb it has lost both b quarks of the production, which is not integrated."""
+    result = weigh(events_of(particles(reference[0])), ["tth", "ttbb"])
+    assert (result["tth_status"][0], result["ttbb_status"][0]) == (0, Status.TOO_FEW_JETS)
+    assert result["llr"][0] == -999
+
+
 @pytest.mark.parametrize("optimizer", [None, "GN_DIRECT_L"])
 def test_a_precision_holds_for_every_method(reference, optimizer):
     rows = reference[:2]
