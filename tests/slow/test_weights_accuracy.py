@@ -25,8 +25,8 @@ def test_integrals_reach_their_precision_and_their_errors_cover(sample):
     macro, files = sample
     rms, largest, reached = macro.errors(files, 100)
     assert rms < 1.2
-    assert largest < 5
     assert reached >= 0.99
+    assert largest < 5
 
 
 def test_the_default_is_within_its_precision_of_a_long_integral(sample):
