@@ -13,10 +13,13 @@ from hepeff.mem import (
     PDF,
     Beams,
     Cuts,
+    Hypothesis,
     Process,
     Selection,
     Settings,
+    Status,
     read_events,
+    reconstructed_events,
     select_objects,
     visible_cross_section,
     weigh,
@@ -133,3 +136,31 @@ def test_the_command_takes_a_lepton_collider_but_no_energy_in_tev():
     for energy in {"sqrt_s": 13}, {"beam_energies": "6.5,6.5"}:
         with pytest.raises(InputError, match="in GeV"):
             commands.mem_cross_section(hypothesis="tth", **energy)
+
+
+def at_250_gev(string, jets, seed=0):
+    """The branches of one event whose jets have these pT, η, φ and tag."""
+    names = "pt", "eta", "phi", "btag"
+    listed = [dict(zip(names, jet, strict=True), mass=0.0) for jet in jets]
+    met = ak.Array([{"pt": 0.0, "phi": 0.0}])
+    event = reconstructed_events(jets=ak.Array([listed]), met=met, units="GeV")
+    settings = Settings(beams=("e-", "e+"), sqrt_s=250, seed=seed)
+    return {k: v[0] for k, v in weigh(event, Hypothesis.parse(f"x={string}"), settings).items()}
+
+
+TWO_JETS = [(90.0, 0.3, 0.0, True), (60.0, -0.6, 2.4, False)]
+
+
+@pytest.mark.parametrize(("final", "jets"), [("j j", 1), ("b b~", 1), ("j j j", 2)])
+def test_no_jet_of_an_annihilation_is_lost_where_that_would_diverge(final, jets):
+    assert at_250_gev(f"e- e+ > {final}", TWO_JETS[:jets])["x_status"] == Status.TOO_FEW_JETS
+
+
+def test_a_lost_jet_is_found_at_the_beams_energy_far_from_the_z_pole():
+    runs = [at_250_gev("e- e+ > b b~ g", TWO_JETS, seed) for seed in range(6)]
+    assert {run["x_status"] for run in runs} == {Status.GOOD}
+    # Three and a half errors of a difference, at the default precision of 12%.
+    assert np.ptp([run["x_logp"] for run in runs]) < 3.5 * math.sqrt(2) * 0.12
+    for run in runs:
+        energy = sum(value for name, value in run.items() if name.endswith("_E"))
+        assert energy == pytest.approx(250, rel=0.1)

@@ -20,9 +20,22 @@ def count_assignments(topology: Topology, jets: int) -> int:
 
 
 def losable(topology: Topology) -> list[int]:
-    """One leg of each class. Losing a massless parton of the production would diverge."""
-    last = (group[-1] for group in topology.classes)
-    return [leg for leg in last if topology.legs[leg].mother >= 0 or topology.masses[leg] > 0]
+    """One leg of each class, but for those whose integral would diverge.
+
+    These are the massless partons of the production, or of a resonance that holds all legs, as at a
+    lepton collider. Nor can one of such a resonance's only two daughters be lost: it could lie ever
+    closer to the other, with ever more energy.
+    """
+    legs = topology.legs
+    whole = [n for n, each in enumerate(topology.resonances) if len(each.legs) == len(legs)]
+
+    def converges(leg: int) -> bool:
+        is_massive = bool(topology.masses[leg] > 0)
+        if legs[leg].mother in whole:
+            return is_massive and len(legs) > 2
+        return is_massive or legs[leg].mother >= 0
+
+    return [group[-1] for group in topology.classes if converges(group[-1])]
 
 
 @lru_cache(maxsize=1024)

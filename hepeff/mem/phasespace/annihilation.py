@@ -18,6 +18,12 @@ class Annihilation(NamedTuple):
     rapidity: float
     spread: float
 
+    @property
+    def collision(self) -> Variable:
+        """The squared energy in the centre of mass."""
+        s = self.sqrt_s**2
+        return Variable("ŝ", Shape.LINEAR, s, math.sqrt(2) * s * self.spread)
+
 
 def add_annihilation(layout: Layout, beams: Annihilation, *, smooth: bool) -> bool:
     """All legs, with neutrinos that take up the four-momentum that the others leave.
@@ -46,7 +52,7 @@ def add_annihilation(layout: Layout, beams: Annihilation, *, smooth: bool) -> bo
     s, column = beams.sqrt_s**2, -1
     if beams.spread:
         column = layout.take(
-            Variable("ŝ", Shape.LINEAR, s, math.sqrt(2) * s * beams.spread),
+            beams.collision,
             Variable("y", Shape.LINEAR, beams.rapidity, beams.spread / math.sqrt(2)),
         )
     seen = steps.indices(leg for leg in range(len(topology.legs)) if leg not in (carrier, partner))

@@ -28,6 +28,8 @@ class Layout:
         The neutrino in whose place `solve` expects that sum, or None.
     has_circles
         Whether that sum is measured, and not known exactly: see `circles.expected_of_neutrinos`.
+    collision
+        The squared mass of all legs, where two lepton beams hold it within their spread; or None.
     squeezed
         The pole and the cut of each mass, by its name, that awaits a step of `sisters`.
     """
@@ -50,6 +52,7 @@ class Layout:
         self.mapped: set[int] = set()
         self.carrier: int | None = None
         self.has_circles = False
+        self.collision: Variable | None = None
         self.squeezed: dict[str, tuple[Pole, float]] = {}
 
     def take(self, *variables: Variable) -> int:
@@ -75,8 +78,13 @@ class Layout:
         return topology.resonances[index].width < NARROW_WIDTH and index not in topology.extra
 
     def mass(self, index: int, *, exact: bool = False) -> Variable:
-        """As `peak`, but reaching far below the pole where the mother is too light for it."""
+        """As `peak`, but reaching far below the pole where the mother is too light for it.
+
+        That of all legs follows the `collision`, which may lie far from its pole.
+        """
         peak, own = self.peak(index, exact=exact), self.topology.resonances[index]
+        if self.collision and len(own.legs) == len(self.topology.legs) and peak.shape != Shape.POLE:
+            return self.collision._replace(read=peak.read)
         if (room := self.topology.room(own)) >= own.mass:
             return peak
         if not self.conditional:

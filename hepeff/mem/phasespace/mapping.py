@@ -75,6 +75,8 @@ class Mapping(Layout):
                 "jet, that come from no narrow resonance; use 'met'"
             )
             raise InputError(msg)
+        if beams:
+            self.collision = beams.collision
         if resolution and not (smooth or self.balanced) and unseen.add_circles(self, resolution):
             return
         if self.topology.invisible:
