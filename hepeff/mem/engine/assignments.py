@@ -72,11 +72,11 @@ def assignments(
     kinds = np.c_[jets, is_fitted, tagged * ~is_fitted, batch.pdg[events]]
     for (count, fitted, tags, *pdg), members in alike(kinds):
         orders = fitting_orders(tuple(filter(None, pdg)), model.flavours)
-        most_lost = max(len(topology.jets) - count, (not model.balanced) * (1 + fitted))
-        sets = losses(topology, most_lost)
         if not orders or count < fewest_jets(topology):
             status[members] = Status.TOO_FEW_JETS if orders else Status.WRONG_LEPTONS
             continue
+        most_lost = max(len(topology.jets) - count, (not model.balanced) * (1 + fitted))
+        sets = losses(topology, most_lost)
         own = events[members], candidates[members, :count]
         for order in orders:
             if fitted:

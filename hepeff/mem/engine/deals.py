@@ -27,11 +27,10 @@ def losable(topology: Topology) -> list[int]:
     closer to the other, with ever more energy.
     """
     legs = topology.legs
-    whole = [n for n, each in enumerate(topology.resonances) if len(each.legs) == len(legs)]
 
     def converges(leg: int) -> bool:
         is_massive = bool(topology.masses[leg] > 0)
-        if legs[leg].mother in whole:
+        if legs[leg].mother in topology.whole:
             return is_massive and len(legs) > 2
         return is_massive or legs[leg].mother >= 0
 

@@ -83,7 +83,7 @@ class Layout:
         That of all legs follows the `collision`, which may lie far from its pole.
         """
         peak, own = self.peak(index, exact=exact), self.topology.resonances[index]
-        if self.collision and len(own.legs) == len(self.topology.legs) and peak.shape != Shape.POLE:
+        if self.collision and index in self.topology.whole and peak.shape != Shape.POLE:
             return self.collision._replace(read=peak.read)
         if (room := self.topology.room(own)) >= own.mass:
             return peak

@@ -117,6 +117,11 @@ class Topology:
         has, lacks, resonances = set(legs), set(without), enumerate(self.resonances)
         return [i for i, r in resonances if has <= set(r.legs) and lacks.isdisjoint(r.legs)]
 
+    @property
+    def whole(self) -> list[int]:
+        """The resonances that have all legs, as the Z boson of a lepton collider does."""
+        return self.holding(range(len(self.legs)))
+
     def beside(self, index: int | None, *legs: int) -> Ints:
         """The other legs of a resonance, or none."""
         own = () if index is None else self.resonances[index].legs
